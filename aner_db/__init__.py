@@ -1,0 +1,1 @@
+"""Reproducible splits, and a registry of which rows each model saw."""
