@@ -1,0 +1,58 @@
+"""Small exact operations on integer arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[Any]
+
+BLOCK = 2**16  # rows whose temporaries fit in cache
+LOW_HALF = 2**32 - 1
+NEVER = 2**63 - 1  # the cost of what is not allowed
+
+
+def blocks(length: int, size: int = BLOCK) -> Iterator[slice]:
+    return (slice(start, min(start + size, length)) for start in range(0, length, size))
+
+
+def starts_of(lengths: Integers) -> Integers:
+    """Where each run begins when runs of these lengths are laid end to end."""
+    return lengths.cumsum() - lengths
+
+
+def ranges(starts: Integers, lengths: Integers) -> Integers:
+    """`arange(start, start + length)` for each pair, joined."""
+    joined = (starts - starts_of(lengths)).repeat(lengths)
+    joined += np.arange(len(joined))
+    return joined
+
+
+def stable_order(keys: Integers) -> Integers:
+    """A stable argsort of keys from 0 to 2**31 - 1."""
+    if keys.itemsize <= 2:
+        return keys.argsort(kind="stable")  # a radix sort
+    packed = keys.astype(np.int64) << 32
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= LOW_HALF
+    return packed
+
+
+def look_up(table: Integers, codes: Integers) -> Integers:
+    """`table[codes]`, without widening all the codes to 64 bits at once."""
+    found = np.empty(len(codes), table.dtype)
+    for block in blocks(len(codes)):
+        table.take(codes[block], out=found[block], mode="clip")  # "raise" would buffer the output
+    return found
+
+
+def tally(codes: Integers, code_count: int) -> Integers:
+    """`bincount`, without widening all the codes to 64 bits at once."""
+    counts = np.zeros(code_count, np.int64)
+    for block in blocks(len(codes), max(BLOCK, code_count)):
+        counts += np.bincount(codes[block], minlength=code_count)
+    return counts
