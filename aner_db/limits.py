@@ -14,6 +14,10 @@ class Limits:
     source_rows: int = 200_000_000
     tensor_elements: int = 500_000_000
     scoring_units: int = 2_000_000_000
+    source_columns: int = 200_000
+    line_bytes: int = 32 * 2**20
+    expansion_ratio: int = 200  # of a compressed file, once it has given 64 MiB
+    json_depth: int = 64
 
     def __post_init__(self) -> None:
         for field in fields(self):

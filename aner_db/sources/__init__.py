@@ -1,0 +1,26 @@
+"""Files and frames as an immutable table and its SHA-256."""
+
+from aner_db.sources.catalogue import CATALOGUE_LABELS, catalogue_source, catalogue_test_rows
+from aner_db.sources.duplicates import row_digests
+from aner_db.sources.keys import KEY_TYPES, Keys, keys_from_values, require_unique, warn_of_lookalikes
+from aner_db.sources.mnist import mnist_source
+from aner_db.sources.opening import open_source, reopen_source
+from aner_db.sources.source import Source
+from aner_db.sources.tensors import tensor_source
+
+__all__ = [
+    "CATALOGUE_LABELS",
+    "KEY_TYPES",
+    "Keys",
+    "Source",
+    "catalogue_source",
+    "catalogue_test_rows",
+    "keys_from_values",
+    "mnist_source",
+    "open_source",
+    "reopen_source",
+    "require_unique",
+    "row_digests",
+    "tensor_source",
+    "warn_of_lookalikes",
+]

@@ -1,0 +1,171 @@
+"""The types of cells that are stored as text: strict, and from their content alone."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from aner_db.sources import arrays
+from aner_db.sources.arrays import pc
+from aner_db.sources.columns import Column
+from aner_db.sources.digest import in_threads
+
+MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NAN", "null", "NULL", "None")
+# What `str.strip` removes, and two characters without width that come along with pasted text.
+SPACES = " \t\r\n\v\f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
+    map(chr, range(0x2000, 0x200C))
+)
+
+# These patterns mean the same to Python's `re` and to Arrow's RE2.
+POINT_NUMBER = r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?i:inf|infinity))"
+COMMA_NUMBER = POINT_NUMBER.replace(r"\.", ",")
+PADDED = r"[+-]?0[0-9]+"
+BOOLEAN = r"(?i:true|false)"
+_GROUP_MARKS = " '\xa0\u202f\u2019"
+_GROUPED = {
+    ".": rf"[+-]?[1-9][0-9]{{0,2}}(?:[,{_GROUP_MARKS}][0-9]{{3}})+(?:\.[0-9]*)?",
+    ",": rf"[+-]?[1-9][0-9]{{0,2}}(?:[.{_GROUP_MARKS}][0-9]{{3}})+(?:,[0-9]*)?",
+}
+ANY_NUMBER = "|".join([POINT_NUMBER, COMMA_NUMBER, *_GROUPED.values()])
+_WHOLE_OR_THOUSANDS = r"[+-]?(?:[0-9]+|[1-9][0-9]{0,2}[.,][0-9]{3})"
+
+
+def is_number(cell: str) -> bool:
+    return re.fullmatch(ANY_NUMBER, cell) is not None
+
+
+def is_boolean(cell: str) -> bool:
+    return cell.lower() in ("true", "false")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file spells its numbers."""
+
+    decimal: str | None = None  # as the user gave it; thousands marks are read only then
+    missing: tuple[str, ...] = ()
+    may_use_commas: bool = False  # whether decimal commas are recognised without being asked for
+
+    def without_missing(self, text: pa.Array) -> pa.Array:
+        words = arrays.from_strings(["", *MISSING_WORDS, *self.missing])
+        return arrays.with_nulls(text, arrays.flags(pc.is_in(text, value_set=words)))
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Without the spaces around each cell, and with null for an empty one."""
+    data = arrays.parts(text)[1]
+    if len(data) and (data.min() <= 32 or data.max() > 127):
+        text = pc.utf8_trim(text, SPACES)
+    return arrays.with_nulls(text, arrays.byte_lengths(text) == 0)
+
+
+def _characters(text: pa.Array) -> set[str]:
+    """The characters other than digits, with bytes past ASCII read as Latin-1."""
+    data = arrays.parts(text)[1]
+    found: set[str] = set()
+    for start in range(0, len(data), 1 << 20):
+        known = ("0123456789" + "".join(found)).encode("latin-1")
+        found.update(data[start : start + (1 << 20)].tobytes().translate(None, known).decode("latin-1"))
+    return found
+
+
+def _all_match(text: pa.Array, pattern: str) -> bool:
+    return int(arrays.matches(text, pattern).sum()) == len(text) - text.null_count
+
+
+def _has_padding(text: pa.Array) -> bool:
+    offsets, data = arrays.parts(text)
+    rows = np.flatnonzero(np.diff(offsets) > 1)
+    starts = offsets[rows]
+    first, second = data[starts], data[starts + 1]
+    signed_zero = (first < ord("0")) & (second == ord("0"))
+    suspects = rows[((first == ord("0")) & (second >= ord("0"))) | signed_zero]
+    return bool(len(suspects)) and bool(arrays.matches(arrays.take(text, suspects), PADDED).any())
+
+
+def _cast(text: pa.Array, *kinds: pa.DataType) -> pa.Array | None:
+    for kind in kinds:
+        try:
+            text[:1000].cast(kind)  # a cast that fails is slow, so try a little first
+            return text.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+def _with_points(text: pa.Array, decimal: str) -> pa.Array:
+    grouped = arrays.matches(text, _GROUPED[decimal])
+    if grouped.any():
+        marks = f"[{',' if decimal == '.' else '.'}{_GROUP_MARKS}]"
+        text = pc.if_else(arrays.from_numpy(grouped), pc.replace_substring_regex(text, marks, ""), text)
+    if decimal == ".":
+        return text
+    offsets, data = arrays.parts(text)
+    swap = np.arange(256, dtype=np.uint8)
+    swap[[ord(","), ord(".")]] = ord("."), ord(",")
+    return arrays.from_parts(offsets, swap[data], arrays.nulls(text))
+
+
+def _typed(text: pa.Array, spelling: Spelling) -> tuple[pa.Array | None, str]:
+    """The numbers or booleans that a column spells, if it does, and its decimal mark, if it has one."""
+    words = {*MISSING_WORDS, *spelling.missing, None}
+    sample = [cell for cell in arrays.spread(text, 16).to_pylist() if cell not in words]
+    if not all(is_number(cell) or is_boolean(cell) for cell in sample):
+        return None, ""
+    characters = _characters(text)
+    if spelling.missing or not characters <= set("+-.,eE"):
+        text = spelling.without_missing(text)
+        characters = _characters(text.drop_null())
+    if text.null_count == len(text):
+        return pa.nulls(len(text)), ""
+    if characters & set("uUsS") and _all_match(text, BOOLEAN):
+        return arrays.from_numpy(arrays.byte_lengths(text) == len("true"), arrays.nulls(text)), ""
+    mark = "," if "," in characters else "." if "." in characters else ""
+    if spelling.decimal and (spelling.decimal == "," or not characters <= set("+-.eE")):
+        text = _with_points(text, spelling.decimal)
+        characters = _characters(text.drop_null())
+    elif mark == "," and spelling.may_use_commas and _all_match(text, COMMA_NUMBER):
+        text, characters = _with_points(text, ","), characters - {","} | {"."}
+    if _has_padding(text) or not (characters <= set("+-.eE") or _all_match(text, POINT_NUMBER)):
+        return None, ""
+    if not characters <= set("+-"):
+        return _cast(text, pa.float64()), mark
+    if "+" in characters:
+        if not _all_match(text, POINT_NUMBER):
+            return None, ""
+        text = pc.ascii_ltrim(text, "+")
+    return _cast(text, pa.int64(), pa.uint64()), ""
+
+
+def _spells_itself(values: pa.Array, text: pa.Array) -> bool:
+    return pa.types.is_integer(values.type) and values.null_count == text.null_count and not _characters(text)
+
+
+def typed_columns(texts: Mapping[str, pa.Array], spelling: Spelling) -> dict[str, Column]:
+    """Columns of trimmed cells, each as numbers or booleans if all of its cells are, else as text."""
+    cells = sum(map(len, texts.values()))
+    results = in_threads(lambda text: _typed(text, spelling), texts.values(), cells)
+    doubtful = set() if spelling.decimal else _doubtful(list(texts.values()), [mark for _, mark in results])
+    columns = {}
+    for index, ((name, text), (values, _)) in enumerate(zip(texts.items(), results, strict=True)):
+        if values is None or index in doubtful:
+            values = text
+        columns[name] = Column(values, untyped=True, text=None if _spells_itself(values, text) else text)
+    return columns
+
+
+def _doubtful(texts: Sequence[pa.Array], marks: Sequence[str]) -> set[int]:
+    """The columns in which 1,234 or 1.234 may be thousands, for all that the other columns show."""
+    if "," not in marks:
+        return set()
+    unsure = {
+        index
+        for index, mark in enumerate(marks)
+        if mark and _all_match(Spelling().without_missing(texts[index]), _WHOLE_OR_THOUSANDS)
+    }
+    shown = {mark for index, mark in enumerate(marks) if mark and index not in unsure}
+    return {index for index in unsure if shown != {marks[index]}}

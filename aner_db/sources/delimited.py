@@ -1,0 +1,167 @@
+"""Delimited text: settle the dialect, read every cell as text, then convert strictly."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from aner_db.errors import InputError, counted, quoted
+from aner_db.limits import Limits
+from aner_db.sources import arrays, dialect, layout, records
+from aner_db.sources.cells import Spelling
+from aner_db.sources.options import ReadOptions
+from aner_db.sources.records import Batch, Record
+from aner_db.sources.source import Origin, Source, require_rows, require_size
+from aner_db.sources.streams import TextFile, TextWriter, line_ends
+
+
+@dataclass(frozen=True)
+class _Shape:
+    what: str
+    delimiter: str
+    first: Record  # the header, or else the first row
+    has_header: bool
+    width: int
+
+    def refusal(self, record: Record) -> InputError:
+        shown = f"{quoted(record.text.rstrip(), 80)}."
+        if record.fault:
+            return InputError(
+                f"line {record.line} of {self.what} has {record.fault}.",
+                found=shown,
+                fix='put quotes around the whole cell, and double each quote inside it ("").',
+            )
+        model = "the header" if self.has_header else "the first row"
+        fix = "complete the row or delete it."
+        if len(record.cells) > len(self.first.cells):
+            fix = f"put quotes around cells that contain {quoted(self.delimiter)}."
+        if record.line < self.first.line + 20:
+            fix += (
+                f" If the table starts at line {record.line}, pass skip_rows={record.line - 1} (--skip-rows);"
+                f" if {quoted(self.delimiter)} is not the separator, pass delimiter= (--delimiter)."
+            )
+        return InputError(
+            f"line {record.line} of {self.what} has {counted(len(record.cells), 'cell')}, "
+            f"but {model} in line {self.first.line} has {len(self.first.cells):,}.",
+            found=shown,
+            fix=fix,
+        )
+
+
+def delimited_source(file: TextFile, options: ReadOptions, limits: Limits) -> Source:
+    what = quoted(file.path)
+    blocks = file.blocks(limits)
+    text, line = _start(blocks, options.skip_rows or 0)
+    if options.skip_rows and not text:
+        raise InputError(f"{what} has no rows after the {options.skip_rows:,} of skip_rows= (--skip-rows).")
+    delimiter, head = options.delimiter, ""
+    if declared := re.match(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n?|\n)', text):  # a hint for Excel
+        delimiter, head = delimiter or declared[1], declared.group()
+        text, line = text[declared.end() :], line + 1
+    _require_few_columns(text, limits, what)
+    delimiter = delimiter or dialect.detect_delimiter(text, options.header, what)
+    sample = dialect.sample(text, delimiter, line)
+    require_rows(sum(any(record.cells) for record in sample), what)
+
+    start = next(index for index, record in enumerate(sample) if any(record.cells))
+    if options.header and options.skip_rows is None:
+        start = layout.find_header([record.cells for record in sample])
+    first = sample[start]
+    shape = _Shape(what, delimiter, first, options.header, _width(first, sample[start + 1 :], options.header))
+    if first.fault and options.header:
+        raise shape.refusal(first)
+    above = "".join(record.text for record in sample[: start + options.header])
+    body = chain([text[len(above) :].encode()], blocks)
+    batches = list(_batches(body, shape, line + records.count_lines(above), limits))
+    require_rows(sum(len(batch.lines) for batch in batches), what)
+
+    head += first.text if options.header else ""
+    lines = np.concatenate([batch.lines for batch in batches])
+    texts = [pa.concat_arrays([batch.columns.pop(0) for batch in batches]) for _ in range(shape.width)]
+    originals = pa.chunked_array([batch.records for batch in batches])
+    for extra in texts[len(first.cells) :]:
+        if extra.null_count < len(extra):
+            row = int(arrays.nulls(extra).argmin())
+            raise shape.refusal(
+                next(records.scan(originals[row].as_py().decode(), delimiter, int(lines[row])))
+            )
+    spelling = Spelling(options.decimal, options.missing, may_use_commas=delimiter != ",")
+    origin = Origin(file.path, options.stored("csv"), spelling, lines)
+    columns, _ = layout.build_columns(first.cells if options.header else None, first.line, texts, origin)
+    writer = TextWriter(file, file.suffix(".tsv" if delimiter == "\t" else ".csv"), head.encode(), originals)
+    return Source(columns, limits, origin, writer)
+
+
+def _start(blocks: Iterator[bytes], skip: int) -> tuple[str, int]:
+    """Enough text to judge the dialect by, after `skip` lines, and the number of its first line."""
+    pieces, line, count = [], 1, 0
+    for block in blocks:
+        ends = line_ends(block)
+        dropped = min(skip - (line - 1), len(ends))
+        block = block[ends[dropped - 1] :] if dropped else block
+        line += dropped
+        if not pieces and not block.strip():
+            line, skip = line + len(ends) - dropped, max(skip, line - 1 + len(ends) - dropped)
+            continue
+        pieces.append(block)
+        count += len(ends) - dropped
+        if count >= 5:
+            break
+    return b"".join(pieces).decode(), line
+
+
+def _require_few_columns(text: str, limits: Limits, what: str) -> None:
+    """Refuse a very wide first line before it is cut into cells."""
+    first = re.match(r"\s*+([^\r\n]*+)", text)
+    if first and '"' not in first[1]:
+        require_size(0, max(map(first[1].count, ",;\t|")), limits, what)
+
+
+def _width(first: Record, others: list[Record], has_header: bool) -> int:
+    """The cells in a row. Only the header, or only the rows, may end with a delimiter."""
+    rows = [record.cells for record in others if any(record.cells) and not record.fault]
+    widths = set(map(len, rows))
+    if has_header and len(widths) == 1:
+        width = widths.pop()
+        if layout.extent(first.cells) <= width and (len(rows) > 1 or width < len(first.cells)):
+            return width if all(layout.extent(row) <= len(first.cells) for row in rows) else len(first.cells)
+    return len(first.cells)
+
+
+def _batches(blocks: Iterator[bytes], shape: _Shape, line: int, limits: Limits) -> Iterator[Batch]:
+    rest, rows = b"", 0
+    require_size(0, shape.width, limits, shape.what)
+    for block in filter(None, blocks):
+        block = rest + block
+        regular = records.parse_regular(block, shape.delimiter, shape.width, line)
+        batch, size = regular or _parse_irregular(block, shape, line)
+        rows += len(batch.lines)
+        require_size(rows, shape.width, limits, shape.what)
+        yield batch
+        line += len(line_ends(block[:size]))
+        rest = block[size:]
+        limits.require("line_bytes", len(rest), f"the quoted cell that starts in line {line} of {shape.what}")
+    if rest:
+        batch, size = _parse_irregular(rest, shape, line)
+        if size < len(rest):
+            scanned = records.scan(rest.decode(), shape.delimiter, line)
+            raise shape.refusal(next(record for record in scanned if record.fault))
+        yield batch
+
+
+def _parse_irregular(block: bytes, shape: _Shape, line: int) -> tuple[Batch, int]:
+    rows, size = [], 0
+    for record in records.scan(block.decode(), shape.delimiter, line):
+        if record.fault == records.UNCLOSED:
+            break  # the next block may close it
+        if not records.is_blank(record, shape.width):
+            if record.fault or len(record.cells) != shape.width:
+                raise shape.refusal(record)
+            rows.append(record)
+        size += len(record.text.encode())
+    return records.from_records(rows, shape.width), size

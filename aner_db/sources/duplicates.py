@@ -1,0 +1,66 @@
+"""Hashes of whole rows, for finding exact duplicates within and across sources."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from aner_db.sources import arrays, canonical, cells
+from aner_db.sources.arrays import pc
+from aner_db.sources.canonical import Cells
+from aner_db.sources.columns import Column
+from aner_db.sources.hashing import hash_bytes, mix
+from aner_db.sources.source import Source, fold_name
+
+_SEEDS = (0x243F6A8885A308D3, 0x13198A2E03707344)
+_BLOCK_CELLS = 1 << 21
+
+
+def row_digests(source: Source, columns: Iterable[str], rows: np.ndarray) -> np.ndarray:
+    """128 bits for each row. The columns are taken in the order of their names."""
+    names = sorted(map(source.resolve, columns), key=lambda name: (fold_name(name), name))
+    rows = np.asarray(rows, np.int64)
+    lanes = np.empty((2, len(rows)), np.uint64)
+    lanes[0], lanes[1] = _SEEDS
+    step = min(max(_BLOCK_CELLS // max(1, len(names)), 1024), 1 << 15)
+    for index, block in enumerate(source.column_blocks(names, rows, step)):
+        for column in block:
+            values = _cells(column)
+            offsets = values.offsets() if len(values.payload) else None
+            for lane, seed in zip(lanes[:, index * step : (index + 1) * step], _SEEDS, strict=True):
+                lane += mix(values.words ^ np.uint64(seed))
+                if offsets is not None:
+                    lane += hash_bytes(offsets, values.payload, seed)
+                mix(lane)
+    return np.ascontiguousarray(lanes.T)
+
+
+def _cells(column: Column) -> Cells:
+    """Text that spells a number, a boolean or a missing value counts as that value.
+
+    One stray word makes a column text in one file and not in another, and must not hide duplicates.
+    """
+    values = column.cells(0, len(column))
+    text = arrays.plain(column.values)
+    if not arrays.is_text(text.type):
+        return values
+    missing = arrays.nulls(cells.Spelling().without_missing(text)) & (values.words != canonical.MISSING)
+    if missing.any():
+        rows = np.flatnonzero(missing)
+        values = values.replacing(rows, canonical.of_array(pa.nulls(len(rows))))
+    rows = np.flatnonzero(arrays.matches(text, f"{cells.POINT_NUMBER}|{cells.COMMA_NUMBER}|{cells.BOOLEAN}"))
+    if not len(rows):
+        return values
+    text = arrays.take(text, rows)
+    booleans, integers = arrays.matches(text, cells.BOOLEAN), arrays.matches(text, "[+-]?[1-9][0-9]{15,999}")
+    floats = ~(booleans | integers | arrays.matches(text, f"{cells.PADDED}|[+-]?[0-9]{{1000}}[0-9]*"))
+    for chosen, convert in (
+        (booleans, lambda some: canonical.of_array(some.cast(pa.bool_()))),
+        (integers, lambda some: canonical.of_json(list(map(int, some.to_pylist())))),
+        (floats, lambda some: canonical.of_array(pc.replace_substring(some, ",", ".").cast(pa.float64()))),
+    ):
+        if chosen.any():
+            values = values.replacing(rows[chosen], convert(text.filter(arrays.from_numpy(chosen))))
+    return values

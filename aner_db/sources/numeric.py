@@ -1,0 +1,124 @@
+"""Columns as numbers, and the stray words that keep a column from being one."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from aner_db.errors import quoted
+from aner_db.sources import arrays, cells
+from aner_db.sources.arrays import pc
+
+_NUMBER_WITH_UNIT = rf"[$€£¥]? ?(?:{cells.ANY_NUMBER}) ?[%€£]?"
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    kind = arrays.plain_type(kind)
+    return arrays.is_number(kind) or pa.types.is_boolean(kind)
+
+
+def exact_dtype(kind: pa.DataType, has_nulls: bool) -> np.dtype:
+    kind = arrays.plain_type(kind)
+    if pa.types.is_boolean(kind):
+        dtype = np.dtype(np.uint8)
+    elif pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        dtype = arrays.numpy_dtype(kind)
+    else:
+        return np.dtype(np.float64)
+    return np.promote_types(dtype, np.float32) if has_nulls else dtype
+
+
+def compact_dtype(array: pa.Array) -> np.dtype:
+    """The smallest dtype that holds every value, NaN for a missing one included."""
+    array = arrays.plain(array)
+    kind = array.type
+    if pa.types.is_integer(kind) and array.null_count < len(array):
+        values = arrays.to_numpy(array.drop_null() if array.null_count else array)
+        low, high = int(values.min()), int(values.max())
+        for dtype in (np.uint8, np.int8, np.uint16, np.int16, np.int32):
+            if (
+                np.iinfo(dtype).min <= low
+                and high <= np.iinfo(dtype).max
+                and dtype().itemsize < values.itemsize
+            ):
+                kind = pa.from_numpy_dtype(dtype)
+                break
+    return exact_dtype(kind, array.null_count > 0)
+
+
+def to_numbers(array: pa.Array, spelling: cells.Spelling) -> np.ndarray:
+    """The values of a column that is numeric or spells numbers, with NaN for a missing one."""
+    array = arrays.plain(array)
+    if arrays.is_text(array.type):
+        array = spelling.without_missing(cells.trimmed(array)).cast(pa.float64())
+    elif pa.types.is_decimal(array.type):
+        array = array.cast(pa.large_string()).cast(pa.float64())
+    if array.null_count == len(array):
+        return np.full(len(array), np.nan)
+    values = arrays.to_numpy(array)
+    return np.where(arrays.nulls(array), np.nan, values) if array.null_count else values
+
+
+class Stray(NamedTuple):
+    row: int
+    value: str
+
+    def remedy(self, takes_missing: bool, takes_decimal: bool) -> str:
+        if re.fullmatch(cells.POINT_NUMBER, self.value) and not takes_decimal:
+            return "store the numbers as numbers, not as text, or name the column in features= (--features)"
+        if cells.is_number(self.value) and takes_decimal:
+            return (
+                'say which is the decimal mark with decimal="," or decimal="." (--decimal); '
+                "the other is then read as a thousands separator"
+            )
+        if takes_missing and not re.search("[0-9]", self.value):
+            return (
+                f"correct the value, or pass missing=[{quoted(self.value)}] (--missing) if it means missing"
+            )
+        return "correct the value"
+
+
+def first_word(text: pa.Array, spelling: cells.Spelling) -> Stray | None:
+    """The first cell that is neither missing nor a number."""
+    text = spelling.without_missing(cells.trimmed(text))
+    pattern = cells.POINT_NUMBER if spelling.decimal != "," else "[+-]?[0-9]+"
+    return _first(text, ~arrays.matches(text, pattern) & ~arrays.nulls(text))
+
+
+def _first(text: pa.Array, chosen: np.ndarray) -> Stray | None:
+    row = int(chosen.argmax())
+    return Stray(row, text[row].as_py()) if chosen[row] else None
+
+
+def may_hold_numbers(text: pa.Array) -> bool:
+    """A quick look that spares most text columns the full one."""
+    sample = cells.trimmed(arrays.plain(arrays.spread(text.drop_null() if text.null_count else text, 1000)))
+    return bool(arrays.matches(sample, _NUMBER_WITH_UNIT).any())
+
+
+def find_stray(text: pa.Array, spelling: cells.Spelling, untyped: bool) -> Stray | None:
+    """The cell to blame, if this text column was probably meant to be numeric."""
+    if not may_hold_numbers(text):
+        return None
+    text = spelling.without_missing(cells.trimmed(arrays.plain(text)))
+    present = ~arrays.nulls(text)
+    numbers = arrays.matches(text, _NUMBER_WITH_UNIT)
+    if not numbers.any() or arrays.matches(text, f"{cells.PADDED}|[0-9]{{20,}}").any():
+        return None  # these are codes
+    words = present & ~numbers
+    if 2 * numbers.sum() < present.sum() and not _distinct(text, words) <= 2 < _distinct(text, numbers):
+        return None
+    if words.any():
+        return _first(text, words)
+    usual = cells.COMMA_NUMBER if spelling.decimal == "," else cells.POINT_NUMBER
+    unusual = _first(text, present & ~arrays.matches(text, usual))
+    # Strings of digits in a typed source are taken at their word, but no code looks like 71.5.
+    fraction = r"[+-]?[0-9]*\.[0-9]+" if not untyped else r".*[.,].*"
+    return unusual or _first(text, arrays.matches(text, fraction))
+
+
+def _distinct(text: pa.Array, chosen: np.ndarray) -> int:
+    return len(pc.unique(text.filter(arrays.from_numpy(chosen))))

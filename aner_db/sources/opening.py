@@ -1,0 +1,128 @@
+"""Telling what kind of data was given, and handing it to its reader."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from aner_db.errors import InputError, quoted
+from aner_db.limits import Limits
+from aner_db.sources.catalogue import catalogue_source
+from aner_db.sources.frames import frame_source
+from aner_db.sources.mnist import mnist_source
+from aner_db.sources.options import ReadOptions
+from aner_db.sources.source import Source
+
+_UNREADABLE = {
+    b"\xd0\xcf\x11\xe0": ("an old or encrypted Excel workbook", "save it as .xlsx, without a password."),
+    b"ARROW1": ("an Arrow IPC file", "read it with pyarrow.feather.read_table, and load the table."),
+    b"\x93NUMPY": ("a NumPy file", "read it with numpy.load, and use from_tensors()."),
+    b"\0\0\x08\x01": ("an IDX file", "pass its folder to mnist()."),
+    b"\0\0\x08\x03": ("an IDX file", "pass its folder to mnist()."),
+    b"SQLite format 3\0": ("an SQLite database", "export a table as CSV or Parquet."),
+    b"BZh91AY": ("compressed with bzip2", "unpack it, or use gzip."),
+    b"\xfd7zXZ\0": ("compressed with xz", "unpack it, or use gzip."),
+    b"\x28\xb5\x2f\xfd": ("compressed with Zstandard", "unpack it, or use gzip."),
+    b"version https://git-lfs": ("a Git LFS pointer", "fetch the data with git lfs pull."),
+}
+
+
+def open_source(
+    data: Any,
+    *,
+    header: bool = True,
+    format: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    skip_rows: int | None = None,
+    sheet: str | int | None = None,
+    missing: Iterable[str] | None = None,
+    limits: Limits = Limits(),
+    keep: Iterable[str] = (),
+) -> Source:
+    """Read a file or copy a frame. `keep` names the columns that a lazy reader should hold on to."""
+    options = ReadOptions.checked(header, format, delimiter, decimal, encoding, skip_rows, sheet, missing)
+    if not isinstance(data, str | os.PathLike):
+        options.require_applicable("frame")
+        return frame_source(data, limits)
+    path = _existing_path(data)
+    format = options.format or _detect_format(path, options)
+    options.require_applicable(format)
+    # Each reader brings heavy imports, so only the one in use is loaded.
+    if format == "parquet":
+        from aner_db.sources.parquet import parquet_source
+
+        return parquet_source(path, limits, [name for name in keep if isinstance(name, str)])
+    if format == "xlsx":
+        from aner_db.sources.workbook import workbook_source
+
+        return workbook_source(path, options, limits)
+    from aner_db.sources.streams import read_text
+
+    if format == "jsonl":
+        from aner_db.sources.json_lines import json_lines_source
+
+        return read_text(path, options.encoding, lambda file: json_lines_source(file, options, limits))
+    from aner_db.sources.delimited import delimited_source
+
+    return read_text(path, options.encoding, lambda file: delimited_source(file, options, limits))
+
+
+def reopen_source(
+    path: str | os.PathLike[str] | None, read_options: Mapping[str, Any] | None, limits: Limits = Limits()
+) -> Source:
+    """Read a source again from its `path` and `read_options`. The caller compares the digests."""
+    options = dict(read_options or {})
+    if options.get("format") == "catalogue":
+        return catalogue_source(options["name"])
+    if path is None or read_options is None:
+        raise InputError(
+            "this source was not read from a file, so it cannot be read again.", fix="pass data=."
+        )
+    if options.get("format") == "mnist":
+        return mnist_source(path, options["part"], limits=limits)
+    return open_source(path, limits=limits, **options)
+
+
+def _existing_path(given: str | os.PathLike[str]) -> Path:
+    from aner_db.sources.streams import reading
+
+    name = os.fsdecode(given)
+    if re.match(r"\w\w+://", name):
+        raise InputError(f"{quoted(name)} is not a local file.", fix="download it first.")
+    if not name or "\0" in name:
+        raise InputError(f"{quoted(name)} is not a path.")
+    path = Path(os.path.abspath(os.path.expanduser(name)))  # noqa: PTH100, PTH111 (links keep their names)
+    with reading(path):
+        path.stat()
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(f"{quoted(path)} is not a regular file.", fix="save the data to a file first.")
+    return path
+
+
+def _detect_format(path: Path, options: ReadOptions) -> str:
+    """By content first, since names are often wrong."""
+    from aner_db.sources.streams import first_bytes
+
+    if path.is_dir():
+        return "parquet"
+    head = first_bytes(path, 4096)
+    if re.match(rb"PAR1[\0-\x08\x15-\x1f]", head):
+        return "parquet"
+    if head.startswith(b"PK\x03\x04"):
+        return "xlsx"
+    for magic, (description, fix) in _UNREADABLE.items():
+        if head.startswith(magic):
+            raise InputError(f"{quoted(path)} is {description}, which load() does not read.", fix=fix)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".parquet", ".xlsx"):
+        return suffix[1:]
+    text = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+    if re.match(rb"(?i)<(!doctype|html|\?xml)", text):
+        raise InputError(f"{quoted(path)} is a web page or XML, not a table.", fix="download the raw data.")
+    is_json = re.match(rb'(\[\s*)?\{\s*("(?:[^"\\]|\\.)*"\s*:|\})', text) and not options.delimiter
+    return "jsonl" if is_json or suffix in (".jsonl", ".ndjson", ".json") else "csv"

@@ -1,0 +1,204 @@
+"""Parquet sources, which are hashed in one pass and read again when a column is needed."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from aner_db.errors import InputError, quoted
+from aner_db.limits import Limits
+from aner_db.sources import arrays, digest, numeric
+from aner_db.sources.columns import Column
+from aner_db.sources.frames import pandas_index
+from aner_db.sources.parquet_files import ParquetFiles, list_files, signature
+from aner_db.sources.source import Origin, Source, fold_name
+from aner_db.sources.values import to_column
+from aner_db.system import progress
+
+_GATHERED_CELLS = 1 << 24  # how much one pass over the file collects for rows that are out of order
+
+
+class ParquetSource(Source):
+    def __init__(self, path: Path, limits: Limits, keep: Sequence[str]) -> None:
+        paths = list_files(path)
+        self._root, self._signature = path, signature(paths)
+        self._files = files = ParquetFiles.describe(path, paths, limits)
+        hidden, ranges = pandas_index(files.schema, files.row_count)
+        types = {field.name: field.type for field in files.schema if field.name not in hidden}
+        self._with_nulls: set[str] = set()
+        self._with_numbers: set[str] = set()
+        digests, columns = self._scan(list(types), set(map(fold_name, keep)))
+        if signature(paths) != self._signature:
+            raise self._changed()
+        columns |= files.partition_columns(path) | {
+            name: to_column(span, name) for name, span in ranges.items()
+        }
+        types |= {name: column.values.type for name, column in columns.items()}
+        origin = Origin(path, {"format": "parquet"})
+        super().__init__(columns, limits, origin, types=types, row_count=files.row_count, digests=digests)
+
+    def _scan(self, names: list[str], keep: set[str]) -> tuple[dict[str, bytes], dict[str, Column]]:
+        hashes = {name: digest.ColumnHash() for name in names}
+        kept: dict[str, list[pa.Array]] = {name: [] for name in names if fold_name(name) in keep}
+        cells = self._files.row_count * len(names)
+        threads = min(digest.thread_count(cells), len(names))
+
+        def scan(share: list[str]) -> None:
+            for _, batch in self._files.batches(share):
+                for name, array in zip(share, batch, strict=True):
+                    hashes[name].add_array(array)
+                    if array.null_count:
+                        self._with_nulls.add(name)
+                    if name in kept:
+                        kept[name].append(array)
+                    if arrays.is_text(arrays.plain_type(array.type)) and numeric.may_hold_numbers(array):
+                        self._with_numbers.add(name)
+                if share[0] == names[0]:
+                    bar.update(len(batch[0]))
+
+        with progress(f"Reading {quoted(self._root.name, 40)}", self._files.row_count, "row") as bar:
+            digest.in_threads(scan, [names[first::threads] for first in range(threads)], cells)
+        columns = {name: Column(arrays.concatenated(kept.pop(name))) for name in list(kept)}
+        return {name: state.digest() for name, state in hashes.items()}, columns
+
+    def _changed(self) -> InputError:
+        return InputError(
+            f"{quoted(self._root)} has changed since it was loaded.",
+            fix="restore it, or load it again as a new source.",
+        )
+
+    @contextlib.contextmanager
+    def _unchanged(self) -> Iterator[None]:
+        if signature(list_files(self._root)) != self._signature:
+            # A file that was only touched or copied still holds the same table.
+            try:
+                again = ParquetSource(self._root, self._limits, ())
+            except InputError:
+                raise self._changed() from None
+            if again.sha256 != self.sha256 or not again._files.schema.equals(self._files.schema):
+                raise self._changed()
+            self._files, self._signature = again._files, again._signature
+        yield
+        if signature(list_files(self._root)) != self._signature:
+            raise self._changed()
+
+    def _text_columns(self) -> list[str]:
+        stored = set(self._files.schema.names)
+        return [name for name in super()._text_columns() if name in self._with_numbers or name not in stored]
+
+    def _column_dtype(self, name: str) -> np.dtype:
+        if name not in self._files.schema.names:
+            return super()._column_dtype(name)
+        return numeric.exact_dtype(self._types[name], name in self._with_nulls)
+
+    def _column(self, name: str) -> Column:
+        if name in self._columns:
+            return self._columns[name]
+        with self._unchanged():
+            return Column(arrays.concatenated([batch[0] for _, batch in self._files.batches([name])]))
+
+    def _stream(self, names: Sequence[str], rows: np.ndarray) -> Iterator[list[pa.Array]]:
+        """The sorted `rows`, in pieces of any size."""
+        stored = [name for name in dict.fromkeys(names) if name not in self._columns]
+        with self._unchanged():
+            for start, batch in self._files.batches(stored, rows):
+                low, high = np.searchsorted(rows, [start, start + len(batch[0])])
+                if low < high:
+                    found = dict(zip(stored, batch, strict=True))
+                    yield [
+                        arrays.take(found[name], rows[low:high] - start)
+                        if name in found
+                        else arrays.take(self._columns[name].values, rows[low:high])
+                        for name in names
+                    ]
+                if high == len(rows):
+                    break
+
+    def _is_held(self, names: Sequence[str]) -> bool:
+        return all(name in self._columns for name in names)
+
+    def _select(self, rows: np.ndarray, names: Sequence[str]) -> list[Column]:
+        if self._is_held(names):
+            return super()._select(rows, names)
+        if not len(rows):
+            return [Column(column.values[:0]) for column in self._select(np.zeros(1, np.int64), names)]
+        if rows.min() < 0 or rows.max() >= self.row_count:
+            raise IndexError("a row ID is outside the source")
+        order = None if _is_sorted(rows) else np.argsort(rows)
+        pieces = list(self._stream(names, rows if order is None else rows[order]))
+        columns = [Column(arrays.concatenated([piece.pop(0) for piece in pieces])) for _ in names]
+        if order is None:
+            return columns
+        positions = np.empty_like(order)
+        positions[order] = np.arange(len(order))
+        return [columns.pop(0).take(positions) for _ in names]
+
+    def column_blocks(
+        self, names: Sequence[str], rows: np.ndarray, block_rows: int
+    ) -> Iterator[list[Column]]:
+        if self._is_held(names):
+            yield from super().column_blocks(names, rows, block_rows)
+            return
+        step = max(block_rows, _GATHERED_CELLS // len(names))
+        gathered = (
+            [column.values for column in self._select(rows[start : start + step], names)]
+            for start in range(0, len(rows), step)
+        )
+        for block in _in_blocks(self._stream(names, rows) if _is_sorted(rows) else gathered, block_rows):
+            yield list(map(Column, block))
+
+    def _build_matrix(self, names: tuple[str, ...]) -> np.ndarray:
+        if self._is_held(names):
+            return super()._build_matrix(names)
+        out = np.empty((self.row_count, len(names)), self._dtype(names))
+        stored = [name for name in dict.fromkeys(names) if name not in self._columns]
+        with self._unchanged(), progress("Reading features", self.row_count, "row") as bar:
+            for start, batch in self._files.batches(stored):
+                found, span = dict(zip(stored, batch, strict=True)), slice(start, start + len(batch[0]))
+                columns = [
+                    found[name] if name in found else self._columns[name].values[span] for name in names
+                ]
+                self._fill(out[span], list(map(Column, columns)))
+                bar.update(len(batch[0]))
+        return out
+
+    def _write_parquet(self, rows: np.ndarray, path: Path) -> None:
+        schema = self._files.schema
+        for name in self.column_names:
+            if name not in self._files.schema.names:  # from folder names, or a pandas range index
+                schema = schema.append(pa.field(name, self._types[name])).remove_metadata()
+        step = max(1024, _GATHERED_CELLS // 4 // len(schema))
+        with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
+            for block in self.column_blocks(schema.names, rows, step):
+                table = pa.Table.from_arrays([column.values for column in block], names=schema.names)
+                writer.write_table(table.cast(schema))
+
+
+def _is_sorted(rows: np.ndarray) -> bool:
+    return bool((rows[1:] >= rows[:-1]).all())
+
+
+def _in_blocks(pieces: Iterator[list[pa.Array]], size: int) -> Iterator[list[pa.Array]]:
+    """The same rows in blocks of `size`, the last of which may be short."""
+    held: list[list[pa.Array]] = []
+    count = 0
+    for piece in pieces:
+        held.append(piece)
+        count += len(piece[0])
+        if count >= size:
+            joined = [arrays.concatenated(chunks) for chunks in zip(*held, strict=True)]
+            whole = count - count % size
+            for start in range(0, whole, size):
+                yield [array[start : start + size] for array in joined]
+            held, count = [[array[whole:] for array in joined]], count - whole
+    if count:
+        yield [arrays.concatenated(chunks) for chunks in zip(*held, strict=True)]
+
+
+def parquet_source(path: Path, limits: Limits, keep: Sequence[str]) -> Source:
+    return ParquetSource(path, limits, keep)

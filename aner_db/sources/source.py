@@ -1,0 +1,365 @@
+"""An immutable table and its SHA-256."""
+
+from __future__ import annotations
+
+import copy
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from aner_db.errors import InputError, counted, listed, quoted, warn
+from aner_db.limits import Limits
+from aner_db.sources import arrays, digest, numeric
+from aner_db.sources.cells import SPACES, Spelling
+from aner_db.sources.columns import Column
+from aner_db.sources.keys import Keys, keys_of
+from aner_db.sources.labels import classes_of
+
+Result = TypeVar("Result")
+
+_CACHED_MATRICES = 3
+_TILE_CELLS = 1 << 17
+
+
+def fold_name(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip(SPACES).casefold()
+
+
+def require_size(rows: int, columns: int, limits: Limits, what: str) -> None:
+    limits.require("source_rows", rows, f"the number of rows in {what}")
+    limits.require("source_columns", columns, f"the number of columns in {what}")
+
+
+def require_rows(rows: int, what: str) -> None:
+    if not rows:
+        raise InputError(
+            f"{what} has no rows.", fix="check that the data was saved or downloaded completely."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a source came from, for messages and for reading it again."""
+
+    path: Path | None = None
+    options: Mapping[str, Any] | None = None
+    spelling: Spelling | None = None  # for formats that take missing=
+    lines: np.ndarray | None = None  # the line of each row, from 1
+    line_noun: str = "line"
+
+    def place(self, row: int) -> str:
+        return f"row {row}" if self.lines is None else f"{self.line_noun} {self.lines[row]}"
+
+
+class Writer(Protocol):
+    @property
+    def suffix(self) -> str: ...
+
+    def write(self, rows: np.ndarray, path: Path) -> None: ...
+
+
+class Source:
+    """A table whose columns are in memory. Subclasses keep some of them in another form.
+
+    Nothing changes after construction but the caches, and two threads that fill one agree.
+    """
+
+    def __init__(
+        self,
+        columns: Mapping[str, Column],
+        limits: Limits,
+        origin: Origin,
+        writer: Writer | None = None,
+        *,
+        types: Mapping[str, pa.DataType] | None = None,
+        row_count: int | None = None,
+        digests: Mapping[str, bytes] | None = None,
+    ) -> None:
+        """`types` lists all columns, and `digests` covers those that are not in `columns`."""
+        self._columns = dict(columns)
+        self._limits, self._origin, self._writer = limits, origin, writer
+        self._spelling = origin.spelling or Spelling()
+        self._types = dict(types or {name: column.values.type for name, column in columns.items()})
+        self._names = tuple(self._types)
+        self._row_count = len(next(iter(columns.values()))) if row_count is None else row_count
+        digests = dict(digests or {})
+        digests |= digest.column_digests({name: columns[name] for name in columns if name not in digests})
+        self._sha256 = digest.table_sha256(self._row_count, digests)
+        self._facts: dict[tuple[str, Any], Any] = {}
+        self._matrices: dict[tuple[str, ...], np.ndarray] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_facts": {}, "_matrices": {}}
+
+    def __repr__(self) -> str:
+        size = f"{counted(self._row_count, 'row')}, {counted(len(self._names), 'column')}"
+        return f"<Source: {size}, sha256 {self._sha256[:8]}>"
+
+    @property
+    def sha256(self) -> str:
+        return self._sha256
+
+    @property
+    def row_count(self) -> int:
+        return self._row_count
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return self._names
+
+    @property
+    def path(self) -> Path | None:
+        return self._origin.path
+
+    @property
+    def read_options(self) -> dict[str, Any] | None:
+        return None if self._origin.options is None else copy.deepcopy(dict(self._origin.options))
+
+    @property
+    def suffix(self) -> str:
+        return self._writer.suffix if self._writer else ".parquet"
+
+    def _remember(self, fact: str, subject: Any, find: Callable[[], Result]) -> Result:
+        if (fact, subject) not in self._facts:
+            self._facts.setdefault((fact, subject), find())
+        return self._facts[fact, subject]
+
+    # Columns
+
+    def resolve(self, name: str) -> str:
+        """The column that a user means by `name`."""
+        if not isinstance(name, str):
+            raise InputError(f"a column is named by a string, not by {quoted(name)}.", found=self._listing())
+        if name in self._types:
+            return name
+        alike = [column for column in self._names if fold_name(column) == fold_name(name)]
+        if len(alike) == 1:
+            return alike[0]
+        if alike:
+            raise InputError(
+                f"{quoted(name)} could be any of {listed(alike)}.", fix="spell the name exactly."
+            )
+        where = "the data" if self.path is None else quoted(self.path)
+        raise InputError(
+            f"{where} has no column {quoted(name)}.", found=self._listing(), fix=self._hint(name)
+        )
+
+    def _listing(self) -> str:
+        return f"{counted(len(self._names), 'column')}: {listed(self._names, 30)}."
+
+    def _hint(self, name: str) -> str:
+        import difflib
+
+        options = self._origin.options or {}
+        if options.get("format") in ("csv", "xlsx"):
+            if len(self._names) == 1 and options["format"] == "csv" and name in self._names[0]:
+                return 'if the file has several columns, give their separator, as in delimiter=";" (--delimiter).'
+            if not options.get("header", True):
+                return "with header=False (--no-header) the columns are called c0, c1, and so on."
+            if name[:1] == "c" and name[1:].isdigit():
+                return "if the file has no header, pass header=False (--no-header)."
+            first_rows = self.table(np.arange(min(20, self._row_count))).to_pylist()
+            for row, cells in enumerate(first_rows):
+                if self._origin.lines is not None and fold_name(name) in map(
+                    fold_name, map(str, cells.values())
+                ):
+                    skip = self._origin.lines[row] - 1
+                    return (
+                        f"if the header is on {self._origin.place(row)}, pass skip_rows={skip} (--skip-rows)."
+                    )
+        folded = {fold_name(column): column for column in self._names[:5000]}
+        close = difflib.get_close_matches(fold_name(name), folded, 1)
+        return f"did you mean {quoted(folded[close[0]])}?" if close else "name one of these columns."
+
+    def _column(self, name: str) -> Column:
+        return self._columns[name]
+
+    def _select(self, rows: np.ndarray, names: Sequence[str]) -> list[Column]:
+        return [self._columns[name].take(rows) for name in names]
+
+    def column_blocks(
+        self, names: Sequence[str], rows: np.ndarray, block_rows: int
+    ) -> Iterator[list[Column]]:
+        """The named columns, for consecutive slices of `rows`."""
+        for start in range(0, len(rows), block_rows):
+            yield self._select(rows[start : start + block_rows], names)
+
+    def table(self, rows: np.ndarray | None = None, columns: Iterable[str] | None = None) -> pa.Table:
+        names = self._names if columns is None else [self.resolve(name) for name in columns]
+        chosen = map(self._column, names) if rows is None else self._select(np.asarray(rows, np.int64), names)
+        return pa.Table.from_arrays([column.values for column in chosen], names=list(names))
+
+    def keys(self, column: str) -> Keys:
+        name = self.resolve(column)
+        return self._remember("keys", name, lambda: keys_of(self._column(name), f"column {quoted(name)}"))
+
+    def classes(self, column: str) -> Keys:
+        name = self.resolve(column)
+        return self._remember(
+            "classes", name, lambda: classes_of(self._column(name), f"column {quoted(name)}")
+        )
+
+    # Numbers
+
+    def numbers(self, column: str) -> np.ndarray:
+        name = self.resolve(column)
+        self.require_numeric([name])
+        values = numeric.to_numbers(self._column(name).values, self._spelling)
+        return arrays.read_only(values.astype(np.float64, copy=False).view())
+
+    def is_float(self, column: str) -> bool:
+        name = self.resolve(column)
+        kind = arrays.plain_type(self._types[name])
+        if not (pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
+            return False
+        values = self.numbers(name)
+        return bool(((np.floor(values) < values) | np.isinf(values)).any())
+
+    def _text_columns(self) -> list[str]:
+        return [name for name, kind in self._types.items() if arrays.is_text(arrays.plain_type(kind))]
+
+    def _stray(self, name: str) -> numeric.Stray | None:
+        column = self._column(name)
+        return numeric.find_stray(column.values, self._spelling, column.untyped)
+
+    def _stray_message(self, skip: Collection[str | None]) -> tuple[str, str, str] | None:
+        names = [name for name in self._text_columns() if name not in skip]
+        found = [(name, self._remember("stray", name, lambda name=name: self._stray(name))) for name in names]  # type: ignore[misc]
+        strays = [(name, stray) for name, stray in found if stray]
+        if not strays:
+            return None
+        name, stray = strays[0]
+        others = f" Likewise {listed(name for name, _ in strays[1:])}." if strays[1:] else ""
+        return (
+            f"column {quoted(name)} looks numeric, but is read as text and so is not a feature.",
+            f"{quoted(stray.value)} in {self._origin.place(stray.row)}.{others}",
+            f"{self._remedy(name, stray)}; or leave the column out with exclude=[{quoted(name)}] (--exclude).",
+        )
+
+    def _remedy(self, name: str, stray: numeric.Stray) -> str:
+        untyped = name in self._columns and self._columns[name].untyped
+        takes_missing = self._origin.spelling is not None
+        return stray.remedy(takes_missing, takes_missing and untyped)
+
+    def warn_of_stray_words(self, skip: Collection[str | None]) -> None:
+        if message := self._stray_message(skip):
+            warn(message[0], found=message[1], fix=message[2])
+
+    def default_features(self, skip: Collection[str | None]) -> tuple[str, ...]:
+        skip = set(skip)
+        if message := self._stray_message(skip):
+            raise InputError(message[0], found=message[1], fix=message[2])
+        return tuple(
+            name for name, kind in self._types.items() if name not in skip and numeric.is_numeric(kind)
+        )
+
+    def require_numeric(self, names: Iterable[str]) -> None:
+        """Text passes if every cell spells a number, as zero-padded codes do."""
+        for name in map(self.resolve, names):
+            kind = arrays.plain_type(self._types[name])
+            if numeric.is_numeric(kind) or pa.types.is_null(kind):
+                continue
+            headline = f"column {quoted(name)} is not numeric."
+            if not arrays.is_text(kind):
+                raise InputError(
+                    headline, found=f"values of type {kind}.", fix="convert it, or name another."
+                )
+            if word := numeric.first_word(arrays.plain(self._column(name).values), self._spelling):
+                stray = self._stray(name)
+                fix = self._remedy(name, stray) if stray else "encode its values as numbers"
+                word = stray or word
+                found = f"{quoted(word.value)} in {self._origin.place(word.row)}."
+                raise InputError(headline, found=found, fix=f"{fix}, or name another column.")
+
+    def _column_dtype(self, name: str) -> np.dtype:
+        return numeric.compact_dtype(self._column(name).values)
+
+    def _dtype(self, names: tuple[str, ...]) -> np.dtype:
+        def find() -> np.dtype:
+            self.require_numeric(names)
+            return np.result_type(*{self._column_dtype(name) for name in names} or {np.float64})
+
+        return self._remember("dtype", names, find)
+
+    def _fill(self, out: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+        vectors = [numeric.to_numbers(column.values, self._spelling) for column in columns]
+        step = max(_TILE_CELLS // max(1, len(vectors)), 2048)  # strided writes are fast inside the cache
+        for start in range(0, len(out), step):
+            tile = out[start : start + step]
+            for position, vector in enumerate(vectors):
+                tile[:, position] = vector[start : start + step]
+        return out
+
+    def _build_matrix(self, names: tuple[str, ...]) -> np.ndarray:
+        out = np.empty((self._row_count, len(names)), self._dtype(names))
+        return self._fill(out, [self._column(name) for name in names])
+
+    def _require_elements(self, rows: int, names: Sequence[str]) -> None:
+        what = f"a feature matrix of {counted(rows, 'row')} and {counted(len(names), 'column')}"
+        self._limits.require("tensor_elements", rows * len(names), what)
+
+    def _held_matrix(self, names: tuple[str, ...]) -> np.ndarray | None:
+        return self._matrices.get(names)
+
+    def matrix(self, names: Sequence[str]) -> np.ndarray:
+        names = tuple(names)
+        self._require_elements(self._row_count, names)
+        matrix = self._held_matrix(names)
+        if matrix is None:
+            matrix = arrays.read_only(self._build_matrix(names))
+            self._matrices = dict([*self._matrices.items(), (names, matrix)][-_CACHED_MATRICES:])
+        return matrix
+
+    def take(self, names: Sequence[str], rows: np.ndarray) -> np.ndarray:
+        """A new array with some rows of `matrix(names)`."""
+        names = tuple(names)
+        if len(rows) * len(names) > self._limits.tensor_elements:
+            self._require_elements(len(rows), names)
+        matrix = self._held_matrix(names)
+        if matrix is None and self._row_count * len(names) <= self._limits.tensor_elements:
+            matrix = self.matrix(names)
+        if matrix is not None:
+            return matrix.take(rows, axis=0)
+        out = np.empty((len(rows), len(names)), self._dtype(names))
+        return self._fill(out, self._select(np.asarray(rows, np.int64), names))
+
+    def blocks(self, names: Sequence[str], rows: np.ndarray, block_rows: int) -> Iterator[np.ndarray]:
+        names, rows = tuple(names), np.asarray(rows, np.int64)
+        matrix = self._held_matrix(names)
+        if matrix is not None:
+            for start in range(0, len(rows), block_rows):
+                yield matrix.take(rows[start : start + block_rows], axis=0)
+            return
+        dtype = self._dtype(names)
+        for index, columns in enumerate(self.column_blocks(names, rows, block_rows)):
+            count = min(block_rows, len(rows) - index * block_rows)
+            yield self._fill(np.empty((count, len(names)), dtype), columns)
+
+    # Export
+
+    def write(self, rows: np.ndarray, path: Path) -> None:
+        """Write these rows in the source's format, whatever `path` is called."""
+        rows = np.asarray(rows, np.int64)
+        if self._writer:
+            self._writer.write(rows, Path(path))
+        else:
+            self._write_parquet(rows, Path(path))
+
+    def _write_parquet(self, rows: np.ndarray, path: Path) -> None:
+        import pyarrow.parquet as pq
+
+        if mixed := [name for name, column in self._columns.items() if column.is_mixed]:
+            warn(
+                "Parquet cannot hold several types in one column, so such values are exported as text.",
+                found=f'{listed(mixed)}, in which 7 and "7" would become one value.',
+                fix="give each column one type.",
+            )
+        step = max(1024, (1 << 23) // len(self._names))
+        with path.open("wb") as file, pq.ParquetWriter(file, self.table(rows[:0]).schema) as writer:
+            for start in range(0, len(rows), step):
+                writer.write_table(self.table(rows[start : start + step]))
