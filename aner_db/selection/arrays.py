@@ -54,5 +54,8 @@ def tally(codes: Integers, code_count: int) -> Integers:
     """`bincount`, without widening all the codes to 64 bits at once."""
     counts = np.zeros(code_count, np.int64)
     for block in blocks(len(codes), max(BLOCK, code_count)):
-        counts += np.bincount(codes[block], minlength=code_count)
+        if code_count <= 16:  # comparing bytes is quicker than widening them
+            counts += [np.count_nonzero(codes[block] == code) for code in range(code_count)]
+        else:
+            counts += np.bincount(codes[block], minlength=code_count)
     return counts

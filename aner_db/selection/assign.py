@@ -12,7 +12,8 @@ from aner_db.selection.arrays import Integers, blocks, look_up, tally
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_deal import deal
 from aner_db.selection.group_presence import fill_gaps
-from aner_db.selection.group_search import improve, is_small, place_best
+from aner_db.selection.group_search import even_out_counts, improve, is_small, place_best
+from aner_db.selection.group_sweep import sweep
 from aner_db.selection.group_table import Allocation, GroupTable
 from aner_db.selection.numbering import renumber
 from aner_db.selection.quotas import balanced_quotas, fold_quotas
@@ -189,5 +190,7 @@ def _allocate(
     deal(allocation, generator)
     if not fill_gaps(allocation, generator):
         raise refusals.no_allocation(table.holder_counts, fixed, proven=False)
+    sweep(allocation)
+    even_out_counts(allocation, generator)
     improve(allocation, generator)
     return allocation.part_of

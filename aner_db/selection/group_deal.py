@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from aner_db.selection.arrays import LOW_HALF, Integers, ranges, stable_order, starts_of
+from aner_db.selection.arrays import LOW_HALF, Integers, blocks, ranges, stable_order, starts_of
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_table import SUBROWS, Allocation
 
@@ -24,17 +24,24 @@ def deal(allocation: Allocation, generator: SplitMix64) -> None:
     while len(classes):
         shortfalls = -allocation.excess(classes)
         fits = shortfalls >= SUBROWS * loads[heads, None]
-        neediest = shortfalls == shortfalls.max(axis=1, keepdims=True)
         fitting = shortfalls * fits
-        chances = np.where(fits.any(axis=1, keepdims=True), fitting, neediest)
+        room = fitting.sum(axis=1)
+        load_left = load_before[ends] - load_before[heads]
 
         # Half at a time leaves smaller groups to correct this hand's errors.
-        most_load = np.minimum(fitting.sum(axis=1) // SUBROWS, load_before[ends] - load_before[heads]) // 2
+        most_load = np.minimum(room // SUBROWS, load_left) // 2
         stops = load_before.searchsorted(load_before[heads] + most_load, "right") - 1
         # A group that fits a part which the head does not fit waits for its own chance of it.
         next_fit = (shortfalls - fitting).max(axis=1).clip(min=0) // SUBROWS
         stops = np.minimum(stops, search_keys.searchsorted((classes << 32) - next_fit))
         counts = np.maximum(stops - heads, 1)
+
+        # Parts that lag catch up now. Left for later, that would take many small groups.
+        room_after = room * (load_before[ends] - load_before[heads + counts]) // load_left
+        wanted = allocation.wanted[classes] * fits
+        due = fitting - wanted * room_after[:, None] // np.maximum(wanted.sum(axis=1, keepdims=True), 1)
+        neediest = shortfalls == shortfalls.max(axis=1, keepdims=True)
+        chances = np.where(room[:, None] > 0, due.clip(min=0), neediest)
 
         hands = np.arange(len(classes)).repeat(counts)
         places = ranges(heads, counts)
@@ -55,8 +62,7 @@ def _queues(allocation: Allocation) -> tuple[Integers, Integers, Integers]:
     table = allocation.table
     row_share = 2**32 // allocation.totals
     leads, loads = np.empty((2, table.group_count), np.int64)
-    for first in range(0, table.group_count, 2**13):
-        block = slice(first, first + 2**13)
+    for block in blocks(table.group_count, 2**13):
         starts = table.starts[block]
         cells = np.arange(starts[0], starts[-1] + table.widths[block][-1])
         span = slice(cells[0], cells[-1] + 1)

@@ -9,7 +9,8 @@ import numpy as np
 from aner_db.selection.arrays import Integers, starts_of
 from aner_db.selection.request import Parts
 
-_BARRED = 2**61  # dearer than any real move, yet three of them add up without overflow
+_BARRED = 2**60  # dearer than any real cycle, yet six of them add up without overflow
+_LEEWAY = 4  # quotas within a row of their shares, if there are any, lie this near the least squares
 
 
 def fold_quotas(class_rows: Integers, fold_count: int) -> Integers:
@@ -20,7 +21,7 @@ def fold_quotas(class_rows: Integers, fold_count: int) -> Integers:
 
 def balanced_quotas(class_rows: Integers, floors: Integers, parts: Parts) -> Integers:
     """Quotas of at least `floors` with the nearest reachable part sizes, and then the best balance."""
-    sizes = _reachable_sizes(int(class_rows.sum()), floors.sum(axis=0).tolist(), parts)
+    sizes = _reachable_sizes(int(class_rows.sum()), floors.sum(axis=0), parts)
     quotas = floors.copy()
     spare = class_rows - floors.sum(axis=1)
     for part, room in enumerate(sizes - floors.sum(axis=0)):
@@ -28,71 +29,82 @@ def balanced_quotas(class_rows: Integers, floors: Integers, parts: Parts) -> Int
         quotas[:, part] += taken
         spare -= taken
     if len(class_rows) > 1:
-        weights = np.ones_like(sizes) if parts.are_folds else sizes
-        _Balancer(quotas, floors, weights, parts.are_folds).run()
+        _Balancer(quotas, floors, parts).run()
     return quotas
 
 
 def _in_proportion(weights: Integers, total: int) -> Integers:
     """Whole numbers that sum to `total`, each within one of its share."""
-    return np.diff(weights.cumsum() * total // max(weights.sum(), 1), prepend=0)
+    whole = max(weights.sum(), 1)
+    return np.diff((weights.cumsum() * total + whole // 2) // whole, prepend=0)
 
 
-def _reachable_sizes(row_count: int, floors: list[int], parts: Parts) -> Integers:
+def _reachable_sizes(row_count: int, floors: Integers, parts: Parts) -> Integers:
     """The exact sizes if the floors allow. Else overfull parts keep their floors, and the rest share."""
-    sizes, lowest = np.array(parts.sizes(row_count)), np.array(floors)
-    if (sizes >= lowest).all():
+    sizes = np.array(parts.sizes(row_count))
+    if (sizes >= floors).all():
         return sizes
-    weights = np.array(parts.weights)
-    while True:
-        shared = row_count - lowest[weights == 0].sum()
-        overfull = (weights > 0) & (lowest * weights.sum() > shared * weights)
-        if not overfull.any():
-            return np.where(weights > 0, _in_proportion(weights, shared), lowest)
-        weights[overfull] = 0
+    (weights,), (left,) = parts.share_out(np.array([row_count]), floors[None])
+    return np.where(weights > 0, _in_proportion(weights, left), floors)
+
+
+def _roundings(numerators: Integers, denominator: int) -> tuple[Integers, Integers]:
+    return numerators // denominator, -(-numerators // denominator)
 
 
 class _Balancer:
     """Passes rows round cycles of parts, which keeps the part sizes, while that lowers a convex cost.
 
+    The cost is the squared error, and at the end also fines for quotas a row or more off their shares.
     With up to three parts every cycle is tried, so the result is the least cost there is.
     """
 
-    def __init__(self, quotas: Integers, floors: Integers, weights: Integers, are_folds: bool) -> None:
-        self.quotas, self.floors, self.are_folds = quotas, floors, are_folds
-        self.row = int(weights.sum())  # one row, in the unit of the shares and costs
-        self.shares = quotas.sum(axis=1)[:, None] * weights
+    def __init__(self, quotas: Integers, floors: Integers, parts: Parts) -> None:
+        self.quotas, self.are_folds = quotas, parts.are_folds
+        class_rows, requested = quotas.sum(axis=1, keepdims=True), np.array(parts.weights)
+        achieved = requested if parts.are_folds else quotas.sum(axis=0)
+        self.row = int(achieved.sum())  # one row, in the unit of the shares and costs
+        self.shares = class_rows * achieved
+        self.requested_band = _roundings(class_rows * requested, int(requested.sum()))
+        self.floors, self.ceilings = floors, np.broadcast_to(class_rows, quotas.shape)
+        self.bands: list[tuple[Integers, Integers, int]] = []
         self.step = 1
         self.adding, self.removing = np.empty_like(quotas), np.empty_like(quotas)
 
     def run(self) -> None:
-        part_count = self.quotas.shape[1]
         furthest = int(np.abs(self.quotas * self.row - self.shares).max()) // self.row
         for power in reversed(range(max(furthest.bit_length(), 1))):
             self.step = 2**power
-            self._price(list(range(part_count)))
-            improved = True
-            while improved:
-                improved = False
-                for part in range(part_count):
-                    improved |= self._trade(part)
-                if part_count == 3:
-                    improved |= self._pass_round([0, 1, 2]) | self._pass_round([0, 2, 1])
+            self._settle()
+
+        self.floors, self.ceilings = np.maximum(self.floors, self.quotas - _LEEWAY), self.quotas + _LEEWAY
+        down, up = _roundings(self.shares, self.row)
+        # Each row outside a band is fined, and each fine outweighs all that follow it on any cycle.
+        self.bands = [(up - 1, down + 1, 2**18), (down, up, 2**12), (*self.requested_band, 2**6)]
+        self._settle()
+
+    def _settle(self) -> None:
+        part_count = self.quotas.shape[1]
+        self._price(list(range(part_count)))
+        improved = True
+        while improved:
+            improved = False
+            for part in range(part_count):
+                improved |= self._trade(part)
+            if part_count == 3:
+                improved |= self._pass_round([0, 1, 2]) | self._pass_round([0, 2, 1])
 
     def _price(self, parts: list[int]) -> None:
+        """The cost, for each row moved, of adding a step to each quota and of removing one."""
         quotas = self.quotas[:, parts]
-        excess = quotas * self.row - self.shares[:, parts]
-        self.adding[:, parts] = self._slope(2 * excess + self.step * self.row)
-        removing = -self._slope(2 * excess - self.step * self.row)
+        slope = 2 * (quotas * self.row - self.shares[:, parts])
+        adding, removing = self.step * self.row + slope, self.step * self.row - slope
+        for lowest, highest, rate in self.bands:
+            low, high, fine = lowest[:, parts], highest[:, parts], rate * self.row
+            adding += fine * (quotas >= high) - fine * (quotas < low)
+            removing += fine * (quotas <= low) - fine * (quotas > high)
+        self.adding[:, parts] = np.where(quotas + self.step > self.ceilings[:, parts], _BARRED, adding)
         self.removing[:, parts] = np.where(quotas - self.step < self.floors[:, parts], _BARRED, removing)
-
-    def _slope(self, doubled_excess: Integers) -> Integers:
-        """The slope of the squared error, far steeper where a quota is a row or more off its share."""
-        if self.step > 1:
-            return doubled_excess
-        distance = np.abs(doubled_excess)
-        penalty = 32 * (distance >= self.row) + 1024 * (distance > self.row)
-        return doubled_excess + np.sign(doubled_excess) * penalty * self.row
 
     def _trade(self, part: int) -> bool:
         """Trade with the part that offers the best single exchange."""

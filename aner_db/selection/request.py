@@ -6,7 +6,10 @@ import math
 from dataclasses import dataclass
 from numbers import Integral, Real
 
+import numpy as np
+
 from aner_db.errors import InputError, LimitError, quoted
+from aner_db.selection.arrays import Integers
 
 MOST_FOLDS = 100
 MOST_ROWS = 2**28  # sums of squared row counts must fit in 63 bits
@@ -124,3 +127,16 @@ class Parts:
             return [(row_count + self.count - 1 - fold) // self.count for fold in range(self.count)]
         held_out = [math.floor(row_count * fraction + 0.5) for fraction in self.held_out]
         return [row_count - sum(held_out), *held_out]
+
+    def share_out(self, totals: Integers, floors: Integers) -> tuple[Integers, Integers]:
+        """Divide each total among the parts, when a part whose floor is over its share keeps its floor.
+
+        Returns, for each total, the weights with 0 for those parts, and what is left for the others.
+        """
+        weights = np.tile(self.weights, (len(totals), 1))
+        while True:
+            left = totals - (floors * (weights == 0)).sum(axis=1)
+            overfull = (weights > 0) & (floors * weights.sum(axis=1, keepdims=True) > left[:, None] * weights)
+            if not overfull.any():
+                return weights, left
+            weights[overfull] = 0

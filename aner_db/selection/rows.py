@@ -24,18 +24,28 @@ def place_rows(classes: Integers, quotas: Integers, generator: SplitMix64) -> In
         return by_class
 
     placed = np.empty(len(classes), np.uint8)
+    numbers = np.arange(len(quotas), dtype=classes.dtype)
     for block in blocks(len(classes), max(BLOCK, len(quotas))):
-        counts = np.bincount(classes[block], minlength=len(quotas))
-        placed[block][stable_order(classes[block])] = by_class.take(ranges(starts, counts))
+        order = stable_order(classes[block])
+        counts = np.diff(classes[block].searchsorted(numbers, "right", sorter=order), prepend=0)
+        placed[block][order] = _runs(by_class, starts, counts)
         starts += counts
     return placed
+
+
+def _runs(values: Integers, starts: Integers, lengths: Integers) -> Integers:
+    """These runs of the values, joined. Slices are quicker unless the runs are many."""
+    if len(starts) > 256:
+        return values.take(ranges(starts, lengths))
+    return np.concatenate([values[start:stop] for start, stop in zip(starts, starts + lengths, strict=True)])
 
 
 def _shuffle_and_cut(quotas: Integers, generator: SplitMix64) -> Integers:
     """The parts of the rows of these classes, one class after another."""
     class_rows = quotas.sum(axis=1)
     step_counts = class_rows - quotas[:, 0]  # part 0 is what remains, so it needs no steps
-    bounds = -ranges(-class_rows, step_counts)
+    bounds = (class_rows + starts_of(step_counts)).repeat(step_counts)
+    bounds -= np.arange(len(bounds))
     picks = generator.draws(bounds)
     tops = bounds
     tops -= 1
