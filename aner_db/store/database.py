@@ -1,0 +1,222 @@
+"""A handle on a registry that survives pickling and forks, and hands out sessions."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import duckdb
+
+from aner_db.errors import InputError, RegistryError, quoted
+from aner_db.store.engines import Engine, FileEngine, MemoryEngine, OutdatedError, cause
+from aner_db.store.session import Session
+
+# "private": in memory and out of the user's reach. "scratch": the same, and never committed to.
+Kind = Literal["file", "memory", "private", "scratch"]
+
+_REFUSAL_MARK = "aner_db refuses: "
+
+
+class RefusalError(RegistryError):
+    """A trigger refused a statement."""
+
+
+class Database:
+    def __init__(
+        self, kind: Kind, path: Path | None = None, *, read_only: bool = False, timeout: float = 30.0
+    ) -> None:
+        self.kind = kind
+        self.path = path
+        self.read_only = read_only
+        self.timeout = timeout
+        self.left_its_process = False
+        self._seen = False
+        self._token = os.urandom(8).hex()
+        self._start()
+        _databases[self._token] = self
+
+    def _start(self) -> None:
+        self._pid = os.getpid()
+        self._holds = 0
+        self._engine: Engine = FileEngine.of(self.path) if self.path else MemoryEngine()
+
+    @classmethod
+    def at(cls, path: object, *, read_only: bool = False, timeout: float = 30.0) -> Database:
+        """A handle on a file. Nothing is opened or created until it is used."""
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
+            raise InputError(f"a registry is a Registry or the path of a file, not {quoted(path)}.")
+        if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout >= 0:
+            raise InputError(f"timeout must be a number of seconds from 0 up, not {quoted(timeout)}.")
+        return cls(
+            "file", Path(os.path.realpath(Path(path).expanduser())), read_only=read_only, timeout=timeout
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _revive, (self._token, self.kind, self.path, self.read_only, self.timeout)
+
+    def describe(self) -> str:
+        return f"the registry {quoted(self.path)}" if self.path else "the in-memory registry"
+
+    def same_as(self, other: Database) -> bool:
+        return self is other or (self.path is not None and self.path == other.path)
+
+    @property
+    def engine(self) -> Engine:
+        if self.kind == "memory":
+            self.require_home_process()
+        self._notice_fork()
+        return self._engine
+
+    def _notice_fork(self) -> None:
+        if self._pid != os.getpid():
+            self.left_its_process = self.path is None
+            self._start()
+
+    def require_home_process(self) -> None:
+        """Refuse an in-memory registry that was forked or pickled. A private one can still start afresh."""
+        self._notice_fork()
+        if self.left_its_process:
+            raise RegistryError(
+                "an in-memory registry cannot be used from another process.",
+                found="what this process recorded would never reach it.",
+                fix="use a registry file: aner_db.connect(path).",
+            )
+
+    def prepare(self) -> None:
+        """Create, check or upgrade the file now, so that a bad one is found at once."""
+        if self.path is None:
+            return
+        with self._turn() as (engine, deadline):
+            assert isinstance(engine, FileEngine)
+            if not self.read_only:
+                engine.require_writable()
+            self._connection(engine, deadline, writable=False, create=not self.read_only)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[tuple[Engine, float]]:
+        """Exclude other threads and processes, and turn their failures into RegistryError."""
+        engine, deadline = self.engine, time.monotonic() + self.timeout
+        if self.path and not self.path.exists() and (self.read_only or not self.path.parent.is_dir()):
+            missing = "file" if self.path.parent.is_dir() else "folder"
+            raise RegistryError(f"there is no registry at {quoted(self.path)}.", found=f"no such {missing}.")
+        # Threads that share an in-memory registry only ever wait for one operation at a time.
+        patience = -1 if self.path is None or math.isinf(self.timeout) else self.timeout
+        if not engine.turn.acquire(timeout=min(patience, threading.TIMEOUT_MAX)):
+            assert isinstance(engine, FileEngine)
+            raise engine.busy("another thread is using it.")
+        try:
+            with contextlib.ExitStack() as stack:
+                if isinstance(engine, FileEngine):
+                    engine.hold(deadline)
+                    stack.callback(engine.release)
+                yield engine, deadline
+        except (duckdb.Error, OSError) as error:
+            raise self._failure(error) from error
+        finally:
+            engine.turn.release()
+
+    def _failure(self, error: Exception) -> RegistryError:
+        found = cause(error)
+        if _REFUSAL_MARK in found:
+            return RefusalError(
+                f"{self.describe()} refused a change.", found=found.partition(_REFUSAL_MARK)[2]
+            )
+        return RegistryError(
+            f"{self.describe()} could not be read or written, so this operation stored nothing.",
+            found=found,
+            fix="check that the disk has room and the folder is writable; restore a damaged file from a backup.",
+        )
+
+    def _connection(
+        self, engine: Engine, deadline: float, *, writable: bool, create: bool
+    ) -> duckdb.DuckDBPyConnection:
+        if isinstance(engine, MemoryEngine):
+            return engine.open(guarded=self.kind != "scratch", public=self.kind == "memory")
+        assert isinstance(engine, FileEngine)
+        # Once seen, a file that vanishes is an error: a new one would have forgotten every use.
+        if create and not self._seen and not engine.path.exists():
+            engine.create()
+        try:
+            connection = engine.open(writable=writable, deadline=deadline)
+        except OutdatedError:
+            if self.read_only:
+                raise
+            connection = engine.open(writable=True, deadline=deadline)
+        self._seen = True
+        return connection
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Session]:
+        with self._turn() as (engine, deadline):
+            yield Session(self._connection(engine, deadline, writable=False, create=False))
+
+    @contextlib.contextmanager
+    def writing(self, *, commit: bool = True) -> Iterator[Session]:
+        """One transaction. Without `commit` it only lets queries see what would be stored."""
+        if self.read_only:
+            raise RegistryError(
+                f"{self.describe()} is open read-only.",
+                fix="connect without read_only=True to store anything.",
+            )
+        with self._turn() as (engine, deadline):
+            connection = self._connection(engine, deadline, writable=True, create=True)
+            connection.begin()
+            try:
+                yield Session(connection)
+                connection.execute("COMMIT" if commit else "ROLLBACK")
+            except BaseException:
+                with contextlib.suppress(duckdb.Error):
+                    connection.rollback()
+                raise
+
+    def hold(self) -> None:
+        """Keep the file open and locked until `release`. Threads of this process still take turns."""
+        with self._turn() as (engine, deadline):
+            if isinstance(engine, FileEngine):
+                self._connection(engine, deadline, writable=not self.read_only, create=False)
+                engine.hold(deadline)
+                self._holds += 1
+
+    def release(self) -> None:
+        engine = self._engine
+        if isinstance(engine, FileEngine) and self._pid == os.getpid() and self._holds:
+            with engine.turn:
+                self._holds -= 1
+                engine.release()
+
+
+def database_of(registry: Any) -> Database | None:
+    """What a `registry=` argument stands for: a Registry, a path or None."""
+    if registry is None:
+        return None
+    database = getattr(registry, "_database", None)
+    return database if isinstance(database, Database) else Database.at(registry)
+
+
+_databases: weakref.WeakValueDictionary[str, Database] = weakref.WeakValueDictionary()
+
+
+def _revive(token: str, kind: Kind, path: Path | None, read_only: bool, timeout: float) -> Database:
+    database = _databases.get(token)
+    if database is None:
+        database = Database(kind, path, read_only=read_only, timeout=timeout)
+        database.left_its_process = path is None
+        database._seen = path is not None and path.exists()
+        database._token = token
+        _databases[token] = database
+    return database
+
+
+_scratch = Database("scratch")
+
+
+def scratch() -> contextlib.AbstractContextManager[Session]:
+    """An empty registry for comparing views. Whatever is put in it is rolled back."""
+    return _scratch.writing(commit=False)

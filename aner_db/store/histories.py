@@ -1,0 +1,214 @@
+"""Writes and reads histories, their uses and their metrics. The triggers decide what is allowed."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from aner_db.errors import RegistryError, listed, quoted
+from aner_db.store import use_messages
+from aner_db.store.database import Database, RefusalError
+from aner_db.store.datasets import Reader, Writer
+from aner_db.store.records import HistoryRecord, Metric, SeenRows, UseRecord
+from aner_db.store.schema import now
+from aner_db.store.session import Session
+
+
+class Identity(NamedTuple):
+    """A history. Without a uid it is whichever has this name, or a new one."""
+
+    name: str
+    uid: str | None = None
+
+
+class StoredUse(NamedTuple):
+    uid: str
+    step: int
+
+
+def new_uid() -> str:
+    return os.urandom(16).hex()
+
+
+def find(session: Session, name: str) -> Identity:
+    found = session.rows("history_by_name", name=name)
+    if not found:
+        names = [name for (name,) in session.rows("history_names")]
+        raise RegistryError(
+            f"the registry has no history named {quoted(name)}.",
+            found=f"its histories are {listed(names, 10)}." if names else "it has no histories.",
+        )
+    return Identity(name, found[0][1])
+
+
+def history_id(session: Session, identity: Identity) -> int:
+    found = session.value("history_by_uid", uid=identity.uid)
+    if found is None:
+        raise RegistryError(
+            f"the history {quoted(identity.name)} is not in this registry.",
+            found="the file was replaced, or the history lives in the memory of another process.",
+            fix="keep histories in a registry file, or bring one along with to_bytes() and restore_history().",
+        )
+    return found
+
+
+def _open(session: Session, identity: Identity, *, restoring: bool) -> tuple[int, Identity]:
+    if identity.uid is not None and not restoring:
+        return history_id(session, identity), identity
+    for found_id, uid in session.rows("history_by_name", name=identity.name):
+        if identity.uid not in (None, uid):
+            raise RegistryError(
+                f"the name {quoted(identity.name)} belongs to another history in this registry.",
+                found=f"its ID is {uid}, and the saved one's is {identity.uid}.",
+                fix="load it into another registry.",
+            )
+        return found_id, Identity(identity.name, uid)
+    uid = identity.uid or new_uid()
+    new_id = session.add("histories", "history_id", uid=uid, name=identity.name, created_at=now())
+    return new_id, Identity(identity.name, uid)
+
+
+def append(
+    database: Database, identity: Identity, uses: Sequence[UseRecord], *, restoring: bool = False
+) -> tuple[Identity, list[StoredUse]]:
+    """Store those of the uses that the history lacks, all or none, creating the history if need be.
+
+    When `restoring`, `uses` is the whole list, and must agree with the stored one as far as both go.
+    """
+    try:
+        with database.writing() as session:
+            change = _Change(database, session, identity, uses, restoring)
+            session.insert("uses", change.lines)
+            _add_metrics(session, change.history_id, uses)
+            if change.lines and not restoring:  # before the commit, so a warning made an error stores nothing
+                use_messages.warn_about(session, change.identity.name, change.steps, change.lines)
+            return change.identity, change.stored
+    except RefusalError:
+        # The refusal ended the transaction, so stage the rows again to ask why.
+        with database.writing(commit=False) as session:
+            change = _Change(database, session, identity, uses, restoring)
+            try:
+                use_messages.raise_reason(session, identity.name, change.steps, change.lines)
+            except Exception as reason:
+                raise reason from None
+        raise
+
+
+class _Change:
+    """Stores what the uses refer to, and works out the lines that `uses` should gain."""
+
+    def __init__(
+        self,
+        database: Database,
+        session: Session,
+        identity: Identity,
+        uses: Sequence[UseRecord],
+        restoring: bool,
+    ) -> None:
+        self.history_id, self.identity = _open(session, identity, restoring=restoring)
+        self.steps = session.records("steps", id=self.history_id)
+        self.lines: list[dict[str, Any]] = []
+        self.stored: list[StoredUse] = []
+        if restoring:
+            self._require_prefix(uses)
+
+        writer = Writer(session)
+        by_uid = {line["uid"]: line for line in self.steps}
+        by_key = {line["key"]: line for line in self.steps if line["key"] is not None}
+        for use, dataset_id in zip(uses, writer.datasets([use.seen.rows for use in uses]), strict=True):
+            if use.seen.load:
+                writer.load(use.seen.rows.selection, use.seen.load, database.path)
+            line = by_uid.get(use.uid) or by_key.get(use.key)
+            if line is None:
+                line = by_uid[use.uid] = self._new_line(use, dataset_id)
+            elif (line["purpose"], line["dataset_id"], line["role"]) != (
+                use.purpose,
+                dataset_id,
+                use.seen.role,
+            ):
+                raise RegistryError(
+                    f"the key {quoted(use.key or use.uid)} already stands for another use of {quoted(identity.name)}.",
+                    found=f"step {line['step']} ({line['purpose']}), with another purpose, other rows or other keys.",
+                    fix="give each use its own key.",
+                )
+            self.stored.append(StoredUse(line["uid"], line["step"]))
+
+    def _new_line(self, use: UseRecord, dataset_id: int) -> dict[str, Any]:
+        line = {
+            "history_id": self.history_id,
+            "step": len(self.steps) + len(self.lines) + 1,
+            "uid": use.uid,
+            "purpose": use.purpose,
+            "role": use.seen.role,
+            "role_declared": use.seen.role_declared,
+            "dataset_id": dataset_id,
+            "view_name": use.seen.view_name,
+            "key": use.key,
+            "inherited_from": use.inherited_from,
+            "recorded_at": use.recorded_at,
+        }
+        self.lines.append(line)
+        return line
+
+    def _require_prefix(self, uses: Sequence[UseRecord]) -> None:
+        for line, use in zip(self.steps, uses, strict=False):
+            if line["uid"] != use.uid:
+                raise RegistryError(
+                    f"the saved history {quoted(self.identity.name)} and the registry's have diverged.",
+                    found=f"step {line['step']} is one use ({use.purpose}) there and another ({line['purpose']}) here.",
+                    fix="load it into another registry; to join both lines, start a history with each as a parent.",
+                )
+
+
+def _add_metrics(session: Session, history_id: int, uses: Iterable[UseRecord]) -> None:
+    carried = {(use.uid, *metric[:2]): metric for use in uses for metric in use.metrics}
+    if carried:
+        stored = {row[:3] for row in session.rows("metrics_of", id=history_id)}
+        session.insert(
+            "metrics", [{"use_uid": k[0], **m._asdict()} for k, m in carried.items() if k not in stored]
+        )
+
+
+def holds(database: Database, record: HistoryRecord) -> bool:
+    """Whether the registry has this history with at least these uses, so that restoring would add none."""
+    with database.reading() as session:
+        found_id = session.value("history_by_uid", uid=record.uid)
+        stored = [line["uid"] for line in session.records("steps", id=found_id)]
+    return found_id is not None and stored[: len(record.uses)] == [use.uid for use in record.uses]
+
+
+def log(database: Database, identity: Identity, use_uid: str, values: Mapping[str, str]) -> None:
+    with database.writing() as session:
+        history_id(session, identity)
+        last = session.value("last_logged", uid=use_uid)
+        moment = max(now(), last + timedelta(microseconds=1)) if last else now()  # clocks can step back
+        session.insert(
+            "metrics",
+            [{"use_uid": use_uid, **Metric(name, moment, value)._asdict()} for name, value in values.items()],
+        )
+
+
+def read(session: Session, identity: Identity) -> HistoryRecord:
+    found_id, reader = history_id(session, identity), Reader(session)
+    metrics: dict[str, list[Metric]] = defaultdict(list)
+    for use_uid, *metric in session.rows("metrics_of", id=found_id):
+        metrics[use_uid].append(Metric(*metric))
+    uses = tuple(
+        UseRecord(
+            line["uid"],
+            line["purpose"],
+            SeenRows(
+                reader.dataset(line["dataset_id"]), line["role"], line["role_declared"], line["view_name"]
+            ),
+            line["recorded_at"],
+            line["key"],
+            line["inherited_from"],
+            tuple(metrics[line["uid"]]),
+        )
+        for line in session.records("steps", id=found_id)
+    )
+    assert identity.uid is not None
+    return HistoryRecord(identity.uid, identity.name, uses)

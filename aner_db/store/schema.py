@@ -1,0 +1,68 @@
+"""Creates the schema and migrates it.
+
+Tables change only through the numbered scripts in sql/migrations. Macros, views and triggers hold no
+data, so a migration replaces them with the current ones.
+"""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime
+
+from duckdb import DuckDBPyConnection
+
+from aner_db.store.sql_files import query, script, scripts_in
+
+
+def migrations() -> tuple[str, ...]:
+    return scripts_in("migrations")
+
+
+def current_version() -> int:
+    return len(migrations())
+
+
+def now() -> datetime:
+    """UTC without a zone, as every TIMESTAMP of the registry is."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+def migrate(
+    connection: DuckDBPyConnection, version: int, *, guarded: bool = True, public: bool = True
+) -> None:
+    """Bring a registry from format `version` (0 when empty) to the current one, in one transaction.
+
+    Databases that no user can query do without the `public` views, and scratch ones without triggers.
+    """
+    connection.begin()
+    try:
+        if version:
+            for (statement,) in connection.execute(query("drop_triggers")).fetchall():
+                connection.execute(statement)
+        for number, migration in enumerate(migrations()[version:], start=version + 1):
+            connection.execute(migration)
+            connection.execute("INSERT INTO format_versions VALUES (?, ?)", [number, now()])
+        for audit in scripts_in("audits"):
+            connection.execute(audit)
+        if guarded:
+            _install_triggers(connection)
+        if public:
+            connection.execute(script("views.sql"))
+            connection.execute(script("comments.sql"))
+    except BaseException:
+        connection.rollback()
+        raise
+    connection.commit()
+
+
+def _install_triggers(connection: DuckDBPyConnection) -> None:
+    connection.execute(script("triggers.sql"))
+    for table in _own_tables():
+        for action in ("update", "delete"):
+            connection.execute(query("append_only").format(table=table, action=action))
+
+
+def _own_tables() -> list[str]:
+    # Not read from the catalogue, which may also hold tables that a user added.
+    tables = re.findall(r"^COMMENT ON TABLE (\w+)", script("comments.sql"), flags=re.MULTILINE)
+    return [table for table in tables if table != "refusals"]  # its CHECK keeps it empty

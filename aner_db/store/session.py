@@ -1,0 +1,84 @@
+"""One turn at a registry: runs named queries and inserts lines."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from aner_db.store.sql_files import identifier, query
+
+
+def arrow_table(**columns: np.ndarray | pa.Array) -> pa.Table:
+    """A table over numeric arrays without a copy, and without the pandas import of `pa.table`."""
+    arrays = [
+        pa.Array.from_buffers(
+            pa.from_numpy_dtype(column.dtype), len(column), [None, pa.py_buffer(np.ascontiguousarray(column))]
+        )
+        if isinstance(column, np.ndarray)
+        else column
+        for column in columns.values()
+    ]
+    return pa.Table.from_arrays(arrays, list(columns))
+
+
+class Session:
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+
+    def rows(self, name: str, /, **parameters: object) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query(name), parameters).fetchall()
+
+    def records(self, name: str, /, **parameters: object) -> list[dict[str, Any]]:
+        rows = self.rows(name, **parameters)
+        columns = [column[0] for column in self.connection.description]
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def value(self, name: str, /, **parameters: object) -> Any:
+        """The first column of the first line, or None."""
+        rows = self.rows(name, **parameters)
+        return rows[0][0] if rows else None
+
+    def arrays(self, name: str, /, **parameters: object) -> dict[str, Any]:
+        return self.connection.execute(query(name), parameters).fetchnumpy()
+
+    def table(self, name: str, /, **parameters: object) -> pa.Table:
+        return self.connection.sql(query(name), params=parameters).to_arrow_table()
+
+    def next_id(self, table: str, column: str) -> int:
+        # The registry's lock makes this safe, and unlike a sequence it leaves no trace when rolled back.
+        [(last,)] = self.connection.execute(
+            f"SELECT max({identifier(column)}) FROM {identifier(table)}"
+        ).fetchall()
+        return (last or 0) + 1
+
+    def insert(self, table: str, lines: Sequence[Mapping[str, object]]) -> None:
+        """Insert in one statement, so that a trigger sees the lines together."""
+        if not lines:
+            return
+        names = list(lines[0])
+        marks = ", ".join(["(" + ", ".join("?" * len(names)) + ")"] * len(lines))
+        self.connection.execute(
+            f"INSERT INTO {identifier(table)} ({', '.join(map(identifier, names))}) VALUES {marks}",
+            [line[name] for line in lines for name in names],
+        )
+
+    def add(self, table: str, id_column: str, /, **line: object) -> int:
+        """Insert one line under the next ID, and return that."""
+        new_id = self.next_id(table, id_column)
+        self.insert(table, [{id_column: new_id, **line}])
+        return new_id
+
+    @contextlib.contextmanager
+    def staged(self, name: str, **columns: np.ndarray | pa.Array) -> Iterator[None]:
+        """Let queries read `columns` as the table `name`."""
+        self.connection.register(name, arrow_table(**columns))
+        try:
+            yield
+        finally:
+            with contextlib.suppress(duckdb.Error):  # a failed transaction drops it by itself
+                self.connection.unregister(name)

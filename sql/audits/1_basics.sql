@@ -1,0 +1,42 @@
+-- Small macros that the audits, triggers and views share.
+-- A macro's `scope` or `pairs` argument is the name of a table or CTE that says what to look at.
+
+-- A selection is a bitmap: row r is bit r & 63 of word r >> 6.
+CREATE OR REPLACE MACRO row_bit(row_id) AS 1::UBIGINT << (row_id & 63)::UBIGINT;
+
+CREATE OR REPLACE MACRO has_row(bits, row_id) AS (bits & row_bit(row_id)) <> 0;
+
+CREATE OR REPLACE MACRO word_rows(word, bits) AS list_filter(range(word * 64, word * 64 + 64), lambda r: has_row(bits, r));
+
+CREATE OR REPLACE MACRO type_name(type) AS (['integer', 'string', 'untyped', 'boolean'])[type + 1];
+
+-- Keys of the same text match unless both have a declared type and the types differ.
+CREATE OR REPLACE MACRO types_match(a, b) AS a = b OR a = 2 OR b = 2;
+
+CREATE OR REPLACE MACRO part_name(fold, role) AS coalesce('fold ' || fold, role);
+
+-- Terms of the two order-free checksums of an annotation. They catch edits, not forgery.
+CREATE OR REPLACE MACRO value_checksum(code, text, type) AS md5_number_lower(code || ':' || type || ':' || text);
+
+CREATE OR REPLACE MACRO row_checksum(row_id, code) AS
+    ((row_id * 1103515245 + 12345) & 1073741823) * ((code::BIGINT * 1664525 + row_id + 1) & 2147483647);
+
+-- The words of the selections in scope (selection_id), and the rows and values of the annotations
+-- in scope (annotation_id). The semi-join lets DuckDB skip the blocks of all the others.
+CREATE OR REPLACE MACRO words_of(scope) AS TABLE
+SELECT * FROM selection_words WHERE selection_id IN (SELECT selection_id FROM query_table(scope));
+
+CREATE OR REPLACE MACRO rows_of(scope) AS TABLE
+SELECT * FROM annotation_rows WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
+
+CREATE OR REPLACE MACRO values_of(scope) AS TABLE
+SELECT * FROM annotation_values WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
+
+-- coded_rows: one line for each row of each (selection_id, annotation_id) in scope, with its code.
+CREATE OR REPLACE MACRO coded_rows(scope) AS TABLE
+WITH coded AS MATERIALIZED (SELECT DISTINCT selection_id, annotation_id FROM query_table(scope) WHERE annotation_id IS NOT NULL)
+SELECT w.selection_id, r.annotation_id, r.row_id, r.code
+FROM rows_of('coded') r
+JOIN (FROM words_of('coded') JOIN coded USING (selection_id)) w
+    ON w.annotation_id = r.annotation_id AND w.word = r.row_id >> 6
+WHERE has_row(w.bits, r.row_id);

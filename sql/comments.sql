@@ -1,0 +1,121 @@
+-- What each table, column and view means, for clients that show comments.
+
+COMMENT ON TABLE format_versions IS 'One line for each format that this file has had; the highest is the current one.';
+COMMENT ON COLUMN format_versions.version IS 'Format number.';
+COMMENT ON COLUMN format_versions.applied_at IS 'When it was applied (UTC).';
+
+COMMENT ON TABLE refusals IS 'Always empty: triggers raise their errors by trying to write here.';
+COMMENT ON COLUMN refusals.message IS 'Never set.';
+
+COMMENT ON TABLE sources IS 'One line for each table of data, known by its content.';
+COMMENT ON COLUMN sources.source_id IS 'Internal ID.';
+COMMENT ON COLUMN sources.source_sha256 IS 'SHA-256 of the column names and values in canonical form.';
+COMMENT ON COLUMN sources.row_count IS 'Rows in the source; row IDs run from 0.';
+
+COMMENT ON TABLE loads IS 'One line for each way in which a source was loaded.';
+COMMENT ON COLUMN loads.load_id IS 'Internal ID.';
+COMMENT ON COLUMN loads.source_id IS 'The source.';
+COMMENT ON COLUMN loads.path IS 'The file, relative to this registry; NULL for data in memory.';
+COMMENT ON COLUMN loads.read_options IS 'JSON options that read it again; NULL if it cannot be.';
+COMMENT ON COLUMN loads.label_column IS 'Column of classes.';
+COMMENT ON COLUMN loads.group_column IS 'Column of groups.';
+COMMENT ON COLUMN loads.id_column IS 'Column of ids.';
+
+COMMENT ON TABLE selections IS 'One line for each set of rows of a source, stored once however often it is used.';
+COMMENT ON COLUMN selections.selection_id IS 'Internal ID.';
+COMMENT ON COLUMN selections.source_id IS 'The source.';
+COMMENT ON COLUMN selections.fingerprint IS 'SHA-256 of the source digest and the bitmap.';
+COMMENT ON COLUMN selections.row_count IS 'Rows in the set.';
+
+COMMENT ON TABLE selection_words IS 'The bitmap of each selection, 64 rows a line. The view members lists it by row.';
+COMMENT ON COLUMN selection_words.selection_id IS 'The selection.';
+COMMENT ON COLUMN selection_words.word IS 'Row ID >> 6.';
+COMMENT ON COLUMN selection_words.bits IS 'Bit (row ID & 63) is set for each member.';
+
+COMMENT ON TABLE annotations IS 'One line for each column of labels, groups, ids or strata.';
+COMMENT ON COLUMN annotations.annotation_id IS 'Internal ID.';
+COMMENT ON COLUMN annotations.selection_id IS 'The rows that it covers.';
+COMMENT ON COLUMN annotations.fingerprint IS 'SHA-256 of its rows, codes, texts and types.';
+COMMENT ON COLUMN annotations.value_count IS 'Distinct values; codes run from 0.';
+COMMENT ON COLUMN annotations.values_checksum IS 'XOR of value_checksum over its values.';
+COMMENT ON COLUMN annotations.rows_checksum IS 'XOR of row_checksum over its rows.';
+
+COMMENT ON TABLE annotation_values IS 'The distinct values of each annotation.';
+COMMENT ON COLUMN annotation_values.annotation_id IS 'The annotation.';
+COMMENT ON COLUMN annotation_values.code IS 'Number of the value.';
+COMMENT ON COLUMN annotation_values.text IS 'The value as text.';
+COMMENT ON COLUMN annotation_values.type IS '0 integer, 1 string, 2 untyped (from a delimited file), 3 boolean.';
+
+COMMENT ON TABLE annotation_rows IS 'The value that each annotation gives to each row that it covers.';
+COMMENT ON COLUMN annotation_rows.annotation_id IS 'The annotation.';
+COMMENT ON COLUMN annotation_rows.row_id IS 'Zero-based row of the source.';
+COMMENT ON COLUMN annotation_rows.code IS 'Number of its value.';
+
+COMMENT ON TABLE datasets IS 'A selection together with the keys by which it is compared.';
+COMMENT ON COLUMN datasets.dataset_id IS 'Internal ID.';
+COMMENT ON COLUMN datasets.source_id IS 'The source.';
+COMMENT ON COLUMN datasets.selection_id IS 'The rows.';
+COMMENT ON COLUMN datasets.groups_id IS 'Annotation of groups, if any.';
+COMMENT ON COLUMN datasets.ids_id IS 'Annotation of ids, if any.';
+COMMENT ON COLUMN datasets.namespace IS 'Keys compare across sources only within one namespace; empty is the shared one.';
+
+COMMENT ON TABLE splits IS 'One line for each partition or set of folds.';
+COMMENT ON COLUMN splits.split_id IS 'Internal ID.';
+COMMENT ON COLUMN splits.name IS 'Unique name.';
+COMMENT ON COLUMN splits.kind IS 'partition, two_way or folds.';
+COMMENT ON COLUMN splits.request IS 'SHA-256 of the rows, labels, keys and settings that were asked for.';
+COMMENT ON COLUMN splits.fingerprint IS 'SHA-256 of the names and fingerprints of its parts.';
+COMMENT ON COLUMN splits.dataset_id IS 'The eligible rows.';
+COMMENT ON COLUMN splits.labels_id IS 'Annotation of labels, if any.';
+COMMENT ON COLUMN splits.strata_id IS 'Annotation that it is stratified by, if any.';
+COMMENT ON COLUMN splits.group_aware IS 'Whether groups must be whole.';
+COMMENT ON COLUMN splits.seed IS 'NULL for an adopted or pinned split.';
+COMMENT ON COLUMN splits.validation IS 'Requested fraction (achieved, if adopted).';
+COMMENT ON COLUMN splits.test IS 'Requested fraction (achieved, if adopted).';
+COMMENT ON COLUMN splits.fold_count IS 'Number of folds.';
+COMMENT ON COLUMN splits.algorithm IS 'Named version of the selection algorithm.';
+COMMENT ON COLUMN splits.extends_id IS 'The split that this one carries over to a changed table.';
+COMMENT ON COLUMN splits.details IS 'JSON: column names and further provenance.';
+COMMENT ON COLUMN splits.created_at IS 'When it was stored (UTC).';
+
+COMMENT ON TABLE parts IS 'The parts of each split; for folds, the validation sides.';
+COMMENT ON COLUMN parts.split_id IS 'The split.';
+COMMENT ON COLUMN parts.fold IS 'Zero-based fold; NULL in a partition.';
+COMMENT ON COLUMN parts.role IS 'train, validation or test.';
+COMMENT ON COLUMN parts.dataset_id IS 'Its rows and keys.';
+
+COMMENT ON TABLE histories IS 'One line for each line of weights.';
+COMMENT ON COLUMN histories.history_id IS 'Internal ID.';
+COMMENT ON COLUMN histories.uid IS 'Random ID that it keeps in checkpoints and other registries.';
+COMMENT ON COLUMN histories.name IS 'Unique name.';
+COMMENT ON COLUMN histories.created_at IS 'When it was stored here (UTC).';
+
+COMMENT ON TABLE uses IS 'What each history saw, in order.';
+COMMENT ON COLUMN uses.history_id IS 'The history.';
+COMMENT ON COLUMN uses.step IS 'Place in the history, from 1.';
+COMMENT ON COLUMN uses.uid IS 'Random ID that inherited copies keep.';
+COMMENT ON COLUMN uses.purpose IS 'One of the view purposes.';
+COMMENT ON COLUMN uses.role IS 'Role of the view that was used.';
+COMMENT ON COLUMN uses.role_declared IS 'Whether its source was given a role when loaded.';
+COMMENT ON COLUMN uses.dataset_id IS 'Its rows and keys.';
+COMMENT ON COLUMN uses.view_name IS 'Split and part that the view came from, if any.';
+COMMENT ON COLUMN uses.key IS 'Key given by the caller, which makes recording repeatable.';
+COMMENT ON COLUMN uses.inherited_from IS 'The history that recorded it, if not this one.';
+COMMENT ON COLUMN uses.recorded_at IS 'When it was first recorded (UTC).';
+
+COMMENT ON TABLE metrics IS 'Every value that was logged for a use.';
+COMMENT ON COLUMN metrics.use_uid IS 'The use.';
+COMMENT ON COLUMN metrics.name IS 'Name of the metric.';
+COMMENT ON COLUMN metrics.logged_at IS 'When it was logged (UTC); the latest counts.';
+COMMENT ON COLUMN metrics.value IS 'JSON value.';
+
+COMMENT ON VIEW members IS 'One line for each row of a selection.';
+COMMENT ON VIEW annotated_rows IS 'One line for each row of an annotation, with its value.';
+COMMENT ON VIEW purposes IS 'One line for each purpose: the roles that it accepts, and the earlier purposes that it must not overlap.';
+COMMENT ON VIEW split_rows IS 'One line for each row of a split; for folds, with the fold that validates it.';
+COMMENT ON VIEW split_parts IS 'One line for each part of a split; for folds, each validation side.';
+COMMENT ON VIEW history_uses IS 'One line for each use, inherited ones too, with its latest metrics as JSON.';
+COMMENT ON VIEW history_rows IS 'One line for each row of a use.';
+COMMENT ON VIEW test_uses IS 'One line for each test part, counting every use that shares a row, id or group with it.';
+COMMENT ON VIEW source_files IS 'One line for each loaded source and way of loading it.';
+COMMENT ON VIEW violations IS 'One line for each failed check; empty in a sound registry.';
