@@ -1,0 +1,43 @@
+"""Checks of the plain arguments that several layers take."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from aner_db.errors import InputError, quoted
+
+
+def whole_number(value: Any, what: str, least: int | None = None) -> int:
+    try:
+        number = None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or (least is not None and number < least):
+        bound = "" if least is None else f" of at least {least}"
+        raise InputError(f"{what} must be an integer{bound}, not {quoted(value)}.")
+    return number
+
+
+def place(index: Any, count: int, what: str) -> int:
+    """A zero-based index below `count`."""
+    number = whole_number(index, f"the index of a {what}")
+    if not 0 <= number < count:
+        raise InputError(f"there is no {what} {number}.", found=f"there are {count:,}, numbered from 0.")
+    return number
+
+
+def flag(value: Any, what: str) -> bool:
+    if type(value).__name__ not in ("bool", "bool_"):  # NumPy's too, but not 0, 1 or "no"
+        raise InputError(f"{what} must be True or False, not {quoted(value)}.")
+    return bool(value)
+
+
+def name_text(value: Any, what: str) -> str:
+    """Any nonempty text that can be stored."""
+    if isinstance(value, str) and value and "\0" not in value:
+        try:
+            return value.encode().decode()
+        except UnicodeError:
+            pass
+    raise InputError(f"{what} must be nonempty Unicode text without NUL, not {quoted(value)}.")

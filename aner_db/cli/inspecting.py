@@ -1,0 +1,135 @@
+"""The commands that only read a registry."""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from typing import Any
+
+import pyarrow as pa
+
+import aner_db as ad
+from aner_db.cli.outcome import Outcome, of_audit, table_text
+from aner_db.errors import InputError, RegistryError, listed, printable, quoted
+
+_SHOWN = {
+    "sources": ["source_sha256", "path", "row_count", "label_column", "group_column", "id_column"],
+    "splits": [
+        "name",
+        "kind",
+        "row_count",
+        "validation",
+        "test",
+        "fold_count",
+        "seed",
+        "extends",
+        "created_at",
+    ],
+    "histories": ["name", "uses", "fits", "selections", "tests", "inherited", "created_at"],
+    "parts": ["fold", "role", "row_count", "group_count", "fingerprint"],
+    "uses": ["step", "purpose", "view_name", "row_count", "inherited_from", "recorded_at", "metrics"],
+}
+
+
+def _open(arguments: Namespace) -> ad.Registry:
+    return ad.connect(arguments.registry, read_only=True, timeout=arguments.timeout)
+
+
+def _named(db: ad.Registry, name: str) -> tuple[bool, bool]:
+    """Whether there is a split of this name, and whether there is a history."""
+    splits, histories = db.splits()["name"].to_pylist(), db.histories()["name"].to_pylist()
+    if name not in splits and name not in histories:
+        raise RegistryError(
+            f"the registry has no split or history named {quoted(name)}.",
+            found=f"it has {listed([*splits, *histories], 10) or 'neither'}.",
+        )
+    return name in splits, name in histories
+
+
+def show(arguments: Namespace) -> Outcome:
+    """List the sources, splits and histories of a registry, or describe one."""
+    name, tables = arguments.name, {}
+    data: dict[str, Any] = {}
+    with _open(arguments) as db:
+        is_split, is_history = (False, False) if name is None else _named(db, name)
+        if name is None:
+            sources = db.sql("FROM source_files ORDER BY path, source_sha256")
+            tables = {"sources": sources, "splits": db.splits(), "histories": db.histories()}
+        if is_split:
+            data["provenance"] = db.split(name).provenance()
+            tables["parts"] = db.sql(
+                "FROM split_parts WHERE split = ? ORDER BY fold, role <> 'train', role DESC", [name]
+            )
+        if is_history:
+            tables["uses"] = db.history(name).uses()
+    sections = [
+        f"{title.capitalize()}\n{_brief(table.select(_SHOWN[title]))}" for title, table in tables.items()
+    ]
+    if is_split:
+        facts = (
+            f"{key:<18} {json.dumps(value, ensure_ascii=False)}" for key, value in data["provenance"].items()
+        )
+        sections.insert(0, "\n".join(map(printable, facts)))
+    return Outcome(
+        "\n\n".join(sections), data | {title: table.to_pylist() for title, table in tables.items()}
+    )
+
+
+def _brief(table: pa.Table) -> str:
+    """Without empty columns, and with digests, times and metrics cut short. --json has them whole."""
+    lengths = {"source_sha256": 16, "fingerprint": 16, "created_at": 19, "recorded_at": 19, "metrics": 70}
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if name in lengths:
+            column = pa.array(
+                [cell and str(cell)[: lengths[name]] for cell in column.to_pylist()], pa.string()
+            )
+        if column.null_count < len(table):
+            columns[name] = column
+    return table_text(pa.table(columns), null="-") if columns else "(none)"
+
+
+def audit(arguments: Namespace) -> Outcome:
+    """Audit a whole registry, or one split or history, in SQL."""
+    name = arguments.name
+    with _open(arguments) as db:
+        if name is None:
+            return of_audit(db.audit())
+        is_split, is_history = _named(db, name)
+        if not is_split:
+            return of_audit(db.history(name).audit())
+        of_split = of_audit(db.split(name).audit())
+        if not is_history:
+            return of_split
+        of_history = of_audit(db.history(name).audit())
+    sound = of_split.sound and of_history.sound
+    return Outcome(
+        f"{of_split.text}\n\n{of_history.text}",
+        of_split.data | {"ok": sound, "history": of_history.data},
+        sound,
+    )
+
+
+def sql(arguments: Namespace) -> Outcome:
+    """Run one query on a registry."""
+    table = _open(arguments).sql(arguments.query)
+    try:
+        return Outcome("", table.to_pylist()) if arguments.json else Outcome(table_text(table), None)
+    except (ValueError, OverflowError, pa.ArrowException) as error:  # such as the date 'infinity'
+        raise InputError(
+            "the result cannot be printed.", found=quoted(error), fix="cast its columns to VARCHAR."
+        ) from error
+
+
+def report(arguments: Namespace) -> Outcome:
+    """Write one self-contained HTML report on a registry."""
+    return _wrote(_open(arguments).report(arguments.out, overwrite=arguments.overwrite))
+
+
+def backup(arguments: Namespace) -> Outcome:
+    """Copy a registry consistently, triggers included, while others write to it."""
+    return _wrote(_open(arguments).backup(arguments.out, overwrite=arguments.overwrite))
+
+
+def _wrote(path: object) -> Outcome:
+    return Outcome(f"Wrote {printable(str(path))}", {"file": str(path)})

@@ -1,0 +1,141 @@
+"""The commands and their flags."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from typing import NoReturn
+
+import aner_db
+from aner_db.cli import inspecting, splitting
+from aner_db.cli.outcome import Outcome
+from aner_db.errors import printable
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)}\n  Fix: see `{self.prog} --help`.\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="aner-db",
+        description="Split data reproducibly, and prove which rows a model saw.",
+        epilog="Exit status: 0 sound, 1 leakage or a failed audit, 2 bad input or usage.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"aner-db {aner_db.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(
+        run: Callable[[argparse.Namespace], Outcome], *, on_registry: bool = True
+    ) -> argparse.ArgumentParser:
+        added = commands.add_parser(
+            run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False
+        )
+        added.set_defaults(run=run)
+        if on_registry:
+            added.add_argument("registry", metavar="DB", help="the registry file")
+        if run is not splitting.check:
+            added.add_argument(
+                "--timeout",
+                type=float,
+                default=30.0,
+                metavar="SECONDS",
+                help="how long to wait for the registry (30)",
+            )
+        added.add_argument("--json", action="store_true", help="print JSON instead of text")
+        return added
+
+    split = command(splitting.split, on_registry=False)
+    split.add_argument("file", metavar="FILE", help="delimited text, JSON Lines, Parquet or .xlsx")
+    split.add_argument("--validation", type=float, metavar="F", help="fraction of the rows to validate on")
+    split.add_argument("--test", type=float, metavar="F", help="fraction of the rows to test on")
+    split.add_argument("--folds", type=int, metavar="K", help="make K folds instead of a partition")
+    split.add_argument("--seed", type=int, required=True, metavar="N", help="from 0 to 2**64 - 1")
+    strata = split.add_mutually_exclusive_group()
+    strata.add_argument("--stratify", metavar="C", help="balance this column instead of the label")
+    strata.add_argument(
+        "--no-stratify", dest="stratify", action="store_false", default=None, help="balance nothing"
+    )
+    split.add_argument(
+        "--registry", default="aner.duckdb", metavar="DB", help="where to store it (aner.duckdb)"
+    )
+    split.add_argument("--name", help="the name to store it under")
+    _add_output(split, "DIR", "also write one file for each part here", required=False)
+    _add_load_options(split).add_argument("--role", default="unassigned", help="the role of the whole file")
+
+    check = command(splitting.check, on_registry=False)
+    check.add_argument("file", metavar="FILE", nargs="?", help="one file with a split column")
+    check.add_argument("--split-column", metavar="C", help="the column that gives each row's part")
+    check.add_argument(
+        "--map-role",
+        action="append",
+        default=[],
+        metavar="VALUE=ROLE",
+        help="what a value of that column means; repeatable",
+    )
+    for role in ("train", "validation", "test"):
+        check.add_argument(f"--{role}", metavar="FILE", help=f"the file of the {role} part")
+    check.add_argument("--duplicates", action="store_true", help="also look for rows with equal values")
+    _add_load_options(check)
+
+    for run in (inspecting.show, inspecting.audit):
+        command(run).add_argument("name", metavar="NAME", nargs="?", help="one split or history")
+    command(inspecting.sql).add_argument("query", metavar="QUERY", help="one SELECT or EXPLAIN")
+
+    export = command(splitting.export)
+    export.add_argument("name", metavar="NAME", help="the split")
+    export.add_argument("--data", metavar="FILE", help="the split's source, if it has moved")
+    _add_output(export, "DIR", "the folder to write to")
+
+    _add_output(command(inspecting.report), "FILE", "the HTML file to write")
+
+    extend = command(splitting.extend)
+    extend.add_argument("parent", metavar="NAME", help="the split to carry over")
+    extend.add_argument("file", metavar="FILE", help="the whole changed table")
+    extend.add_argument("--name", required=True, metavar="NEW", help="the name of the new split")
+    _add_load_options(extend)
+
+    backup = command(inspecting.backup)
+    backup.add_argument("out", metavar="OUT", help="the copy to write")
+    backup.add_argument("--overwrite", action="store_true", help="replace what is there")
+    return parser
+
+
+def _add_output(parser: argparse.ArgumentParser, metavar: str, help: str, *, required: bool = True) -> None:
+    parser.add_argument("--out", required=required, metavar=metavar, help=help)
+    parser.add_argument("--overwrite", action="store_true", help="replace what is there")
+
+
+def _add_load_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    columns = parser.add_argument_group("columns")
+    columns.add_argument("--label", metavar="C", help="classes")
+    columns.add_argument("--target", metavar="C", help="numbers to regress on")
+    columns.add_argument("--groups", metavar="C", help="keys whose rows belong together, such as patients")
+    columns.add_argument("--id", metavar="C", help="a unique key for each row")
+    columns.add_argument(
+        "--features", action="append", metavar="C", help="a feature; repeatable, or separated by commas"
+    )
+    columns.add_argument(
+        "--exclude", action="append", metavar="C", help="not a feature; repeatable, or separated by commas"
+    )
+    columns.add_argument("--namespace", help="keys compare across files only within one namespace")
+
+    reading = parser.add_argument_group("reading the file (detected where it can be)")
+    reading.add_argument(
+        "--no-header", dest="header", action="store_false", default=None, help="the columns are c0, c1, ..."
+    )
+    reading.add_argument("--format", help="csv, jsonl, parquet or xlsx")
+    reading.add_argument("--delimiter", metavar="CHARACTER", help=r"between cells; \t is a tab")
+    reading.add_argument("--decimal", metavar="CHARACTER", help='"." or ","')
+    reading.add_argument("--encoding", help="such as utf-8 or cp1252")
+    reading.add_argument("--skip-rows", type=int, metavar="N", help="lines above the header")
+    reading.add_argument("--sheet", help="the sheet of a workbook")
+    reading.add_argument(
+        "--missing", action="append", metavar="TEXT", help="a spelling of a missing number; repeatable"
+    )
+    reading.add_argument(
+        "--limit", action="append", default=[], metavar="NAME=N", help="change a limit; repeatable"
+    )
+    return columns

@@ -1,0 +1,1 @@
+"""Histories, and the classifiers that record into them."""

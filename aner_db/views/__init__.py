@@ -1,0 +1,1 @@
+"""What users hold: datasets, splits, schedules, standardizers, examples and audits."""

@@ -1,0 +1,59 @@
+"""Tables for terminals and notebooks. Users' text is escaped here, and nowhere earlier."""
+
+from __future__ import annotations
+
+import html
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from aner_db.errors import printable
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    lines: Sequence[Sequence[str]]
+    align: str  # "l" or "r" for each column
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text
+    )
+
+
+def as_text(table: Table) -> str:
+    lines = [[printable(cell) for cell in line] for line in (table.header, *table.lines)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * min(width, 60) for width in widths])
+
+    def padded(cell: str, width: int, side: str) -> str:
+        gap = " " * (width - _width(cell))
+        return gap + cell if side == "r" else cell + gap
+
+    return "\n".join("  ".join(map(padded, line, widths, table.align)).rstrip() for line in lines)
+
+
+_COLOURS = {"ok": "#1a7f37", "failed": "#cf222e", "not checked": "#9a6700"}
+
+
+def as_html(table: Table) -> str:
+    def line(tag: str, cells: Sequence[str]) -> str:
+        parts = []
+        for title, cell, side in zip(table.header, cells, table.align, strict=True):
+            style = f"text-align:{'right' if side == 'r' else 'left'};padding:2px 10px"
+            if title == "status" and cell in _COLOURS:
+                style += f";font-weight:600;white-space:nowrap;color:{_COLOURS[cell]}"
+            parts.append(f'<{tag} style="{style}">{escaped(cell)}</{tag}>')
+        return f"<tr>{''.join(parts)}</tr>"
+
+    body = "".join(line("td", cells) for cells in table.lines)
+    # The classes keep a notebook from reading $...$ in a name as mathematics.
+    opening = '<table class="tex2jax_ignore mathjax_ignore" style="margin:8px 0;border-collapse:collapse">'
+    return f"{opening}<thead>{line('th', table.header)}</thead><tbody>{body}</tbody></table>"
+
+
+def escaped(text: str) -> str:
+    return html.escape(printable(text))

@@ -1,0 +1,197 @@
+"""Examples: the next-token examples of a view's documents, made when asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from aner_db.arguments import whole_number
+from aner_db.errors import InputError, counted, quoted
+from aner_db.examples import Example, check_documents, example_at, gather_contexts, token_array
+from aner_db.store.records import SeenRows
+from aner_db.system import progress
+from aner_db.views.context import keys_column
+from aner_db.views.schedule import Schedule, batch_order
+
+if TYPE_CHECKING:
+    from aner_db.views.dataset import Dataset
+
+
+class ExampleArrays(NamedTuple):
+    """Context i is `tokens[offsets[i]:offsets[i + 1]]`, and `targets[i]` follows it. All are int64."""
+
+    tokens: np.ndarray
+    offsets: np.ndarray
+    targets: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Corpus:
+    view: Dataset
+    document_ids: np.ndarray
+    width: int
+    tokens: np.ndarray  # all documents, end to end
+    offsets: np.ndarray  # where each document starts in `tokens`
+    firsts: np.ndarray  # the number of each document's first example
+
+    def locate(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The document and the target position of each numbered example."""
+        documents = self.firsts.searchsorted(numbers, side="right") - 1
+        return documents, numbers - self.firsts[documents] + 1
+
+
+class Examples:
+    """Lazy, in document then position order; a batch of them is in the order of its schedule."""
+
+    __slots__ = ("_corpus", "_numbers")
+
+    def __init__(self, corpus: _Corpus, numbers: np.ndarray | None = None) -> None:
+        self._corpus = corpus
+        self._numbers = numbers
+
+    @classmethod
+    def of(
+        cls,
+        view: Dataset,
+        column: str,
+        width: int,
+        encode: Callable[[str], Sequence[int]] | None,
+        bos: int | None,
+        eos: int | None,
+    ) -> Examples:
+        width = whole_number(width, "width", 1)
+        source = view._context.origin.source
+        column = source.resolve(column)
+        keys = view.ids()
+        document_ids = view._rows if keys is None else keys
+        cells = source.table(view._rows, [column])[column]
+        tokens, lengths = _read_tokens(cells, column, encode, document_ids)
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        check_documents(tokens, offsets, bos, eos, document_ids.item)
+        if tokens.max(initial=0) < 2**31:
+            tokens = tokens.astype(np.int32)
+        firsts = np.concatenate([[0], np.cumsum(np.maximum(lengths - 1, 0))])
+        return cls(_Corpus(view, document_ids, min(width, max(len(tokens), 1)), tokens, offsets, firsts))
+
+    def __len__(self) -> int:
+        return int(self._corpus.firsts[-1]) if self._numbers is None else len(self._numbers)
+
+    def __getitem__(self, index: int) -> Example:
+        index = whole_number(index, "the index of an example")
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"there is no example {index}; there are {len(self):,}.")
+        index %= len(self)
+        return next(self._examples(index, index + 1))
+
+    def __iter__(self) -> Iterator[Example]:
+        for start in range(0, len(self), 4096):
+            yield from self._examples(start, min(start + 4096, len(self)))
+
+    def role(self) -> str:
+        return self._corpus.view.role()
+
+    def require_training(self) -> Examples:
+        self._corpus.view.require_training()
+        return self
+
+    def documents(self) -> Dataset:
+        """The view of the documents; for a batch, of those that its examples come from."""
+        if self._numbers is None:
+            return self._corpus.view
+        return self._corpus.view.select(np.unique(self._corpus.locate(self._numbers)[0]))
+
+    def batches(self, size: int, *, seed: int | None = None, shuffle: bool = True) -> Schedule[Examples]:
+        size, order = batch_order(len(self), size, seed, shuffle)
+        corpus = self._corpus
+        longest = min(corpus.width, int(np.diff(corpus.firsts).max(initial=0)))
+        corpus.view._context.origin.limits.require(
+            "tensor_elements", min(size, len(self)) * longest, "one batch"
+        )
+        if order is None:
+            order = self._range(0, len(self))
+        elif self._numbers is not None:
+            order = self._numbers[order]
+        return Schedule(order, size, Examples, corpus)
+
+    def arrays(self) -> ExampleArrays:
+        """The contexts end to end without padding, their offsets, and the targets."""
+        corpus = self._corpus
+        documents, positions = corpus.locate(self._range(0, len(self)))
+        lengths, places = np.minimum(positions, corpus.width), corpus.offsets[documents] + positions
+        limits = corpus.view._context.origin.limits
+        if len(lengths) * corpus.width > limits.tensor_elements:
+            limits.require("tensor_elements", int(lengths.sum()), "the array of contexts")
+        tokens, offsets = gather_contexts(corpus.tokens, places, lengths)
+        return ExampleArrays(tokens, offsets, corpus.tokens[places].astype(np.int64))
+
+    def to_arrow(self) -> pa.Table:
+        """One line for each example, with the fields of `Example`. Its size does grow with the width."""
+        tokens, offsets, targets = self.arrays()
+        documents, positions = self._corpus.locate(self._range(0, len(self)))
+        view, lengths = self._corpus.view, np.diff(offsets)
+        rows, ids = view._rows[documents], view._context.ids
+        return pa.table(
+            {
+                "document_id": rows if ids is None else keys_column(ids, rows),
+                "target_position": positions,
+                "context": pa.LargeListArray.from_arrays(offsets, tokens),
+                "context_start": positions - lengths,
+                "context_length": lengths,
+                "target": targets,
+            }
+        )
+
+    def __repr__(self) -> str:
+        documents = counted(len(self.documents()), "document")
+        return f"<Examples {self.role()}: {len(self):,} from {documents}, width {self._corpus.width:,}>"
+
+    def _seen(self) -> SeenRows:
+        return self.documents()._seen()
+
+    def _range(self, start: int, stop: int) -> np.ndarray:
+        return np.arange(start, stop) if self._numbers is None else self._numbers[start:stop]
+
+    def _examples(self, start: int, stop: int) -> Iterator[Example]:
+        corpus = self._corpus
+        documents, positions = corpus.locate(self._range(start, stop))
+        for document, position in zip(documents.tolist(), positions.tolist(), strict=True):
+            tokens = corpus.tokens[corpus.offsets[document] :]
+            yield example_at(corpus.document_ids.item(document), tokens, position, corpus.width)
+
+
+def _read_tokens(
+    cells: pa.ChunkedArray, column: str, encode: Callable[[str], Any] | None, document_ids: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """All documents' IDs end to end, and each document's length."""
+    import pyarrow.compute as pc
+
+    if encode is not None:
+        if not callable(encode) or pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
+            raise InputError(
+                f"encode must be a function, and {quoted(column)} a column of text for it to read."
+            )
+        documents = [np.empty(0, np.int64)]
+        with progress("Encoding", len(cells), "document") as bar:
+            for place, cell in enumerate(cells):
+                # Text files cannot tell an empty cell from a missing one.
+                text = cell.as_py() if cell.is_valid else ""
+                documents.append(token_array(encode(text), document_ids.item(place)))
+                bar.update()
+        return np.concatenate(documents), np.array([len(tokens) for tokens in documents[1:]], np.int64)
+
+    item_type = getattr(cells.type, "value_type", None)
+    if item_type is None or not (pa.types.is_integer(item_type) or pa.types.is_null(item_type)):
+        raise InputError(
+            f"column {quoted(column)} holds {cells.type}, not lists of integer IDs.",
+            fix="for text, pass encode=, a function from one cell to its IDs.",
+        )
+    flat = pc.list_flatten(cells)
+    if cells.null_count or flat.null_count:
+        place = next(place for place, ids in enumerate(cells.to_pylist()) if ids is None or None in ids)
+        raise InputError(f"document {quoted(document_ids.item(place))} has missing IDs in {quoted(column)}.")
+    tokens = flat.cast(pa.int64(), safe=False).to_numpy()
+    return tokens, pc.list_value_length(cells).to_numpy().astype(np.int64)

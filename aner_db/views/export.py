@@ -1,0 +1,134 @@
+"""Writes a split out as files. No file name holds a user's text."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from aner_db.errors import InputError, listed, quoted
+from aner_db.sources import KEY_TYPES
+from aner_db.store.records import Part, part_name
+from aner_db.system import progress, replacing
+from aner_db.views.context import keys_column
+
+if TYPE_CHECKING:
+    from aner_db.views.dataset import Dataset
+    from aner_db.views.splits import Split
+
+MEMBERSHIPS, MANIFEST = "memberships.parquet", "manifest.json"
+_PART_FILE = re.compile(r"(train|validation|test|fold_\d+)(\.\w+){1,2}")
+
+
+def files_in_the_way(folder: Path, view: Dataset, overwrite: bool) -> list[Path]:
+    """What an export would replace, or leave to be mistaken for one of its parts. An error unless `overwrite`."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{quoted(folder)} is a file, and an export needs a folder.")
+    source = view._context.origin.source
+    names = {MEMBERSHIPS, MANIFEST, *_earlier_parts(folder)}
+    found = [
+        path
+        for path in (sorted(folder.iterdir()) if folder.exists() else [])
+        if path.name in names
+        or (_PART_FILE.fullmatch(path.name) and path.name.partition(".")[2] == source.suffix[1:])
+    ]
+    if source.path and (
+        folder.resolve().is_relative_to(source.path.resolve())
+        or source.path.resolve() in map(Path.resolve, found)
+    ):
+        raise InputError(
+            f"the export would change its own source, {quoted(source.path)}.", fix="choose another folder."
+        )
+    if found and not overwrite:
+        raise InputError(
+            f"{quoted(folder)} already holds {listed(path.name for path in found)}.",
+            fix="choose another folder, or pass overwrite=True (--overwrite).",
+        )
+    return found
+
+
+def _earlier_parts(folder: Path) -> list[str]:
+    try:
+        names = [part["file"] for part in json.loads((folder / MANIFEST).read_bytes())["parts"]]
+        return [name for name in names if _PART_FILE.fullmatch(name)]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+
+
+def write(split: Split, folder: Path, overwrite: bool) -> list[Path]:
+    import pyarrow.parquet as pq
+
+    view, parts = split._read()
+    source = view._context.origin.source
+    names = [part_name(part.fold, part.role).replace(" ", "_") + source.suffix for part in parts]
+    written = [folder / name for name in (*names, MEMBERSHIPS, MANIFEST)]
+    try:
+        replaced = files_in_the_way(folder, view, overwrite)
+        folder.mkdir(parents=True, exist_ok=True)
+        # Nothing takes its name until everything is written, and the manifest comes last.
+        with contextlib.ExitStack() as stack, progress("Exporting", len(view), "row") as bar:
+            manifest, memberships, *part_files = [
+                stack.enter_context(replacing(path)) for path in reversed(written)
+            ]
+            for part, path in zip(parts, reversed(part_files), strict=True):
+                source.write(part.selection.row_ids(), path)
+                bar.update(part.selection.row_count)
+            pq.write_table(_memberships(view, parts), memberships)
+            manifest.write_text(json.dumps(_manifest(split, names), indent=2) + "\n", encoding="utf-8")
+        for stale in set(replaced) - set(written):
+            stale.unlink()
+    except OSError as error:
+        raise InputError(
+            f"the export to {quoted(folder)} could not be written.", found=quoted(error)
+        ) from error
+    return written
+
+
+def _memberships(view: Dataset, parts: tuple[Part, ...]) -> pa.Table:
+    rows, ids = view._selection.row_ids(), view._context.ids
+    numbers = np.empty(len(rows), np.int32)
+    for number, part in enumerate(parts):
+        numbers[np.searchsorted(rows, part.selection.row_ids())] = number
+    nothing = pa.nulls(len(rows), pa.string())
+    return pa.table(
+        {
+            "row_id": rows,
+            "id": nothing if ids is None else keys_column(ids, rows),
+            "role": pa.array([part.role for part in parts]).take(numbers),
+            "fold": pa.array([part.fold for part in parts], pa.int32()).take(numbers),
+            "id_type": nothing if ids is None else pa.array(KEY_TYPES).take(ids.types[ids.codes_at(rows)]),
+        }
+    )
+
+
+def _manifest(split: Split, names: list[str]) -> dict[str, Any]:
+    view, parts = split._read()
+    columns = view._context.columns
+    return {
+        "manifest_version": 1,
+        "name": split.name,
+        "kind": split.kind,
+        **split.provenance(),
+        "columns": {
+            "label": columns.label,
+            "target": columns.target,
+            "groups": columns.groups,
+            "id": columns.id,
+        },
+        "memberships": MEMBERSHIPS,
+        "parts": [
+            {
+                "file": name,
+                "role": part.role,
+                "fold": part.fold,
+                "rows": part.selection.row_count,
+                "fingerprint": part.selection.fingerprint,
+            }
+            for name, part in zip(names, parts, strict=True)
+        ],
+    }

@@ -1,0 +1,111 @@
+"""Carries a split over to a changed table."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from aner_db import selection
+from aner_db.errors import InputError, LeakageError, counted, listed, quoted, warn
+from aner_db.store import overlap
+from aner_db.store import splits as stored_splits
+from aner_db.store.datasets import Writer
+from aner_db.store.records import part_name
+from aner_db.views.context import keys_at
+from aner_db.views.dataset import Dataset, require_view
+from aner_db.views.splitting import PART_ROLES, AnySplit, Request
+
+
+def extend(split: AnySplit, grown: Dataset, name: str | None) -> AnySplit:
+    header, old = split._header, split.view()
+    _require_same_keys(old, require_view(grown, "the grown table"), header.name)
+    grown = grown._with(database=split._database)
+    request = Request(
+        grown, name, header.seed, header.validation, header.test, header.fold_count, extends=header.name
+    )
+    request.respect(header.details["stratify"], header.group_aware)
+
+    known, kept_rows = _known_parts(split, request)
+    request.details = {
+        "parent": header.name,
+        "rows_added": len(grown) - kept_rows,
+        "rows_removed": len(old) - kept_rows,
+    }
+    arguments = {**request.selection_arguments(), "seed": header.seed or 0}  # an adopted split has none
+    shares = header.fold_count or (header.validation, header.test)
+    assignment = selection.extend_assignment(known, shares, **arguments)
+    return request.store(type(split), selection.EXTEND_ALGORITHM, assignment)
+
+
+def _require_same_keys(old: Dataset, grown: Dataset, name: str) -> None:
+    if old._context.ids is None or grown._context.ids is None:
+        lacking = f"the split {quoted(name)}" if old._context.ids is None else "the grown table"
+        raise InputError(
+            f"extend needs ids to recognise rows, and {lacking} has none.",
+            fix="load both tables with id= (--id), naming a column of unique keys.",
+        )
+    if old._context.namespace != grown._context.namespace:
+        raise InputError(
+            "the grown table is in another namespace, so none of its keys would be recognised.",
+            fix=f"load it with namespace={quoted(old._context.namespace or None)}.",
+        )
+
+
+def _known_parts(split: AnySplit, request: Request) -> tuple[np.ndarray, int]:
+    """The part that each row is bound to, or -1, and how many rows of the split are still there.
+
+    All ancestors count, so an id or group that was dropped on the way and has come back keeps its part.
+    """
+    with split._database.writing(commit=False) as session:
+        old_id, grown_id = Writer(session).datasets([split.view()._seen().rows, request.eligible])
+        names = f"the split {quoted(split.name)}", "the grown table"
+        overlap.require_comparable(session, [(old_id, grown_id)], lambda _: names)
+        lookalikes = overlap.warn_of_blind_spots(
+            session, [(old_id, grown_id)], lambda _: names, lambda _: False
+        )
+        ancestors = session.rows("ancestor_parts", id=stored_splits.split_id(session, split.name))
+        shared = overlap.touched(session, [(a, grown_id) for a in (old_id, *(line[2] for line in ancestors))])
+
+    kept_rows = len(shared.get((old_id, grown_id), overlap.Touched()).same_rows())
+    if kept_rows == 0:
+        headline = f"no id of the grown table is in the split {quoted(split.name)}."
+        fix = "pass the whole table, old rows included, with its ids spelled and typed as before."
+        if lookalikes:
+            raise InputError(headline, fix=fix)
+        warn(headline, fix=fix)
+
+    rows = request.eligible.selection.row_ids()
+    lowest, highest = np.full(len(rows), 255, np.int16), np.full(len(rows), -1, np.int16)
+    for fold, role, dataset_id in ancestors:
+        touched = shared.get((dataset_id, grown_id), overlap.Touched())
+        for bound in (touched.same_rows(), touched.by_group)[: 2 if request.group_aware else 1]:
+            places, part = np.searchsorted(rows, bound), PART_ROLES.index(role) if fold is None else fold
+            lowest[places], highest[places] = (
+                np.minimum(lowest[places], part),
+                np.maximum(highest[places], part),
+            )
+    if request.group_aware and request.eligible.groups:
+        codes = request.codes(request.eligible.groups)
+        lowest, highest = _of_group(np.minimum, codes, lowest), _of_group(np.maximum, codes, highest)
+    if len(torn := np.flatnonzero(lowest < highest)):
+        _raise_torn(request, rows[torn], int(lowest[torn[0]]), int(highest[torn[0]]))
+    return highest, kept_rows
+
+
+def _of_group(extreme: np.ufunc, codes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row, the least or greatest of the values in its group."""
+    by_group = np.empty(codes.max() + 1, values.dtype)
+    by_group[codes] = values
+    extreme.at(by_group, codes, values)
+    return by_group[codes]
+
+
+def _raise_torn(request: Request, rows: np.ndarray, *parts: int) -> None:
+    grouped = request.group_aware
+    keys = keys_at(request.eligible.groups if grouped else request.eligible.ids, rows)
+    culprits = list(dict.fromkeys([] if keys is None else keys.tolist()))
+    names = [part_name(part, "") if request.fold_count else PART_ROLES[part] for part in parts]
+    raise LeakageError(
+        f"{counted(len(culprits), 'group' if grouped else 'id')} of the grown table would span two parts.",
+        found=f"{listed(culprits)}; the first has known rows in {' and in '.join(names)}.",
+        fix="drop the rows that join them, or make a new split and start new histories.",
+    )

@@ -1,0 +1,102 @@
+"""Reopens a stored split by name, with or without its data."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from aner_db.arguments import name_text
+from aner_db.errors import InputError
+from aner_db.limits import Limits
+from aner_db.sources import Source, open_source, reopen_source
+from aner_db.store import splits as stored_splits
+from aner_db.store.database import Database
+from aner_db.store.datasets import known_files
+from aner_db.store.records import SplitHeader
+from aner_db.views.context import Columns, Context, Origin, require_same_source
+from aner_db.views.dataset import Dataset
+from aner_db.views.splits import DatasetSplit, Folds, Members, Partition
+
+_KINDS: dict[str, type[Partition | Folds | DatasetSplit]] = {
+    k.kind: k for k in (Partition, Folds, DatasetSplit)
+}
+
+
+def reopen(database: Database, name: str, data: Any) -> Partition | Folds | DatasetSplit:
+    with database.reading() as session:
+        header, sha256 = stored_splits.read_header(session, name_text(name, "the name of a split"))
+        files = known_files(session, sha256, database.path)
+    limits, columns, source = stored_limits(header), stored_columns(header), None
+    if isinstance(data, Dataset):
+        source, limits, given = (
+            data._context.origin.source,
+            data._context.origin.limits,
+            data._context.columns,
+        )
+        exclude = (*columns.exclude, *given.exclude)
+        columns = replace(
+            columns,
+            target=given.target or columns.target,
+            features=given.features or columns.features,
+            exclude=exclude,
+        )
+    elif data is not None:
+        source = _read_like(data, files, limits, sha256)
+    if source is not None:
+        require_same_source(source, sha256)
+    members = partial(_read_members, database, header, columns, limits, source, files)
+    return _KINDS[header.kind](database, header, members)
+
+
+def stored_columns(header: SplitHeader) -> Columns:
+    stored = header.details["columns"]
+    return Columns(
+        **{key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+    )
+
+
+def stored_limits(header: SplitHeader) -> Limits:
+    stored = header.details["limits"]
+    return Limits(**{field.name: stored[field.name] for field in fields(Limits) if field.name in stored})
+
+
+def _read_like(data: Any, files: list[tuple[Any, dict]], limits: Limits, sha256: str) -> Source:
+    """A file may have moved, and need the options that it was first read with, or be in another format."""
+    if isinstance(data, str | os.PathLike):
+        for path, options in files:
+            with contextlib.suppress(InputError):
+                if path is not None:
+                    return require_same_source(reopen_source(Path(data).absolute(), options, limits), sha256)
+    return open_source(data, limits=limits)
+
+
+def _read_members(
+    database: Database,
+    header: SplitHeader,
+    columns: Columns,
+    limits: Limits,
+    source: Source | None,
+    files: list[tuple[Any, dict]],
+) -> Members:
+    with database.reading() as session:
+        contents = stored_splits.read_contents(session, header.name)
+    eligible, details = contents.eligible, header.details
+    rows = eligible.selection
+    context = Context(
+        Origin(rows.source_sha256, rows.source_rows, limits, source=source, files=files),
+        database,
+        columns,
+        details["role"],
+        contents.labels,
+        eligible.groups,
+        eligible.ids,
+        eligible.namespace,
+        details["role_declared"],
+        details["test_is_separate"],
+        name=details["view_name"],
+    )
+    return Dataset(context, rows.row_ids(), rows), contents.parts

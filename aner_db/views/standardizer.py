@@ -1,0 +1,147 @@
+"""Centres and scales features with statistics of training rows, read in bounded blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from aner_db.errors import InputError, counted, listed
+from aner_db.store.records import SeenRows
+
+if TYPE_CHECKING:
+    from aner_db.views.dataset import Dataset
+
+_BLOCK_ELEMENTS = 1 << 16
+
+
+class Standardizer:
+    """Get one from `view.fit_standardizer()`. It remembers its rows, so that a history can record them."""
+
+    def __init__(
+        self, feature_names: Sequence[str], mean: np.ndarray, scale: np.ndarray, seen: SeenRows
+    ) -> None:
+        self.feature_names = tuple(feature_names)
+        self._mean = mean
+        self._scale = scale
+        self._rows_seen = seen
+
+    @classmethod
+    def of(cls, view: Dataset) -> Standardizer:
+        seen, names = view._seen(), view.feature_names()
+        if not names:
+            raise InputError(
+                "this view has no features to standardize.", fix="name numeric columns with features=."
+            )
+        block_rows = max(16, _BLOCK_ELEMENTS // len(names))
+        with np.errstate(all="ignore"):
+            mean, deviation, doubtful = _moments(view._feature_blocks(block_rows), len(names))
+            if doubtful.any():
+                # Squares overflowed or underflowed, so read again in units of each column's magnitude.
+                peak = np.zeros(len(names))
+                for block in view._feature_blocks(block_rows):
+                    peak = np.fmax(peak, np.fmax.reduce(np.abs(block, dtype=np.float64), axis=0))
+                if np.isinf(peak).any():
+                    infinite = [names[column] for column in np.flatnonzero(np.isinf(peak))]
+                    raise InputError(
+                        f"infinite values cannot be standardized, and {listed(infinite)} has some."
+                    )
+                power = np.frexp(peak)[1]
+                scaled = (
+                    np.ldexp(block.astype(np.float64), -power) for block in view._feature_blocks(block_rows)
+                )
+                mean, deviation = (np.ldexp(moment, power) for moment in _moments(scaled, len(names))[:2])
+        return cls(names, mean, np.where(deviation > 0, deviation, 1.0), seen)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._mean.copy()
+
+    @property
+    def scale(self) -> np.ndarray:
+        """The population standard deviation, or 1 for a constant column."""
+        return self._scale.copy()
+
+    def rows(self) -> int:
+        return self._rows_seen.rows.selection.row_count
+
+    def fingerprint(self) -> str:
+        """That of the view it was fitted on."""
+        return self._rows_seen.rows.selection.fingerprint
+
+    def transform(self, features: ArrayLike | Dataset) -> np.ndarray:
+        """A new float64 array. A view's features are matched by name, an array's by position. NaN stays NaN."""
+        values = feature_array(features, self.feature_names)
+        with np.errstate(over="ignore"):
+            centred = values - self._mean
+            if np.abs(self._mean).max() > 1e290:  # the difference alone may overflow
+                return (values / 2 - self._mean / 2) / self._scale * 2
+        centred /= self._scale
+        return centred
+
+    def _seen(self) -> SeenRows:
+        return self._rows_seen
+
+    def __repr__(self) -> str:
+        size = f"{counted(len(self.feature_names), 'feature')} from {counted(self.rows(), 'row')}"
+        return f"<Standardizer: {size}, fingerprint {self.fingerprint()[:8]}>"
+
+
+def transform(standardizer: Standardizer, features: ArrayLike | Dataset) -> np.ndarray:
+    """The same as `standardizer.transform(features)`."""
+    if not isinstance(standardizer, Standardizer):
+        raise InputError(f"expected a Standardizer, not {type(standardizer).__name__}.")
+    return standardizer.transform(features)
+
+
+def feature_array(features: Any, names: tuple[str, ...]) -> np.ndarray:
+    """A float64 (n, d) array of these features. It may be the caller's own array."""
+    if hasattr(features, "_chosen_features"):
+        return features.features(names=names)
+    if isinstance(getattr(features, "columns", None), Iterable) and set(names) <= set(
+        map(str, features.columns)
+    ):
+        features = features[list(names)]  # a frame's columns may stand in another order
+    try:
+        values = np.asarray(features, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError("features must be a view, or an array of numbers.", found=str(error)) from error
+    if values.ndim != 2 or values.shape[1] != len(names):
+        raise InputError(f"expected features of shape (n, {len(names)}), not {values.shape}.")
+    return values
+
+
+def _moments(blocks: Iterable[np.ndarray], width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each column's mean, standard deviation, and whether float64's range may have spoilt them.
+
+    Values are taken relative to the column's first, so a constant column is exactly zero and a large
+    offset costs no digits. Blocks are merged by the pairwise update of Chan, Golub and LeVeque.
+    """
+    shift = np.full(width, np.nan)
+    count, mean, squares = np.zeros(width), np.zeros(width), np.zeros(width)
+    for block in blocks:
+        if (unset := np.isnan(shift)).any():
+            firsts = block[(block == block).argmax(axis=0), np.arange(width)]
+            shift[unset] = firsts[unset]
+        values = block - shift
+        total = values.sum(axis=0)
+        missing = np.isnan(block) if np.isnan(total).any() else None
+        added = np.full(width, float(len(block)))
+        if missing is not None:
+            values[missing] = 0
+            total, added = values.sum(axis=0), added - missing.sum(axis=0)
+        block_mean = total / np.maximum(added, 1)
+        values -= block_mean
+        if missing is not None:
+            values[missing] = 0
+        gap, weight = block_mean - mean, added / np.maximum(count + added, 1)
+        squares += np.einsum("ij,ij->j", values, values) + gap * gap * count * weight
+        mean += gap * weight
+        count += added
+    shift[count == 0] = 0
+    variance = squares / np.maximum(count, 1)
+    size = np.maximum(np.abs(shift), np.abs(mean))
+    doubtful = ~np.isfinite(variance) | ((variance < 1e-290) & (size > 0) & (size < 1e-100))
+    return shift + mean, np.sqrt(variance), doubtful
