@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import aner_db as ad
+
 ROOT = Path(__file__).resolve().parent.parent
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -20,3 +22,19 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture
+def db(tmp_path):
+    return ad.connect(tmp_path / "study.duckdb")
+
+
+@pytest.fixture
+def visits(fixtures, db):
+    """240 visits of 60 patients, in three classes."""
+    return ad.load(fixtures / "visits.csv", label="diagnosis", groups="patient", id="visit", registry=db)
+
+
+@pytest.fixture
+def parts(visits):
+    return visits.partition(validation=0.2, test=0.2, seed=42, name="main")

@@ -21,6 +21,7 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    "default_block_size": 1 << 16,  # a quarter of the default, as each table and index takes whole blocks
 }
 _HEADER_BYTES = 3 * 4096
 
@@ -206,7 +207,7 @@ class FileEngine(Engine):
 
     def _checked_version(self, connection: DuckDBPyConnection) -> int:
         try:
-            [(version, block_bytes)] = connection.execute(query("format_and_size")).fetchall()
+            [(version, block_size, used_blocks)] = connection.execute(query("format_and_size")).fetchall()
         except (duckdb.CatalogException, duckdb.BinderException) as error:
             raise self._unreadable("it is a DuckDB file without aner_db's tables.") from error
         except duckdb.Error as error:
@@ -219,11 +220,21 @@ class FileEngine(Engine):
                 found=f"format {version}; this release reads up to {schema.current_version()}.",
                 fix="upgrade aner_db.",
             )
-        # DuckDB notices a missing block only when it reads it, and would write to such a file.
-        size = self.path.stat().st_size
-        if size < _HEADER_BYTES + block_bytes and not write_ahead_log(self.path).exists():
-            raise self._unreadable(f"it is truncated to {size:,} of {_HEADER_BYTES + block_bytes:,} bytes.")
+        if not write_ahead_log(self.path).exists():  # with one, some blocks exist only in memory
+            self._require_all_blocks(connection, block_size, used_blocks)
         return version
+
+    def _require_all_blocks(self, connection: DuckDBPyConnection, block_size: int, needed: int) -> None:
+        """DuckDB notices a missing block only when it reads it, and would write to such a file."""
+        size = self.path.stat().st_size
+        blocks, remainder = divmod(size - _HEADER_BYTES, block_size)
+        if remainder:  # cut short, or a write to a spare block ran out of disk
+            for table in schema.own_tables():
+                [(last,)] = connection.execute(query("last_block"), {"table": table}).fetchall()
+                needed = max(needed, last + 1)
+        if blocks < needed:
+            expected = _HEADER_BYTES + needed * block_size
+            raise self._unreadable(f"it is truncated to {size:,} of at least {expected:,} bytes.")
 
     def _unreadable(self, found: str) -> RegistryError:
         return RegistryError(

@@ -57,12 +57,12 @@ def migrate(
 
 def _install_triggers(connection: DuckDBPyConnection) -> None:
     connection.execute(script("triggers.sql"))
-    for table in _own_tables():
+    for table in own_tables():
         for action in ("update", "delete"):
             connection.execute(query("append_only").format(table=table, action=action))
 
 
-def _own_tables() -> list[str]:
+def own_tables() -> list[str]:
     # Not read from the catalogue, which may also hold tables that a user added.
     tables = re.findall(r"^COMMENT ON TABLE (\w+)", script("comments.sql"), flags=re.MULTILINE)
     return [table for table in tables if table != "refusals"]  # its CHECK keeps it empty

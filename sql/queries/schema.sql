@@ -1,6 +1,12 @@
--- format_and_size: the registry's format version, and the bytes that its blocks should take.
-SELECT (SELECT max(version) FROM format_versions),
-    (SELECT total_blocks * block_size FROM pragma_database_size() WHERE database_name = current_database());
+-- format_and_size: the registry's format version, the size of its blocks, and how many are in use.
+SELECT (SELECT max(version) FROM format_versions), block_size, used_blocks
+FROM pragma_database_size() WHERE database_name = current_database();
+
+-- last_block: the highest block that a table or the file's own metadata takes.
+SELECT max(block_id) FROM (
+    SELECT unnest(list_append(additional_block_ids, block_id)) AS block_id FROM pragma_storage_info($table)
+    UNION ALL SELECT block_id FROM pragma_metadata_info()
+);
 
 -- drop_triggers: one statement for each trigger. A table with triggers cannot be altered.
 SELECT 'DROP TRIGGER "' || replace(trigger_name, '"', '""') || '" ON "' || replace(table_name, '"', '""') || '"'

@@ -1,0 +1,68 @@
+"""Timing, memory and the result line that every benchmark shares.
+
+A benchmark module has `run(quick: bool) -> Iterator[Result]`; `run.py` prints the results.
+"""
+
+from __future__ import annotations
+
+import gc
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Result:
+    """Our figure beside a peer's or a baseline's, both taken in this run. Smaller figures are better.
+
+    `at_least` bounds peer / ours, and `at_most` bounds ours / peer.
+    """
+
+    work: str
+    peer_name: str
+    ours: float
+    peer: float
+    unit: str = "s"
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def ratio(self) -> float:
+        above, below = (self.peer, self.ours) if self.at_most is None else (self.ours, self.peer)
+        return above / below if below else float("inf") if above else 0.0
+
+    @property
+    def met(self) -> bool | None:
+        if self.at_most is not None:
+            return self.ratio <= self.at_most
+        return None if self.at_least is None else self.ratio >= self.at_least
+
+
+def seconds(work: Callable[[], object]) -> float:
+    gc.collect()
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def median_seconds(work: Callable[[int], object], repeats: int = 3) -> float:
+    """`work` gets the number of the repeat, to use as a seed, so that no repeat finds its answer stored."""
+    return sorted(seconds(lambda repeat=repeat: work(repeat)) for repeat in range(repeats))[repeats // 2]
+
+
+def peak_megabytes(code: str, *arguments: object) -> float:
+    """The peak resident memory of a new Python process that runs `code`. Linux only."""
+    report = "\nprint([line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line][0])"
+    command = [sys.executable, "-c", code + report, *map(str, arguments)]
+    return int(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1]) * 1024 / 1e6
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="aner-db-benchmark-") as folder:
+        yield Path(folder)
