@@ -168,6 +168,12 @@ def spread(array: pa.Array, count: int) -> pa.Array:
     return take(array, (np.arange(count) * 0.6180339887498949 % 1 * len(array)).astype(np.int64))
 
 
+def only_items(lists: pa.Array) -> pa.Array:
+    """The items, if every list has exactly one; else the lists."""
+    single = not lists.null_count and (to_numpy(pc.list_value_length(lists)) == 1).all()
+    return plain(lists.flatten()) if single else lists
+
+
 def _without_views(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_string_view(kind):
         return pa.large_string()

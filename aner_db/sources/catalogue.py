@@ -8,8 +8,7 @@ import json
 import numpy as np
 
 from aner_db.errors import InputError, listed, quoted
-from aner_db.limits import Limits
-from aner_db.sources.source import Origin, Source
+from aner_db.sources.source import DEFAULT_LIMITS, Origin, Source
 from aner_db.sources.values import to_column
 
 CATALOGUE_LABELS = {"iris": "species", "wine": "cultivar"}
@@ -32,7 +31,7 @@ def catalogue_source(name: str) -> Source:
         column: to_column([cell if cell.isalpha() else json.loads(cell) for cell in cells], column)
         for column, *cells in zip(*rows, strict=True)
     }
-    return Source(columns, Limits(), Origin(options={"format": "catalogue", "name": name}))
+    return Source(columns, DEFAULT_LIMITS, Origin(options={"format": "catalogue", "name": name}))
 
 
 def catalogue_test_rows(name: str) -> np.ndarray:

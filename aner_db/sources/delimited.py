@@ -99,17 +99,17 @@ def delimited_source(file: TextFile, options: ReadOptions, limits: Limits) -> So
 
 def _start(blocks: Iterator[bytes], skip: int) -> tuple[str, int]:
     """Enough text to judge the dialect by, after `skip` lines, and the number of its first line."""
-    pieces, line, count = [], 1, 0
+    pieces: list[bytes] = []
+    line, count = 1, 0
     for block in blocks:
         ends = line_ends(block)
-        dropped = min(skip - (line - 1), len(ends))
-        block = block[ends[dropped - 1] :] if dropped else block
-        line += dropped
-        if not pieces and not block.strip():
-            line, skip = line + len(ends) - dropped, max(skip, line - 1 + len(ends) - dropped)
+        dropped = min(max(skip + 1 - line, 0), len(ends))
+        kept = block[ends[dropped - 1] :] if dropped else block
+        if not pieces and not kept.strip():
+            line += len(ends)
             continue
-        pieces.append(block)
-        count += len(ends) - dropped
+        pieces.append(kept)
+        line, count = line + dropped, count + len(ends) - dropped
         if count >= 5:
             break
     return b"".join(pieces).decode(), line

@@ -51,14 +51,13 @@ def detect_delimiter(text: str, header: bool, what: str) -> str:
     fits = {mark: fit for mark, records in samples.items() if (fit := _fit(records))}
     if not fits:
         return " " if _is_spaced_numbers(sample(text, " ", 1), header) else ","
-    best = [mark for mark, fit in fits.items() if fit == max(fits.values())]
-    if len(best) > 1:
-        best = [mark for mark in best if mark != "," or not _commas_are_inside_cells(samples, best)]
-    if (
-        len(best) > 1
-        and "\t" in best
-        and not any(re.search(f"[{mark}]\t", text) for mark in best if mark != "\t")
+    if "," in fits and any(
+        mark != "," and fit.share and fit.share >= fits[","].share and _keeps_commas_in_cells(samples[mark])
+        for mark, fit in fits.items()
     ):
+        del fits[","]
+    best = [mark for mark, fit in fits.items() if fit == max(fits.values())]
+    if "\t" in best:
         return "\t"  # text holds commas and semicolons, but hardly ever a tab on every line
     if len(best) > 1:
         raise InputError(
@@ -69,16 +68,12 @@ def detect_delimiter(text: str, header: bool, what: str) -> str:
     return best[0]
 
 
-def _commas_are_inside_cells(samples: dict[str, list[Record]], marks: list[str]) -> bool:
-    """Whether, by another delimiter, each comma is a decimal mark or stands in a phrase."""
-    return any(
-        all(
-            "," not in cell or cells.is_number(cell) or cell.count(",") == cell.count(", ")
-            for record in samples[mark]
-            for cell in record.cells
-        )
-        for mark in marks
-        if mark != ","
+def _keeps_commas_in_cells(records: list[Record]) -> bool:
+    """Whether each comma is a decimal mark or stands in a phrase."""
+    return all(
+        cell.count(",") == cell.count(", ") or cells.is_number(cell)
+        for record in records
+        for cell in record.cells
     )
 
 

@@ -12,7 +12,8 @@ from aner_db.sources.arrays import pc
 from aner_db.sources.canonical import Cells
 from aner_db.sources.columns import Column
 from aner_db.sources.hashing import hash_bytes, mix
-from aner_db.sources.source import Source, fold_name
+from aner_db.sources.names import fold_name
+from aner_db.sources.source import Source
 
 _SEEDS = (0x243F6A8885A308D3, 0x13198A2E03707344)
 _BLOCK_CELLS = 1 << 21

@@ -21,7 +21,11 @@ def frame_source(data: Any, limits: Limits) -> Source:
     if not named:
         raise InputError("the data has no columns.")
     require_distinct_names([name for name, _ in named], "the data")
-    sizes = [len(values) for _, values in named if hasattr(values, "__len__") and getattr(values, "ndim", 1)]
+    sizes = [
+        len(values)
+        for _, values in named
+        if hasattr(values, "__len__") and getattr(values, "ndim", None) != 0
+    ]
     require_size(max(sizes, default=0), len(named), limits, "the data")
     columns = {name: to_column(values, f"column {quoted(name)}") for name, values in named}
     first, rows = named[0][0], len(columns[named[0][0]])

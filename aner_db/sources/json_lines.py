@@ -17,7 +17,7 @@ from aner_db.limits import Limits
 from aner_db.sources import arrays, canonical, cells
 from aner_db.sources.columns import Column
 from aner_db.sources.options import ReadOptions
-from aner_db.sources.source import Origin, Source, require_rows, require_size
+from aner_db.sources.source import Origin, Source, require_cells, require_rows, require_size
 from aner_db.sources.streams import TextFile, TextWriter, line_ends
 from aner_db.sources.values import to_column
 
@@ -48,7 +48,7 @@ def json_lines_source(file: TextFile, options: ReadOptions, limits: Limits) -> S
         piece = _parse_like(pieces[-1], records) if pieces else None
         pieces.append(piece or _parse(records, lines, limits, what))
         names |= dict.fromkeys(pieces[-1])
-        _require_cells(rows, len(names), limits, what)
+        require_cells(rows, len(names), limits, what)
         originals.append(records)
         numbers.append(lines)
     require_rows(rows, what)
@@ -58,7 +58,7 @@ def json_lines_source(file: TextFile, options: ReadOptions, limits: Limits) -> S
     columns = {}
     for name in names:
         parts = [
-            piece.pop(name, None) or Column(pa.nulls(len(n)))
+            piece.pop(name) if name in piece else Column(pa.nulls(len(n)))
             for piece, n in zip(pieces, numbers, strict=True)
         ]
         columns[name] = _with_missing_words(_joined(parts, name), spelling)
@@ -66,13 +66,6 @@ def json_lines_source(file: TextFile, options: ReadOptions, limits: Limits) -> S
     return Source(
         columns, limits, origin, TextWriter(file, file.suffix(".jsonl"), b"", pa.chunked_array(originals))
     )
-
-
-def _require_cells(rows: int, columns: int, limits: Limits, what: str) -> None:
-    """Lines that each bring new keys make a table far larger than their file."""
-    require_size(rows, columns, limits, what)
-    if columns > 1000:
-        limits.require("tensor_elements", rows * columns, f"the number of cells in {what}")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -108,7 +101,7 @@ def _parse(records: pa.Array, lines: np.ndarray, limits: Limits, what: str) -> P
             raise _not_an_object(text, line, what, "Another kind of JSON value")
         objects.append(value)
     names = dict.fromkeys(chain.from_iterable(objects))
-    _require_cells(len(objects), len(names), limits, what)
+    require_cells(len(objects), len(names), limits, what)
     return {
         name: to_column([record.get(name) for record in objects], f"column {quoted(name)}") for name in names
     }

@@ -13,8 +13,8 @@ from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.sources import arrays, cells
 from aner_db.sources.arrays import pc
 from aner_db.sources.columns import Column
-from aner_db.sources.numbering import number_array, number_integers
-from aner_db.sources.values import to_column
+from aner_db.sources.numbering import number_integers, number_strings
+from aner_db.sources.values import to_vector
 
 KEY_TYPES = ("integer", "string", "untyped", "boolean")
 INTEGER, STRING, UNTYPED, BOOLEAN = range(4)
@@ -69,7 +69,7 @@ class Keys:
 
 
 def keys_from_values(values: Any, what: str) -> Keys:
-    return keys_of(to_column(values, what), what)
+    return keys_of(to_vector(values, what), what)
 
 
 def keys_of(column: Column, what: str) -> Keys:
@@ -173,12 +173,12 @@ def number_texts(text: pa.Array, what: str) -> tuple[np.ndarray, pa.Array]:
             found=f"{quoted(text[row].as_py())} in row {row}.",
             fix="remove the NUL characters.",
         )
-    codes, texts = number_array(text)
+    codes, texts = number_strings(text)
     if data.max() >= 0xCC:  # the first byte of U+0300; everything below is composed already
         given = texts.to_pylist()
         composed = [unicodedata.normalize("NFC", value) for value in given]
         if composed != given:
-            merged, texts = number_array(arrays.from_strings(composed))
+            merged, texts = number_strings(arrays.from_strings(composed))
             codes = merged[codes]
     return codes, texts
 
@@ -221,7 +221,7 @@ def warn_of_lookalikes(keys: Keys, what: str) -> None:
     folded = _folded(keys.texts)
     if folded is None and (keys.types == keys.types[0]).all():
         return
-    codes, distinct = number_array(keys.texts if folded is None else folded)
+    codes, distinct = number_strings(keys.texts if folded is None else folded)
     if len(distinct) < len(codes):
         clashes = np.flatnonzero(np.bincount(codes) > 1)
         sets = [keys.values(np.flatnonzero(codes == clash)[:3]).tolist() for clash in clashes[:3]]
@@ -256,6 +256,6 @@ def _warn_of_floats(keys: Keys, what: str) -> None:
     if rounded.any() or arrays.matches(keys.texts, r"-?[0-9]+\.0").all():
         warn(
             f"{what} seems to have been saved as floats, and its keys are taken as typed.",
-            found=f"{quoted(keys.texts[int(rounded.argmax())].as_py())}, which matches no key spelled in whole digits.",
+            found=f"{quoted(keys.texts[int(rounded.argmax())].as_py())}, which no plain digits match.",
             fix="save the column as integers or text.",
         )

@@ -20,8 +20,8 @@ def classes_of(column: Column, what: str) -> Keys:
     values = arrays.plain(column.values)
     if pa.types.is_null(values.type) and column.text is not None:
         values = column.text  # with no number in the column, NA is a word
-    if arrays.is_list(values.type) and not values.null_count:
-        values = _only_items(values)
+    if arrays.is_list(values.type):
+        values = arrays.only_items(values)
     keys.require_present(values, what, "label")
     if column.is_mixed and column.is_json is not None:
         rows = sorted({int(column.is_json.argmax()), int(column.is_json.argmin())})
@@ -45,11 +45,6 @@ def classes_of(column: Column, what: str) -> Keys:
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order))
     return Keys(ranks[codes], arrays.take(texts, order), np.full(len(order), keys.STRING))
-
-
-def _only_items(lists: pa.Array) -> pa.Array:
-    single = (arrays.to_numpy(pc.list_value_length(lists)) == 1).all()
-    return arrays.plain(lists.flatten()) if single else lists
 
 
 def _whole(values: pa.Array, what: str) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,8 @@ import pyarrow as pa
 from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.sources import arrays, cells
 from aner_db.sources.columns import Column
-from aner_db.sources.source import Origin, fold_name
+from aner_db.sources.names import fold_name
+from aner_db.sources.source import Origin
 
 Row = Sequence[str]
 
@@ -112,7 +114,11 @@ def _refuse_data_as_header(header: Row, columns: list[list[str | None]], where: 
     numbers = [(name, body) for name, body in numeric if _is_value(name)]
     words = [name for name, _ in numeric if not _is_value(name) and re.search(r"[^\W\d]", name)]
     # One word over a numeric column marks a header, unless the numbers beside it are like those below.
-    if skip_rows == 0 or _are_numbered_names(numbers) or (words and not _are_typical(numbers, len(words))):
+    if (
+        skip_rows == 0
+        or _are_numbered_names(numbers, bool(words))
+        or (words and not _are_typical(numbers, len(words)))
+    ):
         return
     alike = [name for name, body in named if _resembles(name, body)]
     if not numbers and 2 * len(alike) < max(1, len(named)):
@@ -133,18 +139,22 @@ def _are_typical(numbers: list[tuple[str, list[str]]], word_count: int) -> bool:
     return len(numbers) > 2 * word_count and all(_shape(name) in map(_shape, body) for name, body in numbers)
 
 
-def _are_numbered_names(numbers: list[tuple[str, list[str]]]) -> bool:
-    """Years, or the 0, 1, 2 of a frame made from an array, over values of another kind."""
+def _are_numbered_names(numbers: list[tuple[str, list[str]]], has_words: bool) -> bool:
+    """Years, wavelengths, or the 0, 1, 2 of a frame made from an array, over values of another kind."""
     names = [name for name, _ in numbers]
     values = [cell for _, body in numbers for cell in body[:20]]
     year = re.compile("(19|20)[0-9][0-9]")
-    if len(names) < 2 or len(set(names)) < len(names):
+    if (
+        len(names) < 2
+        or len(set(names)) < len(names)
+        or not all(re.fullmatch("[0-9]{1,9}", n) for n in names)
+    ):
         return False
     if all(map(year.fullmatch, names)):
         return 2 * sum(bool(year.fullmatch(cell)) for cell in values) < len(values)
-    return names == list(map(str, range(len(names)))) and 2 * sum("." in cell for cell in values) > len(
-        values
-    )
+    counts = list(map(int, names))
+    is_series = counts == list(range(len(counts))) or (len(counts) >= 5 and counts == sorted(counts))
+    return is_series and (has_words or 2 * sum("." in cell for cell in values) > len(values))
 
 
 def _shape(cell: str) -> str:
@@ -159,10 +169,13 @@ def _resembles(name: str, body: list[str]) -> bool:
 
 
 def _refuse_second_header(header: Row, columns: list[list[str | None]], origin: Origin) -> None:
-    firsts = [_values(column[:1], origin) for column in columns if _is_numeric(_values(column[1:], origin))]
-    words = [cell for first in firsts for cell in first]
-    if len(columns[0]) < 3 or len(set(words)) < 2 or any(map(_is_value, words)) or origin.lines is None:
+    numeric = [_is_numeric(_values(column[1:], origin)) for column in columns]
+    words = _values([column[0] for column in compress(columns, numeric)], origin)
+    others = [column[0] for column, is_numeric in zip(columns, numeric, strict=True) if not is_numeric]
+    if len(columns[0]) < 3 or not words or any(map(_is_value, words)) or origin.lines is None:
         return
+    if len(set(words)) < 2 and (not others or any(others)):
+        return  # one word in an otherwise ordinary row is a stray word
     if all(first == name for name, (first, *_) in zip(header, columns, strict=True)):
         return
     raise InputError(

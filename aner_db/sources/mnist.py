@@ -13,14 +13,14 @@ from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays
 from aner_db.sources.columns import Column
-from aner_db.sources.source import Origin, Source, require_rows, require_size
+from aner_db.sources.source import DEFAULT_LIMITS, Origin, Source, require_rows, require_size
 from aner_db.sources.tensors import TensorSource
 
 _PREFIXES = {"train": ("train",), "test": ("t10k", "test")}
 _AGAIN = "download the file again."
 
 
-def mnist_source(folder: str | os.PathLike[str], part: str, *, limits: Limits = Limits()) -> Source:
+def mnist_source(folder: str | os.PathLike[str], part: str, *, limits: Limits = DEFAULT_LIMITS) -> Source:
     if not isinstance(part, str) or part not in _PREFIXES:
         raise InputError(f'part must be "train" or "test", not {quoted(part)}.')
     if not isinstance(folder, str | os.PathLike) or not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112

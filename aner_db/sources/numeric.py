@@ -11,6 +11,7 @@ import pyarrow as pa
 from aner_db.errors import quoted
 from aner_db.sources import arrays, cells
 from aner_db.sources.arrays import pc
+from aner_db.sources.columns import Column
 
 _NUMBER_WITH_UNIT = rf"[$€£¥]? ?(?:{cells.ANY_NUMBER}) ?[%€£]?"
 
@@ -67,6 +68,8 @@ class Stray(NamedTuple):
     value: str
 
     def remedy(self, takes_missing: bool, takes_decimal: bool) -> str:
+        if re.fullmatch(f"{cells.PADDED}|[0-9]{{20,}}", self.value):
+            return "if it holds numbers and not codes, name the column in features= (--features)"
         if re.fullmatch(cells.POINT_NUMBER, self.value) and not takes_decimal:
             return "store the numbers as numbers, not as text, or name the column in features= (--features)"
         if cells.is_number(self.value) and takes_decimal:
@@ -99,25 +102,34 @@ def may_hold_numbers(text: pa.Array) -> bool:
     return bool(arrays.matches(sample, _NUMBER_WITH_UNIT).any())
 
 
-def find_stray(text: pa.Array, spelling: cells.Spelling, untyped: bool) -> Stray | None:
+def find_stray(column: Column, spelling: cells.Spelling) -> Stray | None:
     """The cell to blame, if this text column was probably meant to be numeric."""
-    if not may_hold_numbers(text):
+    if not may_hold_numbers(column.values):
         return None
-    text = spelling.without_missing(cells.trimmed(arrays.plain(text)))
+    given = cells.trimmed(arrays.plain(column.values))
+    text = spelling.without_missing(given)
     present = ~arrays.nulls(text)
     numbers = arrays.matches(text, _NUMBER_WITH_UNIT)
-    if not numbers.any() or arrays.matches(text, f"{cells.PADDED}|[0-9]{{20,}}").any():
-        return None  # these are codes
     words = present & ~numbers
+    if not numbers.any():
+        return None
     if 2 * numbers.sum() < present.sum() and not _distinct(text, words) <= 2 < _distinct(text, numbers):
         return None
-    if words.any():
-        return _first(text, words)
-    usual = cells.COMMA_NUMBER if spelling.decimal == "," else cells.POINT_NUMBER
-    unusual = _first(text, present & ~arrays.matches(text, usual))
-    # Strings of digits in a typed source are taken at their word, but no code looks like 71.5.
-    fraction = r"[+-]?[0-9]*\.[0-9]+" if not untyped else r".*[.,].*"
-    return unusual or _first(text, arrays.matches(text, fraction))
+    # No code looks like 71.5, while strings of digits in a typed source are taken at their word.
+    fractions = numbers & arrays.matches(text, r".*[.,].*")
+    codes = arrays.matches(text, f"{cells.PADDED}|[0-9]{{20,}}")
+    if codes.any() and not fractions.any():
+        is_one_width = np.ptp(arrays.byte_lengths(text)[numbers]) == 0
+        if is_one_width or 10 * codes.sum() >= numbers.sum():
+            return None
+    suspects = [words, codes]
+    suspects += [present & ~arrays.matches(text, f"{cells.POINT_NUMBER}|{cells.COMMA_NUMBER}")]
+    suspects += [
+        present & ~arrays.matches(text, cells.COMMA_NUMBER if spelling.decimal == "," else cells.POINT_NUMBER)
+    ]
+    if column.is_json is not None and column.is_json.any():
+        suspects.append(~column.is_json & ~arrays.nulls(given))
+    return next(filter(None, (_first(given, chosen) for chosen in [*suspects, fractions])), None)
 
 
 def _distinct(text: pa.Array, chosen: np.ndarray) -> int:

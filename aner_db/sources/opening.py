@@ -14,7 +14,7 @@ from aner_db.sources.catalogue import catalogue_source
 from aner_db.sources.frames import frame_source
 from aner_db.sources.mnist import mnist_source
 from aner_db.sources.options import ReadOptions
-from aner_db.sources.source import Source
+from aner_db.sources.source import DEFAULT_LIMITS, Source
 
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": ("an old or encrypted Excel workbook", "save it as .xlsx, without a password."),
@@ -41,7 +41,7 @@ def open_source(
     skip_rows: int | None = None,
     sheet: str | int | None = None,
     missing: Iterable[str] | None = None,
-    limits: Limits = Limits(),
+    limits: Limits = DEFAULT_LIMITS,
     keep: Iterable[str] = (),
 ) -> Source:
     """Read a file or copy a frame. `keep` names the columns that a lazy reader should hold on to."""
@@ -54,9 +54,9 @@ def open_source(
     options.require_applicable(format)
     # Each reader brings heavy imports, so only the one in use is loaded.
     if format == "parquet":
-        from aner_db.sources.parquet import parquet_source
+        from aner_db.sources.parquet import ParquetSource
 
-        return parquet_source(path, limits, [name for name in keep if isinstance(name, str)])
+        return ParquetSource(path, limits, [name for name in keep if isinstance(name, str)])
     if format == "xlsx":
         from aner_db.sources.workbook import workbook_source
 
@@ -73,7 +73,9 @@ def open_source(
 
 
 def reopen_source(
-    path: str | os.PathLike[str] | None, read_options: Mapping[str, Any] | None, limits: Limits = Limits()
+    path: str | os.PathLike[str] | None,
+    read_options: Mapping[str, Any] | None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> Source:
     """Read a source again from its `path` and `read_options`. The caller compares the digests."""
     options = dict(read_options or {})

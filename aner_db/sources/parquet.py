@@ -15,8 +15,9 @@ from aner_db.limits import Limits
 from aner_db.sources import arrays, digest, numeric
 from aner_db.sources.columns import Column
 from aner_db.sources.frames import pandas_index
+from aner_db.sources.names import fold_name
 from aner_db.sources.parquet_files import ParquetFiles, list_files, signature
-from aner_db.sources.source import Origin, Source, fold_name
+from aner_db.sources.source import Origin, Source
 from aner_db.sources.values import to_column
 from aner_db.system import progress
 
@@ -95,6 +96,13 @@ class ParquetSource(Source):
         if name not in self._files.schema.names:
             return super()._column_dtype(name)
         return numeric.exact_dtype(self._types[name], name in self._with_nulls)
+
+    def _whole_columns(self, names: Sequence[str]) -> list[Column]:
+        return (
+            super()._whole_columns(names)
+            if self._is_held(names)
+            else self._select(np.arange(self.row_count), names)
+        )
 
     def _column(self, name: str) -> Column:
         if name in self._columns:
@@ -198,7 +206,3 @@ def _in_blocks(pieces: Iterator[list[pa.Array]], size: int) -> Iterator[list[pa.
             held, count = [[array[whole:] for array in joined]], count - whole
     if count:
         yield [arrays.concatenated(chunks) for chunks in zip(*held, strict=True)]
-
-
-def parquet_source(path: Path, limits: Limits, keep: Sequence[str]) -> Source:
-    return ParquetSource(path, limits, keep)

@@ -124,7 +124,7 @@ class ParquetFiles:
             if odd := set(schemas[0].names) ^ set(schemas[-1].names):
                 raise InputError(
                     f"the files in {quoted(root)} have different columns.",
-                    found=f"{listed(sorted(odd))} in only one of {quoted(paths[0].name)} and {quoted(path.name)}.",
+                    found=f"{listed(sorted(odd))} in only one of {quoted(paths[0])} and {quoted(path)}.",
                     fix="keep one table in the folder, or name a single file.",
                 )
         rows = sum(map(sum, group_rows))

@@ -52,10 +52,12 @@ def scan(text: str, delimiter: str, line: int) -> Iterator[Record]:
     position = 0
     while first := whole_line.match(text, position):
         raw, fault = first.group(), None
+        values: list[str]
         if '"' not in raw:
-            values = re.split(" +", raw.strip()) if delimiter == " " else raw.split(delimiter)
+            values = re.split(" +", raw.strip(" \r\n")) if delimiter == " " else raw.split(delimiter)
         else:
-            values, end = [], position + (len(raw) - len(raw.lstrip(" ")) if delimiter == " " else 0)
+            values = []
+            end = position + (len(raw) - len(raw.lstrip(" ")) if delimiter == " " else 0)
             while found := cell.match(text, end):
                 inside, bare, after = found.groups()
                 values.append(bare if inside is None else inside.replace('""', '"'))
@@ -103,19 +105,20 @@ def parse_regular(block: bytes, delimiter: str, width: int, line: int) -> tuple[
         columns = _read_cells(_single_spaced(block) if delimiter == " " else block, delimiter, width)
     except pa.ArrowInvalid:
         return None
-    if len(columns[0]) != len(ends):
-        return None
     offsets = np.append(0, ends)
-    batch = Batch(columns, arrays.from_parts(offsets, block, binary=True), lines)
+    records = arrays.from_parts(offsets, block, binary=True)
+    first_bytes = np.frombuffer(block, np.uint8)[offsets[:-1]]
+    rows = np.flatnonzero((first_bytes != ord("\n")) & (first_bytes != ord("\r")))
+    if len(columns[0]) != len(rows):
+        return None
     if all(column.null_count for column in columns):
         filled = ~np.logical_and.reduce([arrays.nulls(column) for column in columns])
         if width == 1:
-            filled |= np.frombuffer(block, np.uint8)[offsets[:-1]] == ord('"')
-        rows = np.flatnonzero(filled)
-        batch = Batch(
-            [arrays.take(column, rows) for column in columns], arrays.take(batch.records, rows), lines[rows]
-        )
-    return batch, len(block)
+            filled |= first_bytes[rows] == ord('"')
+        columns, rows = [column.filter(arrays.from_numpy(filled)) for column in columns], rows[filled]
+    if len(rows) < len(records):
+        records, lines = arrays.take(records, rows), lines[rows]
+    return Batch(columns, records, lines), len(block)
 
 
 def _quotes_are_regular(block: bytes, quotes: np.ndarray, delimiter: str) -> bool:
@@ -128,7 +131,7 @@ def _quotes_are_regular(block: bytes, quotes: np.ndarray, delimiter: str) -> boo
 
 
 def _single_spaced(block: bytes) -> bytes:
-    return b"".join(b" ".join(filter(None, line.strip().split(b" "))) + b"\n" for line in block.splitlines())
+    return b"".join(b" ".join(filter(None, line.split(b" "))) + b"\n" for line in block.splitlines())
 
 
 def _read_cells(block: bytes, delimiter: str, width: int) -> list[pa.Array]:
@@ -136,7 +139,7 @@ def _read_cells(block: bytes, delimiter: str, width: int) -> list[pa.Array]:
     table = csv.read_csv(
         pa.BufferReader(block),
         csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(block) + 1, 2**31 - 1)),
-        csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
+        csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=True),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
     )
     return [cells.trimmed(c.chunk(0) if c.num_chunks == 1 else c.combine_chunks()) for c in table.columns]

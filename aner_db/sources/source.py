@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,24 +14,30 @@ import pyarrow as pa
 from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.limits import Limits
 from aner_db.sources import arrays, digest, numeric
-from aner_db.sources.cells import SPACES, Spelling
+from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
 from aner_db.sources.keys import Keys, keys_of
 from aner_db.sources.labels import classes_of
+from aner_db.sources.names import fold_name, resolve
 
 Result = TypeVar("Result")
+
+DEFAULT_LIMITS = Limits()
 
 _CACHED_MATRICES = 3
 _TILE_CELLS = 1 << 17
 
 
-def fold_name(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip(SPACES).casefold()
-
-
 def require_size(rows: int, columns: int, limits: Limits, what: str) -> None:
     limits.require("source_rows", rows, f"the number of rows in {what}")
     limits.require("source_columns", columns, f"the number of columns in {what}")
+
+
+def require_cells(rows: int, columns: int, limits: Limits, what: str) -> None:
+    """For formats that leave out empty cells, and so can make a table far larger than their file."""
+    require_size(rows, columns, limits, what)
+    if columns > 1000:
+        limits.require("tensor_elements", rows * columns, f"the number of cells in {what}")
 
 
 def require_rows(rows: int, what: str) -> None:
@@ -133,48 +138,31 @@ class Source:
 
     def resolve(self, name: str) -> str:
         """The column that a user means by `name`."""
-        if not isinstance(name, str):
-            raise InputError(f"a column is named by a string, not by {quoted(name)}.", found=self._listing())
-        if name in self._types:
+        if isinstance(name, str) and name in self._types:
             return name
-        alike = [column for column in self._names if fold_name(column) == fold_name(name)]
-        if len(alike) == 1:
-            return alike[0]
-        if alike:
-            raise InputError(
-                f"{quoted(name)} could be any of {listed(alike)}.", fix="spell the name exactly."
-            )
-        where = "the data" if self.path is None else quoted(self.path)
-        raise InputError(
-            f"{where} has no column {quoted(name)}.", found=self._listing(), fix=self._hint(name)
+        return resolve(
+            name, self._names, "the data" if self.path is None else quoted(self.path), self._option_hint
         )
 
-    def _listing(self) -> str:
-        return f"{counted(len(self._names), 'column')}: {listed(self._names, 30)}."
+    def _option_hint(self, name: str) -> str | None:
+        """The option that would give a text file or a sheet a column of this name."""
+        options, lines = self._origin.options or {}, self._origin.lines
+        if options.get("format") not in ("csv", "xlsx") or lines is None:
+            return None
+        if len(self._names) == 1 and options["format"] == "csv" and name in self._names[0]:
+            return 'if the file has several columns, name the separator, as in delimiter=";" (--delimiter).'
+        if not options.get("header", True):
+            return "with header=False (--no-header) the columns are called c0, c1, and so on."
+        if name[:1] == "c" and name[1:].isdigit():
+            return "if the file has no header, pass header=False (--no-header)."
+        for row, cells in enumerate(self.table(np.arange(min(20, self._row_count))).to_pylist()):
+            if fold_name(name) in (fold_name(cell) for cell in cells.values() if isinstance(cell, str)):
+                place = self._origin.place(row)
+                return f"if the header is {place}, pass skip_rows={lines[row] - 1} (--skip-rows)."
+        return None
 
-    def _hint(self, name: str) -> str:
-        import difflib
-
-        options = self._origin.options or {}
-        if options.get("format") in ("csv", "xlsx"):
-            if len(self._names) == 1 and options["format"] == "csv" and name in self._names[0]:
-                return 'if the file has several columns, give their separator, as in delimiter=";" (--delimiter).'
-            if not options.get("header", True):
-                return "with header=False (--no-header) the columns are called c0, c1, and so on."
-            if name[:1] == "c" and name[1:].isdigit():
-                return "if the file has no header, pass header=False (--no-header)."
-            first_rows = self.table(np.arange(min(20, self._row_count))).to_pylist()
-            for row, cells in enumerate(first_rows):
-                if self._origin.lines is not None and fold_name(name) in map(
-                    fold_name, map(str, cells.values())
-                ):
-                    skip = self._origin.lines[row] - 1
-                    return (
-                        f"if the header is on {self._origin.place(row)}, pass skip_rows={skip} (--skip-rows)."
-                    )
-        folded = {fold_name(column): column for column in self._names[:5000]}
-        close = difflib.get_close_matches(fold_name(name), folded, 1)
-        return f"did you mean {quoted(folded[close[0]])}?" if close else "name one of these columns."
+    def _whole_columns(self, names: Sequence[str]) -> list[Column]:
+        return [self._column(name) for name in names]
 
     def _column(self, name: str) -> Column:
         return self._columns[name]
@@ -191,7 +179,9 @@ class Source:
 
     def table(self, rows: np.ndarray | None = None, columns: Iterable[str] | None = None) -> pa.Table:
         names = self._names if columns is None else [self.resolve(name) for name in columns]
-        chosen = map(self._column, names) if rows is None else self._select(np.asarray(rows, np.int64), names)
+        chosen = (
+            self._whole_columns(names) if rows is None else self._select(np.asarray(rows, np.int64), names)
+        )
         return pa.Table.from_arrays([column.values for column in chosen], names=list(names))
 
     def keys(self, column: str) -> Keys:
@@ -224,13 +214,14 @@ class Source:
         return [name for name, kind in self._types.items() if arrays.is_text(arrays.plain_type(kind))]
 
     def _stray(self, name: str) -> numeric.Stray | None:
-        column = self._column(name)
-        return numeric.find_stray(column.values, self._spelling, column.untyped)
+        return self._remember("stray", name, lambda: numeric.find_stray(self._column(name), self._spelling))
 
     def _stray_message(self, skip: Collection[str | None]) -> tuple[str, str, str] | None:
-        names = [name for name in self._text_columns() if name not in skip]
-        found = [(name, self._remember("stray", name, lambda name=name: self._stray(name))) for name in names]  # type: ignore[misc]
-        strays = [(name, stray) for name, stray in found if stray]
+        strays = [
+            (name, stray)
+            for name in self._text_columns()
+            if name not in skip and (stray := self._stray(name))
+        ]
         if not strays:
             return None
         name, stray = strays[0]
@@ -238,7 +229,7 @@ class Source:
         return (
             f"column {quoted(name)} looks numeric, but is read as text and so is not a feature.",
             f"{quoted(stray.value)} in {self._origin.place(stray.row)}.{others}",
-            f"{self._remedy(name, stray)}; or leave the column out with exclude=[{quoted(name)}] (--exclude).",
+            f"{self._remedy(name, stray)}; or leave it out with exclude=[{quoted(name)}] (--exclude).",
         )
 
     def _remedy(self, name: str, stray: numeric.Stray) -> str:
@@ -282,7 +273,7 @@ class Source:
     def _dtype(self, names: tuple[str, ...]) -> np.dtype:
         def find() -> np.dtype:
             self.require_numeric(names)
-            return np.result_type(*{self._column_dtype(name) for name in names} or {np.float64})
+            return np.result_type(*{self._column_dtype(name) for name in names} or {np.dtype(np.float64)})
 
         return self._remember("dtype", names, find)
 
@@ -297,7 +288,7 @@ class Source:
 
     def _build_matrix(self, names: tuple[str, ...]) -> np.ndarray:
         out = np.empty((self._row_count, len(names)), self._dtype(names))
-        return self._fill(out, [self._column(name) for name in names])
+        return self._fill(out, self._whole_columns(names))
 
     def _require_elements(self, rows: int, names: Sequence[str]) -> None:
         what = f"a feature matrix of {counted(rows, 'row')} and {counted(len(names), 'column')}"

@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 BLOCK_BYTES = 1 << 22
 FREE_EXPANSION = 1 << 26  # a small file may compress as well as it likes
 
+_READ_AHEAD = 1 << 17  # of the gzip module
 _ENCODING_FIX = 'save the file as UTF-8, or name its encoding, as in encoding="cp1251" (--encoding).'
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -69,13 +70,26 @@ def require_modest_expansion(inflated: int, stored: int, limits: Limits, path: P
         limits.require("expansion_ratio", inflated // max(1, stored), f"the compression of {quoted(path)}")
 
 
+def _refuse_gzip_bomb(path: Path, limits: Limits) -> None:
+    """Inflate without keeping anything, for as long as the file compresses too well."""
+    with reading(path), path.open("rb") as stored, gzip.GzipFile(fileobj=stored) as file:
+        inflated = 0
+        while inflated >= limits.expansion_ratio * (stored.tell() - _READ_AHEAD) and (
+            block := file.read(1 << 20)
+        ):
+            inflated += len(block)
+            require_modest_expansion(inflated, stored.tell(), limits, path)
+
+
 def raw_blocks(path: Path, limits: Limits) -> Iterator[bytes]:
+    if gzipped := is_gzipped(path):
+        _refuse_gzip_bomb(path, limits)
     with (
         reading(path),
         path.open("rb") as stored,
         progress(f"Reading {quoted(path.name, 40)}", path.stat().st_size, "B") as bar,
     ):
-        file = gzip.GzipFile(fileobj=stored) if is_gzipped(path) else stored
+        file = gzip.GzipFile(fileobj=stored) if gzipped else stored
         inflated = shown = 0
         while block := file.read(BLOCK_BYTES):
             inflated += len(block)
@@ -190,7 +204,7 @@ def read_text(path: Path, encoding: str | None, read: Callable[[TextFile], Resul
         return read(TextFile(path, marked or name, bool(marked), gzipped))
     if known := marked or _unmarked_utf16(head):
         return read(TextFile(path, known, bool(marked), gzipped))
-    if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > max(2, len(head) // 10):
+    if len(re.findall(rb"[\x01-\x08\x0e-\x19]", head)) > max(2, len(head) // 50):
         raise InputError(
             f"{quoted(path)} is not a table in a known format.",
             found="binary data.",
@@ -212,6 +226,7 @@ def _codec_name(encoding: str) -> str:
 
 
 def _unmarked_utf16(head: bytes) -> str | None:
+    head = head.rstrip(b"\0")
     even, odd = head[::2].count(0), head[1::2].count(0)
     if max(even, odd) > len(head) // 8 and min(even, odd) * 8 < max(even, odd):
         return "utf-16-le" if odd > even else "utf-16-be"

@@ -11,9 +11,11 @@ import pyarrow as pa
 from aner_db.errors import InputError, counted, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, digest
+from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
-from aner_db.sources.source import Origin, Source, require_rows, require_size
-from aner_db.sources.values import to_column, to_numpy
+from aner_db.sources.numeric import to_numbers
+from aner_db.sources.source import DEFAULT_LIMITS, Origin, Source, require_rows, require_size
+from aner_db.sources.values import to_column, to_numpy, to_vector
 
 
 class TensorSource(Source):
@@ -60,18 +62,18 @@ class TensorSource(Source):
 
 
 def tensor_source(
-    features: Any, labels: Any = None, *, target: Any = None, limits: Limits = Limits()
+    features: Any, labels: Any = None, *, target: Any = None, limits: Limits = DEFAULT_LIMITS
 ) -> Source:
     given = _numbers(to_numpy(features, "features"))
     require_rows(len(given), "features")
     require_size(len(given), given.size // len(given), limits, "features")
     # The caller holds the array already, so a lowered limit is about what is made from it.
-    if given.size > Limits().tensor_elements:
+    if given.size > DEFAULT_LIMITS.tensor_elements:
         limits.require("tensor_elements", given.size, "the size of features")
     columns = {}
     for name, what, values in (("label", "labels", labels), ("target", "target", target)):
         if values is not None:
-            columns[name] = to_column(values, what)
+            columns[name] = to_vector(values, what)
             if len(columns[name]) != len(given):
                 raise InputError(
                     f"features and {what} differ in length.",
@@ -89,9 +91,6 @@ def _numbers(given: np.ndarray) -> np.ndarray:
     if given.dtype.kind == "O" or isinstance(given, np.ma.MaskedArray):
         values = to_column(given.reshape(-1), "features").values
         if arrays.is_number(values.type) or pa.types.is_boolean(values.type):
-            from aner_db.sources.cells import Spelling
-            from aner_db.sources.numeric import to_numbers
-
             return to_numbers(values, Spelling()).reshape(given.shape)
         try:  # a frame of booleans and numbers
             if not any(isinstance(value, str | bytes) for value in given.flat):

@@ -40,6 +40,12 @@ def to_column(values: Any, what: str) -> Column:
         ) from None
 
 
+def to_vector(values: Any, what: str) -> Column:
+    """Like `to_column`, but [[1], [2]] is [1, 2]."""
+    column = to_column(values, what)
+    return Column(arrays.only_items(column.values)) if arrays.is_list(column.values.type) else column
+
+
 def to_numpy(values: Any, what: str) -> np.ndarray:
     if "torch" in library_of(values):
         values = values.detach()

@@ -18,8 +18,9 @@ import numpy as np
 from aner_db.errors import AnerError, InputError, listed, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, cells, layout
+from aner_db.sources.names import fold_name
 from aner_db.sources.options import ReadOptions
-from aner_db.sources.source import Origin, Source, fold_name, require_rows, require_size
+from aner_db.sources.source import Origin, Source, require_cells, require_rows, require_size
 from aner_db.sources.streams import reading, require_modest_expansion
 from aner_db.system import progress
 
@@ -77,7 +78,6 @@ def workbook_source(path: Path, options: ReadOptions, limits: Limits) -> Source:
     require_rows(len(body), what)
     width = max(map(len, texts[start:]))
     require_size(len(body), width, limits, what)
-    limits.require("tensor_elements", len(body) * width, f"the number of cells in {what}")
     strings = [
         arrays.from_strings([row[index] if index < len(row) else "" for row in body])
         for index in range(width)
@@ -94,11 +94,13 @@ def workbook_source(path: Path, options: ReadOptions, limits: Limits) -> Source:
             if index < len(values) and _is_large(values[index][0])
         )
         columns[name] = replace(columns[name], rounded_row=next(large, None))
+    if empty := [index for index in positions if not arrays.byte_lengths(strings[index]).any()]:
+        _refuse_uncalculated(path, sheet.title, lines[first], empty, limits)
     return Source(columns, limits, origin, _SheetWriter(sheet.title, rows[start:first], rows[first:]))
 
 
 @contextlib.contextmanager
-def _opened(path: Path, limits: Limits) -> Iterator[Any]:
+def _opened(path: Path, limits: Limits, *, formulas: bool = False) -> Iterator[Any]:
     try:
         import openpyxl
     except ImportError:
@@ -111,7 +113,7 @@ def _opened(path: Path, limits: Limits) -> Iterator[Any]:
         try:
             inflated = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
             require_modest_expansion(inflated, path.stat().st_size, limits, path)
-            yield openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            yield openpyxl.load_workbook(file, read_only=True, data_only=not formulas, keep_links=False)
         except (AnerError, MemoryError):
             raise
         except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
@@ -160,7 +162,7 @@ def _choose_sheet(book: Any, wanted: str | int | None, path: Path) -> Any:
 
 def _read_rows(sheet: Any, skip: int, limits: Limits, what: str) -> tuple[list[int], list[list[Cell]]]:
     """The rows that are not blank, and their numbers."""
-    lines, rows = [], []
+    lines, rows, width = [], [], 0
     with progress(f"Reading {quoted(sheet.title, 40)}", None, "row") as bar:
         for line, stored in enumerate(sheet.iter_rows(), 1):
             bar.update()
@@ -172,8 +174,26 @@ def _read_rows(sheet: Any, skip: int, limits: Limits, what: str) -> tuple[list[i
             if row and line > skip:
                 lines.append(line)
                 rows.append(row)
-                require_size(len(rows) - 100, len(row), limits, what)  # the first few may be titles
+                width = max(width, len(row))
+                require_cells(len(rows) - 100, width, limits, what)  # the first few may be titles
     return lines, rows
+
+
+def _refuse_uncalculated(path: Path, title: str, line: int, positions: list[int], limits: Limits) -> None:
+    """A script can write a formula but not its result, and such a column reads as empty."""
+
+    def cells_of(book: Any) -> dict[int, Any]:
+        return dict(enumerate(next(book[title].iter_rows(line, line), ())))
+
+    with _opened(path, limits, formulas=True) as formulas, _opened(path, limits) as results:
+        stored = cells_of(results)
+        for index, cell in cells_of(formulas).items():
+            if index in positions and cell.data_type == "f" and stored[index].data_type == "n":
+                raise InputError(
+                    f"{quoted(path)} has formulas that were never calculated.",
+                    found=f"{quoted(cell.value)} in cell {cell.coordinate}.",
+                    fix="open the workbook in a spreadsheet program, and save it.",
+                )
 
 
 def _is_large(value: Any) -> bool:
