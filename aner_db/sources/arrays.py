@@ -208,18 +208,18 @@ def concatenated(chunks: Sequence[pa.Array]) -> pa.Array:
     """One array, in memory of its own."""
     chunks = [selectable(chunk) for chunk in chunks]
     if pa.types.is_dictionary(chunks[0].type):
+        if any(chunk.dictionary.null_count for chunk in chunks):  # Parquet cannot hold these
+            return pa.concat_arrays([plain(chunk) for chunk in chunks])
         try:
             joined = pa.concat_arrays(chunks)
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # the dictionaries cannot be merged
             return pa.concat_arrays([plain(chunk) for chunk in chunks])
         words = pa.concat_arrays([joined.dictionary])
         return pa.DictionaryArray.from_arrays(joined.indices, words, ordered=joined.type.ordered)
-    if sum(chunk.nbytes for chunk in chunks) >= 2**31:  # past 32-bit offsets
-        kind = chunks[0].type
-        if pa.types.is_list(kind):
-            chunks = [chunk.cast(pa.large_list(kind.value_field)) for chunk in chunks]
-        elif is_text(kind) or is_bytes(kind):
-            chunks = [plain(chunk) for chunk in chunks]
+    kind = chunks[0].type
+    is_narrow = pa.types.is_list(kind) or kind in (pa.string(), pa.binary())
+    if is_narrow and sum(chunk.nbytes for chunk in chunks) >= 2**31:  # past 32-bit offsets
+        chunks = [c.cast(pa.large_list(kind.value_field)) if is_list(kind) else plain(c) for c in chunks]
     return pa.concat_arrays(chunks)
 
 

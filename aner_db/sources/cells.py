@@ -25,6 +25,7 @@ POINT_NUMBER = r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|(?
 COMMA_NUMBER = POINT_NUMBER.replace(r"\.", ",")
 PADDED = r"[+-]?0[0-9]+"
 BOOLEAN = r"(?i:true|false)"
+_BLOCK_ROWS = 1 << 16
 _GROUP_MARKS = " '\xa0\u202f\u2019"
 _GROUPED = {
     ".": rf"[+-]?[1-9][0-9]{{0,2}}(?:[,{_GROUP_MARKS}][0-9]{{3}})+(?:\.[0-9]*)?",
@@ -78,6 +79,10 @@ def _all_match(text: pa.Array, pattern: str) -> bool:
 
 
 def _has_padding(text: pa.Array) -> bool:
+    if len(text) > _BLOCK_ROWS:
+        return any(
+            _has_padding(text[start : start + _BLOCK_ROWS]) for start in range(0, len(text), _BLOCK_ROWS)
+        )
     offsets, data = arrays.parts(text)
     rows = np.flatnonzero(np.diff(offsets) > 1)
     starts = offsets[rows]

@@ -83,6 +83,7 @@ def delimited_source(file: TextFile, options: ReadOptions, limits: Limits) -> So
     head += first.text if options.header else ""
     lines = np.concatenate([batch.lines for batch in batches])
     texts = [pa.concat_arrays([batch.columns.pop(0) for batch in batches]) for _ in range(shape.width)]
+    pa.default_memory_pool().release_unused()
     originals = pa.chunked_array([batch.records for batch in batches])
     for extra in texts[len(first.cells) :]:
         if extra.null_count < len(extra):

@@ -152,18 +152,18 @@ def to_text(values: pa.Array, what: str, rule: str) -> pa.Array:
     name = (
         "floats" if arrays.is_number(kind) else "booleans" if pa.types.is_boolean(kind) else f"{kind} values"
     )
-    raise InputError(f"{what} holds {name}.", found=f"{quoted(values[0].as_py())} in row 0.", fix=rule)
+    first = values[:1].cast(pa.string()) if pa.types.is_timestamp(kind) else values
+    raise InputError(f"{what} holds {name}.", found=f"{quoted(first[0].as_py())} in row 0.", fix=rule)
 
 
 def number_texts(text: pa.Array, what: str) -> tuple[np.ndarray, pa.Array]:
     """Codes by first appearance. An accent is the same whether or not it is a separate character."""
     offsets, data = arrays.parts(text)
-    lengths = np.diff(offsets)
-    if lengths.max() > _MOST_KEY_BYTES:
-        row = int(lengths.argmax())
+    row = int(np.diff(offsets).argmax())
+    if (longest := offsets[row + 1] - offsets[row]) > _MOST_KEY_BYTES:
         raise InputError(
             f"{what} has a value of more than {_MOST_KEY_BYTES:,} bytes.",
-            found=f"{lengths[row]:,} bytes in row {row}: {quoted(text[row].as_py(), 40)}.",
+            found=f"{longest:,} bytes in row {row}: {quoted(text[row].as_py(), 40)}.",
             fix="use a shorter name or a hash of the text.",
         )
     if data.min() == 0:

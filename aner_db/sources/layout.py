@@ -43,7 +43,12 @@ def find_header(rows: Sequence[Row]) -> int:
         (index for index in filled if extent(rows[index]) >= width and _count(rows[index]) > 1), first
     )
     names = [cell for cell in rows[header] if cell]
-    if header in (first, filled[-1]) or len(set(names)) < len(names) or all(map(_is_value, names)):
+    if (
+        width < 2
+        or header in (first, filled[-1])
+        or len(set(names)) < len(names)
+        or all(map(_is_value, names))
+    ):
         return first
     above = [rows[index] for index in filled if index < header]
     titles = [next(filter(None, row)) for row in above]

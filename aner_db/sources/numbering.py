@@ -55,12 +55,11 @@ def _number(array: pa.Array, hashed: Callable[[pa.Array], np.ndarray]) -> tuple[
         encoded = array.dictionary_encode()
         return arrays.to_numpy(encoded.indices), encoded.dictionary
     first = _first_with_same_hash(array, hashed)
-    rows = np.arange(count, dtype=np.int32)
-    _separate_collisions(array, first, np.flatnonzero(first != rows))
-    is_first = first == rows
+    _separate_collisions(array, first, first != np.arange(count, dtype=np.int32))
+    is_first = first == np.arange(count, dtype=np.int32)
     if is_first.all():
         return first, array
-    return (np.cumsum(is_first, dtype=np.int32) - 1).take(first), array.filter(arrays.from_numpy(is_first))
+    return (np.cumsum(is_first, dtype=np.int32) - 1)[first], array.filter(arrays.from_numpy(is_first))
 
 
 def _first_with_same_hash(array: pa.Array, hashed: Callable[[pa.Array], np.ndarray]) -> np.ndarray:
@@ -101,10 +100,10 @@ def _as_words(array: pa.Array) -> np.ndarray | None:
 
 def _separate_collisions(array: pa.Array, first: np.ndarray, repeats: np.ndarray) -> None:
     """Rows that only share a hash with their first row are matched among themselves."""
-    words = _as_words(array) if 10 * len(repeats) > len(array) else None
-    strangers = [repeats[:0]]
+    words = _as_words(array) if 10 * np.count_nonzero(repeats) > len(array) else None
+    strangers = []
     for start in range(0, len(repeats), _BLOCK_ROWS):
-        rows = repeats[start : start + _BLOCK_ROWS]
+        rows = start + np.flatnonzero(repeats[start : start + _BLOCK_ROWS])
         if words is None:
             differs = arrays.flags(pc.not_equal(arrays.take(array, rows), arrays.take(array, first[rows])))
             strangers.append(rows[differs])

@@ -61,10 +61,14 @@ class ParquetSource(Source):
                         self._with_numbers.add(name)
                 if share[0] == names[0]:
                     bar.update(len(batch[0]))
+            pa.default_memory_pool().release_unused()
 
         with progress(f"Reading {quoted(self._root.name, 40)}", self._files.row_count, "row") as bar:
             digest.in_threads(scan, [names[first::threads] for first in range(threads)], cells)
-        columns = {name: Column(arrays.concatenated(kept.pop(name))) for name in list(kept)}
+        columns = {}
+        for name in list(kept):
+            columns[name] = Column(arrays.concatenated(kept.pop(name)))
+            pa.default_memory_pool().release_unused()  # or the pieces would stay beside the whole
         return {name: state.digest() for name, state in hashes.items()}, columns
 
     def _changed(self) -> InputError:

@@ -23,7 +23,7 @@ from aner_db.sources.frames import require_distinct_names
 from aner_db.sources.source import require_rows, require_size
 from aner_db.sources.streams import reading
 
-_BATCH_CELLS = 1 << 21
+_BATCH_CELLS = 1 << 20
 _BATCH_BYTES = 1 << 26
 _SMALL_FILE = 1 << 22
 

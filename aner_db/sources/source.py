@@ -347,7 +347,7 @@ class Source:
         if mixed := [name for name, column in self._columns.items() if column.is_mixed]:
             warn(
                 "Parquet cannot hold several types in one column, so such values are exported as text.",
-                found=f'{listed(mixed)}, in which 7 and "7" would become one value.',
+                found=f"{listed(mixed)}.",
                 fix="give each column one type.",
             )
         step = max(1024, (1 << 23) // len(self._names))

@@ -89,7 +89,7 @@ def _to_column(values: Any, what: str) -> Column:
 def _from_pandas(series: Any) -> Any:
     if isinstance(series.dtype, np.dtype):
         return series.to_numpy()
-    if series.dtype.name.startswith(("period", "interval")):
+    if getattr(series.dtype, "categories", series).dtype.name.startswith(("period", "interval")):
         return series.astype("string").tolist()
     try:
         return pa.array(series)
