@@ -14,6 +14,9 @@ from aner_db.errors import (
 from aner_db.limits import Limits
 from aner_db.loading import from_tensors, iris, load, mnist, wine
 from aner_db.registry import Registry, connect
+from aner_db.training.classifier import Classifier
+from aner_db.training.evaluation import Evaluation
+from aner_db.training.full_batch import FullBatchClassifier
 from aner_db.training.history import History, Use
 from aner_db.views.audit import Audit
 from aner_db.views.checking import check, require_disjoint
@@ -28,11 +31,14 @@ __version__ = "0.1.0"
 __all__ = [
     "AnerError",
     "Audit",
+    "Classifier",
     "Dataset",
     "DatasetSplit",
+    "Evaluation",
     "Examples",
     "Fold",
     "Folds",
+    "FullBatchClassifier",
     "GroupError",
     "History",
     "InfeasibleError",

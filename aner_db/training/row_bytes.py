@@ -1,4 +1,4 @@
-"""Rows and their keys in a container. Each selection and annotation is stored once, however often it is used."""
+"""Rows and their keys in a container. Each selection and annotation is stored once."""
 
 from __future__ import annotations
 
@@ -84,11 +84,14 @@ class RowReader:
         self._selections = [_selection(entry, sources) for entry in header["selections"].items()]
         self._annotations = [_annotation(entry, self._selections) for entry in header["annotations"].items()]
         self._covered: set[tuple[Annotation, Selection]] = set()
+        self._unique: set[Annotation] = set()
 
     def view(self, entry: Field) -> SeenRows:
         selection = entry["selection"].entry(self._selections)
         groups, ids = self._keys(entry["groups"], selection), self._keys(entry["ids"], selection)
-        entry["ids"].require(ids is None or len(ids.types) == len(ids.codes), "gives two rows one id")
+        if ids is not None and ids not in self._unique:
+            entry["ids"].require(np.bincount(ids.codes).max() == 1, "gives two rows one id")
+            self._unique.add(ids)
         namespace = entry["namespace"].any_text() and entry["namespace"].name()
         return SeenRows(
             KeyedRows(selection, groups, ids, namespace),
@@ -134,7 +137,6 @@ def _annotation(entry: Field, selections: list[Selection]) -> Annotation:
     offsets = entry["offsets"].array("int64", len(types) + 1)
     text = entry["text"].array("uint8")
     entry.require(codes.min() >= 0 and codes.max() < len(types), "has a code without a key")
-    entry.require(np.bincount(codes, minlength=len(types)).all(), "has a key without a row")
     entry.require(types.max() <= UNTYPED, "has a key of an unknown type")
     spans_text = offsets[0] == 0 and offsets[-1] == len(text) and (offsets[1:] > offsets[:-1]).all()
     entry.require(spans_text, "has an empty key, or offsets that do not fit its text")
