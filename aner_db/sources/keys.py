@@ -253,9 +253,11 @@ def _warn_of_floats(keys: Keys, what: str) -> None:
     if keys.types[0] != UNTYPED or not (arrays.parts(keys.texts)[1] == ord(".")).any():
         return
     rounded = arrays.matches(keys.texts, r"[0-9]\.[0-9]+[eE]\+[0-9][0-9]")
-    if rounded.any() or arrays.matches(keys.texts, r"-?[0-9]+\.0").all():
+    whole = arrays.matches(keys.texts, r"-?[0-9]+\.0")
+    if rounded.any() or (whole.any() and (whole == arrays.matches(keys.texts, cells.POINT_NUMBER)).all()):
+        example = keys.texts[int((rounded | whole).argmax())].as_py()
         warn(
             f"{what} seems to have been saved as floats, and its keys are taken as typed.",
-            found=f"{quoted(keys.texts[int(rounded.argmax())].as_py())}, which no plain digits match.",
+            found=f"{quoted(example)}, which does not match the same key in plain digits.",
             fix="save the column as integers or text.",
         )

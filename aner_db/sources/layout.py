@@ -176,7 +176,7 @@ def _resembles(name: str, body: list[str]) -> bool:
 def _refuse_second_header(header: Row, columns: list[list[str | None]], origin: Origin) -> None:
     numeric = [_is_numeric(_values(column[1:], origin)) for column in columns]
     words = _values([column[0] for column in compress(columns, numeric)], origin)
-    others = [column[0] for column, is_numeric in zip(columns, numeric, strict=True) if not is_numeric]
+    others = [column[0] for column in columns if column[0] not in words]
     if len(columns[0]) < 3 or not words or any(map(_is_value, words)) or origin.lines is None:
         return
     if len(set(words)) < 2 and (not others or any(others)):

@@ -338,8 +338,15 @@ class Source:
         rows = np.asarray(rows, np.int64)
         if self._writer:
             self._writer.write(rows, Path(path))
-        else:
+            return
+        try:
             self._write_parquet(rows, Path(path))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise InputError(
+                "a column cannot be written as Parquet.",
+                found=quoted(error),
+                fix="cast it to numbers or text.",
+            ) from None
 
     def _write_parquet(self, rows: np.ndarray, path: Path) -> None:
         import pyarrow.parquet as pq

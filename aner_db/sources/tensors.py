@@ -15,7 +15,7 @@ from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
 from aner_db.sources.numeric import to_numbers
 from aner_db.sources.source import DEFAULT_LIMITS, Origin, Source, require_rows, require_size
-from aner_db.sources.values import to_column, to_numpy, to_vector
+from aner_db.sources.values import is_masked, to_column, to_numpy, to_vector
 
 
 class TensorSource(Source):
@@ -88,7 +88,7 @@ def tensor_source(
 def _numbers(given: np.ndarray) -> np.ndarray:
     if given.ndim == 0:
         raise InputError("features must be an array of rows.", found=f"{quoted(given.item())}.")
-    if given.dtype.kind == "O" or isinstance(given, np.ma.MaskedArray):
+    if given.dtype.kind == "O" or is_masked(given):
         values = to_column(given.reshape(-1), "features").values
         if arrays.is_number(values.type) or pa.types.is_boolean(values.type):
             return to_numbers(values, Spelling()).reshape(given.shape)

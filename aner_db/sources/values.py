@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import json
 import os
+import sys
 from collections.abc import Mapping, Set
 from itertools import chain
 from typing import Any
@@ -22,6 +23,10 @@ _MOST_FIELDS = 256  # dicts with more keys than this between them are maps, not 
 def library_of(value: object) -> set[str]:
     """The packages that define a value's class and its bases, found without importing them."""
     return {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+
+
+def is_masked(value: object) -> bool:
+    return "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray)  # np.ma is slow to import
 
 
 def to_column(values: Any, what: str) -> Column:
@@ -52,7 +57,7 @@ def to_numpy(values: Any, what: str) -> np.ndarray:
     if hasattr(values, "toarray"):
         raise InputError(f"{what} cannot be a sparse matrix.", fix="pass its .toarray().")
     try:
-        return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+        return values if is_masked(values) else np.asarray(values)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{what} cannot be read as an array.",
@@ -99,7 +104,7 @@ def _from_pandas(series: Any) -> Any:
 
 def _from_numpy(values: np.ndarray) -> Column:
     kind = values.dtype.kind
-    if isinstance(values, np.ma.MaskedArray):
+    if is_masked(values):
         return from_objects(values.tolist())
     if values.ndim > 1 and values.size == len(values):
         return _from_numpy(values.reshape(-1))

@@ -88,6 +88,7 @@ def test_export_keeps_the_bytes(read, tmp_path):
         ("a,b;c\nd,e;f\n", "delimiter="),
         ("id,x\n1,2\nid,x\n3,4\n", "repeats its header.*\n.*line 3"),
         ("id,w,h\nno,kg,cm\n1,2,3\n4,5,6\n", "line 2 .* units"),
+        ("id,w\n,-\n1,2\n3,5\n", "line 2 .* units"),
         ("id,w\n,kg\na,2\nb,5\n", "line 2 .* units"),
         ("Body,,Lab,\nage,weight,iron,salt\n1,2,3,4\n5,6,7,8\n", "skip_rows=1"),
         ("By,Ann\nid,x,y\n1,2,3\n4,5,6\n", "skip_rows=1"),

@@ -131,6 +131,12 @@ def test_exporting_mixed_keys_warns(tmp_path):
         open_source({"k": [7, "7"]}).write(np.arange(2), tmp_path / "out")
 
 
+def test_pandas_bins_are_classes_that_export(tmp_path):
+    source = open_source({"bin": pytest.importorskip("pandas").cut([1, 9], [0, 5, 10])})
+    source.write(np.arange(2), tmp_path / "out")
+    assert open_source(tmp_path / "out").classes("bin").values().tolist() == ["(0, 5]", "(5, 10]"]
+
+
 def test_threads_share_a_source():
     source = open_source({"a": np.arange(50_000), "b": np.arange(50_000) * 0.5})
     with ThreadPoolExecutor(8) as pool:

@@ -157,7 +157,7 @@ def test_distinct_keys_do_not_warn(read):
     warn_of_lookalikes(read("k\n1.0\n1.10\n1e3\n").keys("k"), "groups")
 
 
-@pytest.mark.parametrize("cells", ["7.0\n8.0", "1.23457E+17\n12"])
+@pytest.mark.parametrize("cells", ["7.0\nNA\n8.0", "1.23457E+17\n12"])
 def test_keys_that_went_through_a_float_warn(read, cells):
     with pytest.warns(LeakageWarning, match="saved as floats"):
         warn_of_lookalikes(read(f"k\n{cells}\n").keys("k"), "groups")
