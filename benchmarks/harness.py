@@ -59,10 +59,18 @@ def peak_megabytes(code: str, *arguments: object) -> float:
     """The peak resident memory of a new Python process that runs `code`. Linux only."""
     report = "\nprint([line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line][0])"
     command = [sys.executable, "-c", code + report, *map(str, arguments)]
-    return int(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1]) * 1024 / 1e6
+    return (
+        int(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()[-1])
+        * 1024
+        / 1e6
+    )
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="aner-db-benchmark-") as folder:
         yield Path(folder)
+
+
+def size_text(count: int) -> str:
+    return f"{count // 1_000_000}M" if count % 1_000_000 == 0 else f"{count:,}"

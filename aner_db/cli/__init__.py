@@ -9,7 +9,7 @@ import traceback
 import warnings
 from collections.abc import Sequence
 
-from aner_db.cli.parser import build_parser
+from aner_db.cli.parser import parse
 from aner_db.errors import AnerError, LeakageError, LeakageWarning
 
 SOUND, UNSOUND, BAD_INPUT, CRASHED, INTERRUPTED = 0, 1, 2, 3, 130
@@ -18,7 +18,7 @@ SOUND, UNSOUND, BAD_INPUT, CRASHED, INTERRUPTED = 0, 1, 2, 3, 130
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    arguments = build_parser().parse_args(argv)
+    arguments = parse(sys.argv[1:] if argv is None else argv)
     with warnings.catch_warnings():
         warnings.simplefilter("default", LeakageWarning)
         warnings.showwarning = lambda message, *_, **__: print(

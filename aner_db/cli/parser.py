@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
 import aner_db
@@ -17,7 +17,15 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {printable(message)}\n  Fix: see `{self.prog} --help`.\n")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser, commands = build_parsers()
+    if argv and argv[0] in commands:  # lets a flag stand before an optional NAME or FILE
+        return commands[argv[0]].parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv)
+
+
+def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentParser]]:
+    """The parser of `aner-db`, and that of each command."""
     parser = _Parser(
         prog="aner-db",
         description="Split data reproducibly, and prove which rows a model saw.",
@@ -53,11 +61,7 @@ def build_parser() -> argparse.ArgumentParser:
     split.add_argument("--test", type=float, metavar="F", help="fraction of the rows to test on")
     split.add_argument("--folds", type=int, metavar="K", help="make K folds instead of a partition")
     split.add_argument("--seed", type=int, required=True, metavar="N", help="from 0 to 2**64 - 1")
-    strata = split.add_mutually_exclusive_group()
-    strata.add_argument("--stratify", metavar="C", help="balance this column instead of the label")
-    strata.add_argument(
-        "--no-stratify", dest="stratify", action="store_false", default=None, help="balance nothing"
-    )
+    _add_strata(split)
     split.add_argument(
         "--registry", default="aner.duckdb", metavar="DB", help="where to store it (aner.duckdb)"
     )
@@ -95,12 +99,21 @@ def build_parser() -> argparse.ArgumentParser:
     extend.add_argument("parent", metavar="NAME", help="the split to carry over")
     extend.add_argument("file", metavar="FILE", help="the whole changed table")
     extend.add_argument("--name", required=True, metavar="NEW", help="the name of the new split")
+    _add_strata(extend)
     _add_load_options(extend)
 
     backup = command(inspecting.backup)
     backup.add_argument("out", metavar="OUT", help="the copy to write")
     backup.add_argument("--overwrite", action="store_true", help="replace what is there")
-    return parser
+    return parser, commands.choices
+
+
+def _add_strata(parser: argparse.ArgumentParser) -> None:
+    strata = parser.add_mutually_exclusive_group()
+    strata.add_argument("--stratify", metavar="C", help="balance this column instead of the label")
+    strata.add_argument(
+        "--no-stratify", dest="stratify", action="store_false", default=None, help="balance nothing"
+    )
 
 
 def _add_output(parser: argparse.ArgumentParser, metavar: str, help: str, *, required: bool = True) -> None:

@@ -10,7 +10,9 @@ from typing import Any
 import aner_db as ad
 from aner_db.cli.outcome import Outcome, of_audit
 from aner_db.errors import InputError, listed, printable, quoted
+from aner_db.selection import check_fold_count
 from aner_db.store.database import Database
+from aner_db.store.records import part_name
 from aner_db.views.adoption import read_roles
 from aner_db.views.export import files_in_the_way
 from aner_db.views.splits import Split
@@ -35,8 +37,10 @@ def split(arguments: Namespace) -> Outcome:
     view = _load(arguments.file, arguments)._with(
         database=Database.at(arguments.registry, timeout=arguments.timeout)
     )
-    if arguments.out is not None:
-        files_in_the_way(Path(arguments.out), view, arguments.overwrite)
+    if arguments.out is not None:  # asked now, so that a refused export does not leave a stored split
+        folds = range(0 if fractions else check_fold_count(arguments.folds))
+        parts = [part_name(fold, "") for fold in folds] or ["train", *filter(fractions.get, fractions)]
+        files_in_the_way(Path(arguments.out), view, parts, arguments.overwrite)
     options = {"seed": arguments.seed, "stratify": arguments.stratify, "name": arguments.name}
     stored: Split = (
         view.partition(**fractions, **options) if fractions else view.kfold(arguments.folds, **options)
@@ -87,7 +91,9 @@ def extend(arguments: Namespace) -> Outcome:
     if adopted := parent.provenance().get("adopted_column"):  # the new rows have no value for it
         remembered["exclude"] = [name for name in remembered["exclude"] if name != adopted]
     grown = _load(arguments.file, arguments, remembered)
-    return _stored(parent.extend(grown, name=arguments.name), arguments.registry, [])
+    return _stored(
+        parent.extend(grown, name=arguments.name, stratify=arguments.stratify), arguments.registry, []
+    )
 
 
 def _stored(stored: Split, registry: str, files: list[Path]) -> Outcome:

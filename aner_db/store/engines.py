@@ -21,6 +21,9 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
+    # Everything goes to the write-ahead log first, so a commit that finds the disk full leaves the file as it was.
+    "enable_optimistic_write": False,
+    "auto_checkpoint_skip_wal_threshold": 1 << 62,
     "default_block_size": 1 << 16,  # a quarter of the default, as each table and index takes whole blocks
 }
 _HEADER_BYTES = 3 * 4096
@@ -84,6 +87,7 @@ class FileEngine(Engine):
         super().__init__()
         self.path = path
         self.holders = 0
+        self._blocks_checked = False
         self._sidecar: int | None = None
         self._attached_writable: bool | None = None
 
@@ -207,7 +211,7 @@ class FileEngine(Engine):
 
     def _checked_version(self, connection: DuckDBPyConnection) -> int:
         try:
-            [(version, block_size, used_blocks)] = connection.execute(query("format_and_size")).fetchall()
+            [(version, *blocks)] = connection.execute(query("format_and_size")).fetchall()
         except (duckdb.CatalogException, duckdb.BinderException) as error:
             raise self._unreadable("it is a DuckDB file without aner_db's tables.") from error
         except duckdb.Error as error:
@@ -221,20 +225,25 @@ class FileEngine(Engine):
                 fix="upgrade aner_db.",
             )
         if not write_ahead_log(self.path).exists():  # with one, some blocks exist only in memory
-            self._require_all_blocks(connection, block_size, used_blocks)
+            self._require_all_blocks(connection, *blocks)
         return version
 
-    def _require_all_blocks(self, connection: DuckDBPyConnection, block_size: int, needed: int) -> None:
+    def _require_all_blocks(
+        self, connection: DuckDBPyConnection, block_size: int, used: int, total: int
+    ) -> None:
         """DuckDB notices a missing block only when it reads it, and would write to such a file."""
-        size = self.path.stat().st_size
+        size, needed = self.path.stat().st_size, used
         blocks, remainder = divmod(size - _HEADER_BYTES, block_size)
-        if remainder:  # cut short, or a write to a spare block ran out of disk
+        if remainder:
+            needed = total
+        elif blocks < total and not self._blocks_checked:  # DuckDB itself cuts off whole spare blocks
             for table in schema.own_tables():
                 [(last,)] = connection.execute(query("last_block"), {"table": table}).fetchall()
                 needed = max(needed, last + 1)
         if blocks < needed:
             expected = _HEADER_BYTES + needed * block_size
             raise self._unreadable(f"it is truncated to {size:,} of at least {expected:,} bytes.")
+        self._blocks_checked = True
 
     def _unreadable(self, found: str) -> RegistryError:
         return RegistryError(
@@ -266,16 +275,37 @@ _file_engines: weakref.WeakValueDictionary[Path, FileEngine] = weakref.WeakValue
 _table_lock = threading.Lock()
 
 
+_paused: list[FileEngine] = []
+
+
+def _close_files_before_fork() -> None:
+    """A child that inherits an attached file can never open it. The parent keeps its lock, and reattaches."""
+    _table_lock.acquire()
+    for engine in list(_file_engines.values()):
+        if engine.turn.acquire(timeout=5):
+            _paused.append(engine)
+            engine.detach()
+
+
+def _resume_after_fork() -> None:
+    while _paused:
+        _paused.pop().turn.release()
+    _table_lock.release()
+
+
 def _abandon_inherited_engines() -> None:
     """A forked child that used or freed its parent's connection would lose commits or crash."""
     import ctypes
 
-    global _table_lock
     for engine in _engines:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
     _file_engines.clear()
-    _table_lock = threading.Lock()
+    _resume_after_fork()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_abandon_inherited_engines)
+    os.register_at_fork(
+        before=_close_files_before_fork,
+        after_in_parent=_resume_after_fork,
+        after_in_child=_abandon_inherited_engines,
+    )

@@ -93,11 +93,12 @@ def _warn_of_retest(session: Session, history: str, before: Sequence[Line], test
     shared = overlap.touched(session, [(test["dataset_id"], line["dataset_id"]) for line in tests])
     for line in tests:
         if (test["dataset_id"], line["dataset_id"]) in shared:
-            return warn(
+            warn(
                 f"{quoted(history)} was tested on these rows before, and has been fitted or selected since.",
                 found=f"{_step(line)}, then {_step(changes[-1])}.",
                 fix="if the first score guided that work, this one is optimistic; tune on validation rows.",
             )
+            break
 
 
 def _warn_of_selection_elsewhere(session: Session, test: Line) -> None:

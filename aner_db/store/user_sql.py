@@ -44,7 +44,9 @@ def _explained_kinds(cursor: duckdb.DuckDBPyConnection, text: str) -> list[str]:
     """EXPLAIN ANALYZE runs its statement, and a read-only transaction does not stop COPY from writing files."""
     for start, _ in duckdb.tokenize(text)[1:]:
         try:
-            return [statement.type.name for statement in cursor.extract_statements(text[start:])]
+            return [
+                statement.type.name for statement in cursor.extract_statements(text.encode()[start:].decode())
+            ]
         except duckdb.ParserException:
             continue
     return []

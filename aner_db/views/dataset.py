@@ -302,7 +302,10 @@ class Dataset:
     def _checked_positions(self, positions_or_mask: Any) -> np.ndarray:
         if isinstance(positions_or_mask, slice):
             return np.arange(len(self))[positions_or_mask]
-        given = np.asarray(positions_or_mask)
+        try:
+            given = np.asarray(positions_or_mask)
+        except ValueError:  # ragged
+            given = np.asarray(positions_or_mask, object)
         if given.ndim != 1 or (given.dtype.kind not in "biu" and given.size):
             raise InputError(
                 "select takes a vector of integer positions, or a boolean mask.",

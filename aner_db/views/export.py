@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,18 +26,14 @@ MEMBERSHIPS, MANIFEST = "memberships.parquet", "manifest.json"
 _PART_FILE = re.compile(r"(train|validation|test|fold_\d+)(\.\w+){1,2}")
 
 
-def files_in_the_way(folder: Path, view: Dataset, overwrite: bool) -> list[Path]:
-    """What an export would replace, or leave to be mistaken for one of its parts. An error unless `overwrite`."""
+def files_in_the_way(folder: Path, view: Dataset, parts: Iterable[str], overwrite: bool) -> list[Path]:
+    """What an export of the named parts would replace, or remove as left over from an earlier export."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{quoted(folder)} is a file, and an export needs a folder.")
     source = view._context.origin.source
-    names = {MEMBERSHIPS, MANIFEST, *_earlier_parts(folder)}
-    found = [
-        path
-        for path in (sorted(folder.iterdir()) if folder.exists() else [])
-        if path.name in names
-        or (_PART_FILE.fullmatch(path.name) and path.name.partition(".")[2] == source.suffix[1:])
-    ]
+    present = sorted(folder.iterdir()) if folder.exists() else []
+    ours = {MEMBERSHIPS, MANIFEST, *_earlier_parts(folder), *(_file_name(part, view) for part in parts)}
+    found = [path for path in present if path.name in ours]
     if source.path and (
         folder.resolve().is_relative_to(source.path.resolve())
         or source.path.resolve() in map(Path.resolve, found)
@@ -49,7 +46,17 @@ def files_in_the_way(folder: Path, view: Dataset, overwrite: bool) -> list[Path]
             f"{quoted(folder)} already holds {listed(path.name for path in found)}.",
             fix="choose another folder, or pass overwrite=True (--overwrite).",
         )
+    strangers = [path.name for path in present if path.name not in ours and _PART_FILE.fullmatch(path.name)]
+    if strangers := [name for name in strangers if name.endswith(source.suffix)]:
+        raise InputError(
+            f"{quoted(folder)} holds {listed(strangers)}, which would pass for a part of this split.",
+            fix="choose another folder.",
+        )
     return found
+
+
+def _file_name(part: str, view: Dataset) -> str:
+    return part.replace(" ", "_") + view._context.origin.source.suffix
 
 
 def _earlier_parts(folder: Path) -> list[str]:
@@ -65,10 +72,11 @@ def write(split: Split, folder: Path, overwrite: bool) -> list[Path]:
 
     view, parts = split._read()
     source = view._context.origin.source
-    names = [part_name(part.fold, part.role).replace(" ", "_") + source.suffix for part in parts]
+    titles = [part_name(part.fold, part.role) for part in parts]
+    names = [_file_name(title, view) for title in titles]
     written = [folder / name for name in (*names, MEMBERSHIPS, MANIFEST)]
     try:
-        replaced = files_in_the_way(folder, view, overwrite)
+        replaced = files_in_the_way(folder, view, titles, overwrite)
         folder.mkdir(parents=True, exist_ok=True)
         # Nothing takes its name until everything is written, and the manifest comes last.
         with contextlib.ExitStack() as stack, progress("Exporting", len(view), "row") as bar:

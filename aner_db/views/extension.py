@@ -15,14 +15,14 @@ from aner_db.views.dataset import Dataset, require_view
 from aner_db.views.splitting import PART_ROLES, AnySplit, Request
 
 
-def extend(split: AnySplit, grown: Dataset, name: str | None) -> AnySplit:
+def extend(split: AnySplit, grown: Dataset, name: str | None, stratify: bool | str | None) -> AnySplit:
     header, old = split._header, split.view()
     _require_same_keys(old, require_view(grown, "the grown table"), header.name)
     grown = grown._with(database=split._database)
     request = Request(
         grown, name, header.seed, header.validation, header.test, header.fold_count, extends=header.name
     )
-    request.respect(header.details["stratify"], header.group_aware)
+    request.respect(header.details["stratify"] if stratify is None else stratify, header.group_aware)
 
     known, kept_rows = _known_parts(split, request)
     request.details = {

@@ -55,11 +55,14 @@ class Split:
         """Check the stored rows in SQL."""
         return auditing.audit_split(self._database, self.name)
 
-    def extend(self, grown: Dataset, *, name: str | None = None) -> Self:
-        """Carry this split over to a changed table. No known id or group changes its part."""
+    def extend(self, grown: Dataset, *, name: str | None = None, stratify: bool | str | None = None) -> Self:
+        """Carry this split over to a changed table. No known id or group changes its part.
+
+        `stratify` is that of this split, unless given.
+        """
         from aner_db.views.extension import extend  # it builds on the classes of this module
 
-        return extend(self, grown, name)
+        return extend(self, grown, name, stratify)
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Write each part in the source's format, with a table of memberships and a manifest."""

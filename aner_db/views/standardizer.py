@@ -100,10 +100,12 @@ def feature_array(features: Any, names: tuple[str, ...]) -> np.ndarray:
     """A float64 (n, d) array of these features. It may be the caller's own array."""
     if hasattr(features, "_chosen_features"):
         return features.features(names=names)
-    if isinstance(getattr(features, "columns", None), Iterable) and set(names) <= set(
-        map(str, features.columns)
-    ):
-        features = features[list(names)]  # a frame's columns may stand in another order
+    columns = list(getattr(features, "columns", ()))
+    if columns and all(isinstance(column, str) for column in columns):  # a pandas or polars frame
+        if set(names) <= set(columns):
+            features = features[list(names)]
+        elif names != tuple(f"x{place}" for place in range(len(names))):  # arrays had no names to match
+            raise InputError(f"the frame lacks the features {listed(n for n in names if n not in columns)}.")
     try:
         values = np.asarray(features, np.float64)
     except (TypeError, ValueError) as error:

@@ -1,5 +1,5 @@
--- format_and_size: the registry's format version, the size of its blocks, and how many are in use.
-SELECT (SELECT max(version) FROM format_versions), block_size, used_blocks
+-- format_and_size: the registry's format version, the size of its blocks, and how many are used and allotted.
+SELECT (SELECT max(version) FROM format_versions), block_size, used_blocks, total_blocks
 FROM pragma_database_size() WHERE database_name = current_database();
 
 -- last_block: the highest block that a table or the file's own metadata takes.

@@ -1,0 +1,139 @@
+"""How cost grows with the rows and with the registry, and what a large file and an import cost."""
+
+import subprocess
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from harness import Result, median_seconds, peak_megabytes, scratch_folder, size_text
+
+import aner_db as ad
+
+
+def keyed_table(rows: int, text_keys: bool, first: int = 0) -> pa.Table:
+    random = np.random.default_rng(first)
+    keys = {
+        "patient": pa.array(random.integers(0, rows // 10, rows) + first),
+        "visit": pa.array(random.permutation(rows) + first),
+    }
+    if text_keys:
+        keys = {
+            name: pc.binary_join_element_wise(name, column.cast(pa.string()), "-")
+            for name, column in keys.items()
+        }
+    return pa.table({"x": random.random(rows), "y": random.integers(0, 10, rows), **keys})
+
+
+def step_seconds(rows: int, text_keys: bool) -> dict[str, float]:
+    table, found = keyed_table(rows, text_keys), {}
+    with scratch_folder() as folder:
+        views, splits = [], []
+
+        def load(number: int) -> None:
+            views[:] = [
+                ad.load(table, label="y", groups="patient", id="visit", registry=folder / f"{number}.duckdb")
+            ]
+
+        def record(number: int) -> None:
+            history = ad.connect(folder / "2.duckdb").history(f"model {number}")
+            history.record_fit(splits[number].train())
+            history.record_test(splits[number].test())
+
+        found["load"] = median_seconds(load)
+        found["partition"] = median_seconds(
+            lambda seed: splits.append(views[0].partition(validation=0.2, test=0.2, seed=seed))
+        )
+        found["folds"] = median_seconds(lambda seed: views[0].kfold(5, seed=seed))
+        found["audit"] = median_seconds(lambda number: splits[number].audit())
+        found["recording a fit and a test"] = median_seconds(record)
+    return found
+
+
+def growth(rows: int) -> Iterator[Result]:
+    for text_keys in (False, True):
+        small, large = step_seconds(rows // 10, text_keys), step_seconds(rows, text_keys)
+        for step in small:
+            work = f"{step.capitalize()}, {size_text(rows)} rows, {'string' if text_keys else 'integer'} keys"
+            yield Result(work, f"{size_text(rows // 10)} rows", large[step], small[step], at_most=15)
+
+
+def crowded_registry(count: int) -> Iterator[Result]:
+    table = keyed_table(10_000, text_keys=True)
+
+    def timings(path: Path, stored: int) -> dict[str, float]:
+        db = ad.connect(path)
+        view = ad.load(table, label="y", groups="patient", id="visit", registry=db)
+        with db:
+            for number in range(stored):
+                parts, history = (
+                    view.partition(validation=0.2, test=0.2, seed=100 + number),
+                    db.history(f"old {number}"),
+                )
+                history.record_fit(parts.train())
+                history.record_selection(parts.validation())
+        splits, histories = [], [db.history(f"new {number}") for number in range(9)]
+        return {
+            "split": median_seconds(
+                lambda n: splits.append(view.partition(validation=0.2, test=0.2, seed=n)), 9
+            ),
+            "fit": median_seconds(lambda n: histories[n].record_fit(splits[n].train()), 9),
+            "test": median_seconds(lambda n: histories[n].record_test(splits[n].test()), 9),
+        }
+
+    with scratch_folder() as folder, warnings.catch_warnings():
+        warnings.simplefilter("ignore", ad.LeakageWarning)  # the old histories did select on these test rows
+        crowded, empty = timings(folder / "crowded.duckdb", count), timings(folder / "empty.duckdb", 0)
+    for step in empty:
+        work = f"A new {step} beside {count:,} splits and {count:,} histories"
+        yield Result(work, "an empty registry", crowded[step], empty[step], at_most=2)
+
+
+def parquet_memory(rows: int) -> Iterator[Result]:
+    with scratch_folder() as folder:
+        step, writer = rows // 10, None
+        for first in range(0, rows, step):
+            table = keyed_table(step, text_keys=False, first=first).drop_columns("x")
+            for column in range(20):
+                table = table.append_column(
+                    f"x{column}", pa.array(np.random.default_rng([first, column]).random(step))
+                )
+            writer = writer or pq.ParquetWriter(folder / "large.parquet", table.schema)
+            writer.write_table(table)
+        writer.close()
+        for keys, flags in (
+            ("a label", ""),
+            ("a label and groups", "--groups patient"),
+            ("a label, groups and ids", "--groups patient --id visit"),
+        ):
+            arguments = ["split", folder / "large.parquet", "--registry", folder / f"{len(flags)}.duckdb"]
+            arguments += f"--label y {flags} --validation 0.2 --test 0.2 --seed 1".split()
+            peak = peak_megabytes(
+                "import sys; from aner_db.cli import main; assert main(sys.argv[1:]) == 0", *arguments
+            )
+            work = f"Peak memory of `aner-db split`, Parquet of {size_text(rows)} x 20 floats with {keys}"
+            yield Result(work, "the budget", peak, 1500, "MB", at_most=1)
+
+
+def import_time(repeats: int) -> Iterator[Result]:
+    def start(modules: str) -> float:
+        code = (
+            f"import time; start = time.perf_counter(); import {modules}; print(time.perf_counter() - start)"
+        )
+        return float(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
+
+    ours, peer = np.median(
+        [(start("aner_db"), start("duckdb, pyarrow, numpy")) for _ in range(repeats)], axis=0
+    )
+    yield Result("`import aner_db`", "duckdb, pyarrow and numpy", ours, peer, at_most=1.3)
+
+
+def run(quick: bool) -> Iterator[Result]:
+    yield from import_time(1 if quick else 15)
+    yield from parquet_memory(10_000 if quick else 10_000_000)
+    yield from growth(20_000 if quick else 10_000_000)
+    yield from crowded_registry(3 if quick else 1_000)

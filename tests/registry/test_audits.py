@@ -1,0 +1,261 @@
+"""Each audit fails when its fault is planted, and names the culprit."""
+
+import json
+import shutil
+
+import pytest
+from support import Tamper, lines, selection_of
+
+import aner_db as ad
+
+GROUPS = "(SELECT groups_id FROM datasets LIMIT 1)"
+
+
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory, fixtures):
+    db = ad.connect(tmp_path_factory.mktemp("audits") / "study.duckdb")
+    data = ad.load(fixtures / "visits.csv", label="diagnosis", groups="patient", id="visit", registry=db)
+    parts = data.partition(validation=0.2, test=0.2, seed=42, name="main")
+    parts.train().kfold(3, seed=1, name="folds")
+    history = db.history("model")
+    history.record_fit(parts.train())
+    history.record_selection(parts.validation())
+    history.record_test(parts.test())
+    ad.load({"y": ["unused", "labels"]}, label="y", registry=db)
+    Tamper(db)
+    return db, parts
+
+
+@pytest.fixture
+def tamper(sound, tmp_path):
+    return Tamper(ad.connect(shutil.copy(sound[0].path, tmp_path)))
+
+
+@pytest.fixture
+def main(sound):
+    return sound[1]
+
+
+def failed(tamper, name="main"):
+    """The failed checks of a split, which `violations` must list too."""
+    audit = tamper.db.split(name).audit()
+    checks = {key: check for key, check in audit.checks.items() if check.status == "failed"}
+    assert not audit.ok and not audit and "FAILED" in str(audit)
+    assert {
+        key for (key,) in lines(tamper.db, "SELECT check_name FROM violations WHERE subject = ?", [name])
+    } == set(checks)
+    return checks
+
+
+def test_a_sound_registry_passes_and_says_what_was_not_checked(sound):
+    db, parts = sound
+    audit = parts.audit().require()
+    assert {name: check.status for name, check in audit.checks.items() if check.status != "ok"} == {
+        "duplicates": "not checked"
+    }
+    assert [(part.name, part.rows, part.requested) for part in audit.parts] == [
+        ("train", 144, pytest.approx(0.6)),
+        ("validation", 48, 0.2),
+        ("test", 48, 0.2),
+    ]
+    assert parts.view().source_sha256() in str(audit)
+    assert parts.test().fingerprint()[:16] in str(audit)
+    assert json.loads(json.dumps(audit.to_dict()))["checks"]["coverage"]["status"] == "ok"
+    assert db.audit().ok and db.history("model").audit().ok and lines(db, "FROM violations") == []
+
+
+def test_a_lost_row(tamper, main):
+    row = int(main.test().row_ids()[3])
+    tamper.remove(row, "test")
+    checks = failed(tamper)
+    assert checks.keys() == {"coverage", "schema", "fingerprints"}
+    assert (checks["coverage"].count, checks["coverage"].samples) == (1, [row])
+    with pytest.raises(ad.RegistryError, match=f"row {row} is in 0 parts"):
+        tamper.db.split("main").audit().require()
+    with pytest.raises(ad.RegistryError, match="altered or damaged"):
+        tamper.db.split("main").test()
+
+
+def test_a_row_in_two_parts(tamper, main):
+    row = int(main.train().row_ids()[0])
+    tamper.add(row, "test")
+    checks = failed(tamper)
+    assert checks["shared_rows"].samples == checks["coverage"].samples == [row]
+    audit = tamper.db.split("main").audit()
+    shared = audit.shared("train", "test")
+    assert (shared.rows, shared.groups, shared.affected.tolist()) == (1, 1, [row])
+    assert audit.shared("validation", "test").rows == 0
+    with pytest.raises(ad.LeakageError):
+        audit.require()
+    assert ("shared_rows",) in lines(tamper.db, "SELECT check_name FROM violations WHERE subject = 'model'")
+
+
+def test_a_row_moved_away_from_its_group(tamper, main):
+    row, patient = int(main.train().row_ids()[0]), main.train().groups()[0]
+    tamper.remove(row, "train")
+    tamper.add(row, "test")
+    checks = failed(tamper)
+    assert checks["shared_groups"].samples == [patient] and "coverage" not in checks
+    assert tamper.db.history("model").audit().checks["shared_groups"].status == "failed"
+    whole = tamper.db.audit()
+    assert not whole.ok and any(patient in sample for sample in whole.checks["shared_groups"].samples)
+
+
+def test_a_row_validated_by_two_folds(tamper):
+    row = int(tamper.db.split("folds").fold(0).validation().row_ids()[0])
+    tamper.add(row, "fold 1", "folds")
+    assert failed(tamper, "folds")["coverage"].samples == [row]
+    assert tamper.db.split("main").audit().ok
+
+
+def test_a_class_lost_from_a_part(tamper):
+    rows = f"SELECT row_id FROM members WHERE selection_id = {selection_of('main', 'test')}"
+    tamper.run(
+        f"UPDATE annotation_rows SET code = 0 WHERE annotation_id = 1 AND code = 2 AND row_id IN ({rows})"
+    )
+    checks = failed(tamper)
+    assert checks["classes"].samples == ["severe"] and "missing from test" in checks["classes"].note
+    assert "fingerprints" in checks
+
+
+@pytest.mark.parametrize(
+    ("statement", "check", "culprit"),
+    [
+        ("UPDATE parts SET role = 'train' WHERE role = 'test'", "distinct_roles", "train is stored 2 times"),
+        ("DELETE FROM parts WHERE role = 'test'", "distinct_roles", "test is stored 0 times"),
+        (
+            "UPDATE parts SET fold = 0 WHERE role = 'test'",
+            "distinct_roles",
+            "fold 0 is stored 1 times, and was not requested",
+        ),
+        (
+            "UPDATE parts SET role = if(role = 'test', 'train', 'test') WHERE role <> 'validation'",
+            "fingerprints",
+            "parts do not match",
+        ),
+        (
+            f"DELETE FROM annotation_rows WHERE annotation_id = {GROUPS} AND row_id = 70",
+            "schema",
+            "from row 64",
+        ),
+        (
+            f"DELETE FROM annotation_values WHERE annotation_id = {GROUPS} AND code = 5",
+            "schema",
+            "one value for each",
+        ),
+        ("DELETE FROM annotation_rows WHERE annotation_id = 1", "schema", "annotation 1"),
+        (
+            f"UPDATE annotation_values SET text = 'p99' WHERE annotation_id = {GROUPS} AND code = 5",
+            "fingerprints",
+            "checksums",
+        ),
+        (
+            f"UPDATE annotation_values SET type = 1 WHERE annotation_id = {GROUPS}",
+            "fingerprints",
+            "checksums",
+        ),
+        (
+            "UPDATE datasets SET namespace = 'x' WHERE dataset_id = 2",
+            "schema",
+            "train does not have the source and keys",
+        ),
+        ("UPDATE sources SET row_count = 239 WHERE source_id = 1", "schema", "past the end"),
+    ],
+)
+def test_a_planted_fault(tamper, statement, check, culprit):
+    tamper.run(statement)
+    assert culprit in failed(tamper)[check].note
+
+
+def test_two_groups_swapped_between_parts_keep_all_counts_but_not_their_fingerprints(tamper, main):
+    def rows_of_a_pair(view):
+        keys = view.groups().tolist()
+        key = next(key for key in keys if keys.count(key) == 2 and view.labels()[keys.index(key)] == 0)
+        return view.row_ids()[view.groups() == key].tolist()
+
+    for row in rows_of_a_pair(main.train()) + rows_of_a_pair(main.test()):
+        tamper.add(row, "train")
+        tamper.add(row, "test")
+    assert failed(tamper).keys() == {"fingerprints"}
+
+
+def test_a_fold_with_the_wrong_role(tamper):
+    tamper.run("UPDATE parts SET role = 'test' WHERE fold = 1")
+    assert failed(tamper, "folds")["distinct_roles"].samples == ["fold 1"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "subject", "check"),
+    [
+        (
+            "UPDATE uses SET dataset_id = (SELECT dataset_id FROM uses WHERE step = 1) WHERE step = 3",
+            "model",
+            "shared_rows",
+        ),
+        ("DELETE FROM uses WHERE step = 1", "model", "coverage"),
+        ("UPDATE uses SET role = 'test' WHERE step = 1", "model", "distinct_roles"),
+        (
+            f"UPDATE selection_words SET bits = 1 WHERE selection_id = {selection_of('main', 'validation')}",
+            "model",
+            "fingerprints",
+        ),
+        ("UPDATE annotation_values SET text = 'edited' WHERE text = 'unused'", None, "fingerprints"),
+    ],
+)
+def test_a_planted_fault_outside_the_splits(tamper, statement, subject, check):
+    tamper.run(statement)
+    found = lines(tamper.db, "SELECT subject, check_name FROM violations WHERE subject_type <> 'split'")
+    assert any(name == check and subject in (None, owner) for owner, name in found)
+    assert tamper.db.audit().checks[check].status == "failed"
+
+
+def test_damaged_keys_are_not_read_back(tamper):
+    tamper.run(f"UPDATE annotation_rows SET code = 0 WHERE annotation_id = {GROUPS} AND row_id = 9")
+    with pytest.raises(ad.RegistryError, match="annotation 2 does not match"):
+        tamper.db.split("main").train()
+
+
+def test_swapped_roles_are_not_read_back(tamper):
+    tamper.run("UPDATE parts SET role = if(role = 'test', 'train', 'test') WHERE role <> 'validation'")
+    with pytest.raises(ad.RegistryError, match="do not match its fingerprint"):
+        tamper.db.split("main").train()
+
+
+def test_a_split_that_is_not_group_aware_reports_its_shared_groups_without_failing(visits, db):
+    parts = visits.partition(test=0.3, seed=1, group_aware=False)
+    both = set(parts.train().groups()) & set(parts.test().groups())
+    audit = parts.audit()
+    check, shared = audit.checks["shared_groups"], audit.shared("train", "test")
+    assert audit.ok and (check.status, check.count, shared.groups) == ("not checked", len(both), len(both))
+    assert shared.affected.tolist() == [
+        r for r, g in zip(parts.test().row_ids(), parts.test().groups(), strict=True) if g in both
+    ]
+    assert lines(db, "FROM violations") == [] and db.audit().ok
+
+    folds = visits.kfold(3, seed=1, group_aware=False).audit()
+    assert folds.shared("train", "validation").groups == folds.checks["shared_groups"].count > 0
+    with pytest.raises(ad.InputError, match='"fold 0"'):
+        folds.shared("train", "test")
+
+
+def test_what_was_not_given_is_not_called_ok():
+    audit = ad.load({"x": list(range(10))}).partition(test=0.5, seed=0).audit()
+    assert [name for name, check in audit.checks.items() if check.status == "not checked"] == [
+        "classes",
+        "shared_groups",
+        "duplicates",
+    ]
+    assert audit.shared("train", "test").unchecked == ("groups", "duplicates")
+    assert "INCONCLUSIVE" in ad.connect().audit().verdict()
+
+
+def test_an_unstratified_split_may_lack_a_class():
+    audit = (
+        ad.load({"y": ["rare"] + ["common"] * 9}, label="y")
+        .partition(test=0.5, seed=0, stratify=False)
+        .audit()
+    )
+    assert audit.ok and (audit.checks["classes"].status, audit.checks["classes"].samples) == (
+        "not checked",
+        ["rare"],
+    )

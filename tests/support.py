@@ -1,0 +1,65 @@
+"""Helpers that several test modules share."""
+
+import contextlib
+import subprocess
+import sys
+
+import duckdb
+
+
+@contextlib.contextmanager
+def client(db):
+    """A plain DuckDB connection, as a user without aner_db would open it."""
+    with duckdb.connect(str(db.path)) as connection:
+        yield connection
+
+
+def contents(db):
+    """Every stored line, to show that a refused call changed nothing."""
+    with client(db) as connection:
+        tables = [name for (name,) in connection.execute("SELECT table_name FROM duckdb_tables()").fetchall()]
+        return {table: connection.execute(f"FROM {table} ORDER BY ALL").fetchall() for table in tables}
+
+
+def lines(db, query, parameters=None):
+    return [tuple(line.values()) for line in db.sql(query, parameters).to_pylist()]
+
+
+def python(code, *arguments, **options):
+    """Run code in a new process, and return what it printed."""
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def selection_of(split, part):
+    """SQL for the ID of a part's selection."""
+    return f"""(SELECT selection_id FROM parts p JOIN splits USING (split_id) JOIN datasets d ON d.dataset_id = p.dataset_id
+        WHERE name = '{split}' AND part_name(fold, role) = '{part}')"""
+
+
+class Tamper:
+    """Drops the triggers of a registry, and then damages it."""
+
+    def __init__(self, db):
+        self.db = db
+        with client(db) as connection:
+            for trigger, table in connection.execute(
+                "SELECT trigger_name, table_name FROM duckdb_triggers()"
+            ).fetchall():
+                connection.execute(f"DROP TRIGGER {trigger} ON {table}")
+
+    def run(self, *statements):
+        with client(self.db) as connection:
+            for statement in statements:
+                connection.execute(statement)
+
+    def add(self, row_id, part, split="main"):
+        self._flip(row_id, selection_of(split, part))
+
+    remove = add
+
+    def _flip(self, row_id, selection):
+        where = f"selection_id = {selection} AND word = {row_id >> 6}"
+        self.run(f"UPDATE selection_words SET bits = xor(bits, row_bit({row_id})) WHERE {where}")
