@@ -141,13 +141,16 @@ def _dataset(
     if ids:
         sources.require_unique(ids, "ids")
         sources.warn_of_lookalikes(ids, "ids")
+    labels = None if columns.label is None else source.classes(columns.label)
+    if labels:
+        sources.warn_of_lookalikes(labels, "classes")
     group_keys = _keys(source, columns.groups, groups, "groups")
     context = Context(
         Origin(source.sha256, source.row_count, limits, source=source),
         database_of(registry) or Database("private"),
         columns,
         role,
-        labels=None if columns.label is None else as_annotation(whole, source.classes(columns.label)),
+        labels=labels and as_annotation(whole, labels),
         groups=group_keys and as_groups(whole, group_keys),
         ids=ids and as_annotation(whole, ids),
         namespace="" if namespace is None else name_text(namespace, "namespace"),

@@ -46,10 +46,11 @@ COMMENT ON COLUMN annotation_values.code IS 'Number of the value.';
 COMMENT ON COLUMN annotation_values.text IS 'The value as text.';
 COMMENT ON COLUMN annotation_values.type IS '0 integer, 1 string, 2 untyped (from a delimited file), 3 boolean.';
 
-COMMENT ON TABLE annotation_rows IS 'The value that each annotation gives to each row that it covers.';
+COMMENT ON TABLE annotation_rows IS 'Which rows have which value: one line for rows that share both a value and a 64-row word. The view annotated_rows lists them by row.';
 COMMENT ON COLUMN annotation_rows.annotation_id IS 'The annotation.';
-COMMENT ON COLUMN annotation_rows.row_id IS 'Zero-based row of the source.';
-COMMENT ON COLUMN annotation_rows.code IS 'Number of its value.';
+COMMENT ON COLUMN annotation_rows.first_row IS 'Zero-based row of the source that bit 0 stands for.';
+COMMENT ON COLUMN annotation_rows.bits IS 'Bit i is set if row first_row + i has the value.';
+COMMENT ON COLUMN annotation_rows.code IS 'Number of their value.';
 
 COMMENT ON TABLE datasets IS 'A selection together with the keys by which it is compared.';
 COMMENT ON COLUMN datasets.dataset_id IS 'Internal ID.';

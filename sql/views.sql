@@ -1,13 +1,15 @@
 -- The public views, and the two that they are built on. comments.sql describes them.
+-- DEFER_BINDING spares each new registry the planning of them all.
 
-CREATE OR REPLACE VIEW members AS
+CREATE OR REPLACE VIEW members WITH (DEFER_BINDING) AS
 SELECT selection_id, word * 64 + bit AS row_id FROM selection_words, range(64) bit_numbers(bit) WHERE has_row(bits, bit);
 
-CREATE OR REPLACE VIEW annotated_rows AS
+CREATE OR REPLACE VIEW annotated_rows WITH (DEFER_BINDING) AS
 SELECT annotation_id, row_id, text, type_name(type) AS type
-FROM annotation_rows JOIN annotation_values USING (annotation_id, code);
+FROM (SELECT annotation_id, code, unnest(set_rows(first_row, bits)) AS row_id FROM annotation_rows)
+JOIN annotation_values USING (annotation_id, code);
 
-CREATE OR REPLACE VIEW split_rows AS
+CREATE OR REPLACE VIEW split_rows WITH (DEFER_BINDING) AS
 SELECT s.name AS split, p.fold, p.role, source_sha256, m.row_id,
     ids.text AS id, ids.type AS id_type, labels.text AS label, labels.type AS label_type,
     groups.text AS group_key, groups.type AS group_key_type, nullif(d.namespace, '') AS namespace
@@ -20,7 +22,7 @@ LEFT JOIN annotated_rows ids ON ids.annotation_id = d.ids_id AND ids.row_id = m.
 LEFT JOIN annotated_rows labels ON labels.annotation_id = s.labels_id AND labels.row_id = m.row_id
 LEFT JOIN annotated_rows groups ON groups.annotation_id = d.groups_id AND groups.row_id = m.row_id;
 
-CREATE OR REPLACE VIEW split_parts AS
+CREATE OR REPLACE VIEW split_parts WITH (DEFER_BINDING) AS
 WITH grouped AS (SELECT selection_id, groups_id AS annotation_id FROM parts JOIN datasets USING (dataset_id)),
 counts AS (SELECT selection_id, annotation_id AS groups_id, count(DISTINCT code) AS group_count FROM coded_rows('grouped') GROUP BY ALL)
 SELECT s.name AS split, p.fold, p.role, selections.row_count, group_count, s.seed, selections.fingerprint,
@@ -32,7 +34,7 @@ JOIN selections USING (selection_id)
 JOIN sources ON sources.source_id = d.source_id
 LEFT JOIN counts USING (selection_id, groups_id);
 
-CREATE OR REPLACE VIEW history_uses AS
+CREATE OR REPLACE VIEW history_uses WITH (DEFER_BINDING) AS
 WITH latest AS (SELECT use_uid AS uid, name, arg_max(value, logged_at) AS value FROM metrics GROUP BY ALL),
 logged AS (SELECT uid, '{' || string_agg(to_json(name) || ': ' || value, ', ' ORDER BY name) || '}' AS metrics FROM latest GROUP BY ALL)
 SELECT h.name AS history, step, purpose, selections.row_count, fingerprint, metrics, inherited_from, recorded_at,
@@ -44,7 +46,7 @@ JOIN selections USING (selection_id)
 JOIN sources ON sources.source_id = d.source_id
 LEFT JOIN logged ON logged.uid = uses.uid;
 
-CREATE OR REPLACE VIEW history_rows AS
+CREATE OR REPLACE VIEW history_rows WITH (DEFER_BINDING) AS
 SELECT h.name AS history, step, purpose, source_sha256, m.row_id, ids.text AS id, ids.type AS id_type,
     groups.text AS group_key, groups.type AS group_key_type, nullif(d.namespace, '') AS namespace
 FROM uses
@@ -56,7 +58,7 @@ LEFT JOIN annotated_rows ids ON ids.annotation_id = d.ids_id AND ids.row_id = m.
 LEFT JOIN annotated_rows groups ON groups.annotation_id = d.groups_id AND groups.row_id = m.row_id;
 
 -- An inherited use keeps its uid, so it counts once however many histories copy it.
-CREATE OR REPLACE VIEW test_uses AS
+CREATE OR REPLACE VIEW test_uses WITH (DEFER_BINDING) AS
 WITH tests AS (SELECT split_id, dataset_id AS a FROM parts WHERE role = 'test'),
 candidates AS MATERIALIZED (FROM (SELECT DISTINCT a FROM tests), (SELECT DISTINCT dataset_id AS b FROM uses)),
 overlapping AS (
@@ -73,11 +75,11 @@ SELECT name AS split,
 FROM tests JOIN splits USING (split_id) LEFT JOIN overlapping USING (a)
 GROUP BY name;
 
-CREATE OR REPLACE VIEW source_files AS
+CREATE OR REPLACE VIEW source_files WITH (DEFER_BINDING) AS
 SELECT source_sha256, path, row_count, label_column, group_column, id_column
 FROM sources LEFT JOIN loads USING (source_id);
 
-CREATE OR REPLACE VIEW violations AS
+CREATE OR REPLACE VIEW violations WITH (DEFER_BINDING) AS
 SELECT split AS subject, check_name, detail, 'split' AS subject_type FROM split_findings('splits') WHERE binding
 UNION ALL SELECT history, check_name, detail, 'history' FROM history_findings('histories')
 UNION ALL SELECT subject, check_name, detail, subject_type FROM unused_annotation_faults();

@@ -167,9 +167,11 @@ class Database:
             )
         with self._turn() as (engine, deadline):
             connection = self._connection(engine, deadline, writable=True, create=True)
+            session = Session(connection)
+            session.expect(0)
             connection.begin()
             try:
-                yield Session(connection)
+                yield session
                 connection.execute("COMMIT" if commit else "ROLLBACK")
             except BaseException:
                 with contextlib.suppress(duckdb.Error):

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.errors import RegistryError
+from aner_db.store.bitmaps import CodeLines, pack_codes, unpack_codes
 from aner_db.store.records import Annotation, KeyedRows, Load, Selection
 from aner_db.store.session import Session
 
@@ -98,9 +99,12 @@ class Writer:
         [selection_id] = self.selections([annotation.selection])
         annotation_id = session.next_id("annotations", "annotation_id")
         codes = np.arange(len(annotation.texts), dtype=np.int32)
+        rows = None if annotation.selection.is_whole else annotation.selection.row_ids()
+        lines = pack_codes(rows, annotation.codes, len(codes))
+        session.expect(len(lines.code))
         with (
             session.staged("new_values", code=codes, text=annotation.texts, type=annotation.types),
-            session.staged("new_rows", row_id=annotation.selection.row_ids(), code=annotation.codes),
+            session.staged("new_rows", **lines._asdict()),
         ):
             session.rows(
                 "add_annotation",
@@ -160,12 +164,11 @@ class Reader:
         if annotation_id not in self._annotations:
             [(selection_id, fingerprint)] = self.session.rows("annotation_header", id=annotation_id)
             texts = self.session.table("annotation_texts", id=annotation_id)["text"]
-            annotation = Annotation(
-                self.selection(selection_id),
-                self.session.arrays("annotation_codes", id=annotation_id)["code"],
-                texts.cast(pa.large_string()).combine_chunks(),
-                self.session.arrays("annotation_types", id=annotation_id)["type"],
-            )
+            selection = self.selection(selection_id)
+            lines = CodeLines(**self.session.arrays("annotation_lines", id=annotation_id))
+            codes = unpack_codes(lines, selection.row_ids())
+            types = self.session.arrays("annotation_types", id=annotation_id)["type"]
+            annotation = Annotation(selection, codes, texts.cast(pa.large_string()).combine_chunks(), types)
             if len(texts) == 0 or annotation.fingerprint != fingerprint:
                 raise damaged(f"annotation {annotation_id} does not match its fingerprint.")
             self._annotations[annotation_id] = annotation

@@ -21,9 +21,7 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    # Everything goes to the write-ahead log first, so a commit that finds the disk full leaves the file as it was.
-    "enable_optimistic_write": False,
-    "auto_checkpoint_skip_wal_threshold": 1 << 62,
+    "auto_checkpoint_skip_wal_threshold": 1 << 62,  # never, for the reason in Session.expect
     "default_block_size": 1 << 16,  # a quarter of the default, as each table and index takes whole blocks
 }
 _HEADER_BYTES = 3 * 4096
@@ -234,9 +232,10 @@ class FileEngine(Engine):
         """DuckDB notices a missing block only when it reads it, and would write to such a file."""
         size, needed = self.path.stat().st_size, used
         blocks, remainder = divmod(size - _HEADER_BYTES, block_size)
-        if remainder:
+        if remainder % 4096:
             needed = total
-        elif blocks < total and not self._blocks_checked:  # DuckDB itself cuts off whole spare blocks
+        elif blocks < total and not self._blocks_checked:
+            # DuckDB itself cuts off spare blocks, and a crash may leave some pages of one.
             for table in schema.own_tables():
                 [(last,)] = connection.execute(query("last_block"), {"table": table}).fetchall()
                 needed = max(needed, last + 1)

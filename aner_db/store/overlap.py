@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aner_db.errors import GroupError, InputError, counted, listed, printable, quoted, warn
-from aner_db.store.records import bitmap_rows, key_value
+from aner_db.store.bitmaps import bitmap_of, bitmap_rows
+from aner_db.store.records import key_value
 from aner_db.store.session import Session
 
 Pair = tuple[int, int]
@@ -50,7 +51,8 @@ def keys_of_rows(session: Session, dataset_id: int, link: str, rows: np.ndarray)
     """How many groups or ids some rows of a dataset have, and the first few."""
     if len(rows) == 0:
         return 0, []
-    with session.staged("touched", row_id=rows):
+    words, bits = bitmap_of(rows)
+    with session.staged("touched", word=words, bits=bits):
         [(count, first)] = session.rows("touched_keys", id=dataset_id, link=link)
     return count, [key_value(text, kind) for _, text, kind in first or []]
 

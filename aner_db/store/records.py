@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from aner_db.store.bitmaps import bitmap_of, bitmap_of_mask, bitmap_rows
+
 
 def part_name(fold: int | None, role: str) -> str:
     return role if fold is None else f"fold {fold}"
@@ -35,11 +37,7 @@ class Selection:
 
     @classmethod
     def of_mask(cls, source_sha256: str, mask: np.ndarray) -> Selection:
-        packed = np.zeros(-(-len(mask) // 64) * 8, np.uint8)
-        packed[: -(-len(mask) // 8)] = np.packbits(mask, bitorder="little")
-        bits = packed.view("<u8").astype(np.uint64, copy=False)
-        words = np.flatnonzero(bits)
-        return cls(source_sha256, len(mask), words, bits[words])
+        return cls(source_sha256, len(mask), *bitmap_of_mask(mask))
 
     @classmethod
     def of_rows(cls, source_sha256: str, source_rows: int, rows: np.ndarray) -> Selection:
@@ -50,10 +48,7 @@ class Selection:
             mask = np.zeros(source_rows, bool)
             mask[rows] = True
             return cls.of_mask(source_sha256, mask)
-        words, places = np.unique(rows >> 6, return_inverse=True)
-        bits = np.zeros(len(words), np.uint64)
-        np.bitwise_or.at(bits, places, np.uint64(1) << (rows & 63).astype(np.uint64))
-        return cls(source_sha256, source_rows, words, bits)
+        return cls(source_sha256, source_rows, *bitmap_of(rows))
 
     @classmethod
     def whole(cls, source_sha256: str, source_rows: int) -> Selection:
@@ -85,13 +80,6 @@ class Selection:
         bits = self.bits.copy()
         bits[np.searchsorted(self.words, subset.words)] &= ~subset.bits
         return Selection(self.source_sha256, self.source_rows, self.words[bits != 0], bits[bits != 0])
-
-
-def bitmap_rows(words: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    places = np.flatnonzero(np.unpackbits(bits.astype("<u8").view(np.uint8), bitorder="little").view(bool))
-    if len(words) and words[-1] != len(words) - 1:
-        places += np.repeat((words - np.arange(len(words))) * 64, np.bitwise_count(bits))
-    return places
 
 
 @dataclass(frozen=True, eq=False)

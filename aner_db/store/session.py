@@ -12,6 +12,8 @@ import pyarrow as pa
 
 from aner_db.store.sql_files import identifier, query
 
+_BULK_LINES = 2_000_000
+
 
 def arrow_table(**columns: np.ndarray | pa.Array) -> pa.Table:
     """A table over numeric arrays without a copy, and without the pandas import of `pa.table`."""
@@ -72,6 +74,14 @@ class Session:
         new_id = self.next_id(table, id_column)
         self.insert(table, [{id_column: new_id, **line}])
         return new_id
+
+    def expect(self, lines: int) -> None:
+        """Choose the way of the next inserts.
+
+        Most go to the write-ahead log first, so a commit that finds the disk full leaves the file as it
+        was. A very large one goes to spare blocks of the file, instead of waiting in memory.
+        """
+        self.connection.execute(f"SET enable_optimistic_write = {lines > _BULK_LINES}")
 
     @contextlib.contextmanager
     def staged(self, name: str, **columns: np.ndarray | pa.Array) -> Iterator[None]:

@@ -6,7 +6,11 @@ CREATE OR REPLACE MACRO row_bit(row_id) AS 1::UBIGINT << (row_id & 63)::UBIGINT;
 
 CREATE OR REPLACE MACRO has_row(bits, row_id) AS (bits & row_bit(row_id)) <> 0;
 
-CREATE OR REPLACE MACRO word_rows(word, bits) AS list_filter(range(word * 64, word * 64 + 64), lambda r: has_row(bits, r));
+-- The rows that a line stands for, when bit i means row first_row + i.
+CREATE OR REPLACE MACRO set_rows(first_row, bits) AS
+    if(bits = 1, [first_row], list_filter(range(first_row, first_row + 64), lambda r: has_row(bits, r - first_row)));
+
+CREATE OR REPLACE MACRO word_rows(word, bits) AS set_rows(word * 64, bits);
 
 CREATE OR REPLACE MACRO type_name(type) AS (['integer', 'string', 'untyped', 'boolean'])[type + 1];
 
@@ -18,25 +22,27 @@ CREATE OR REPLACE MACRO part_name(fold, role) AS coalesce('fold ' || fold, role)
 -- Terms of the two order-free checksums of an annotation. They catch edits, not forgery.
 CREATE OR REPLACE MACRO value_checksum(code, text, type) AS md5_number_lower(code || ':' || type || ':' || text);
 
-CREATE OR REPLACE MACRO row_checksum(row_id, code) AS
-    ((row_id * 1103515245 + 12345) & 1073741823) * ((code::BIGINT * 1664525 + row_id + 1) & 2147483647);
+CREATE OR REPLACE MACRO row_checksum(first_row, bits, code) AS xor(
+    xor(bits, bits >> 29),
+    (((first_row * 1103515245 + (bits % 1000003)::BIGINT) & 1073741823) * ((code::BIGINT * 1664525 + first_row + 1) & 2147483647))::UBIGINT
+);
 
--- The words of the selections in scope (selection_id), and the rows and values of the annotations
--- in scope (annotation_id). The semi-join lets DuckDB skip the blocks of all the others.
+-- The words of the selections in scope (selection_id), and the rows (as words too) and values of the
+-- annotations in scope (annotation_id).
+-- The semi-join lets DuckDB skip the blocks of all the others.
 CREATE OR REPLACE MACRO words_of(scope) AS TABLE
 SELECT * FROM selection_words WHERE selection_id IN (SELECT selection_id FROM query_table(scope));
 
 CREATE OR REPLACE MACRO rows_of(scope) AS TABLE
-SELECT * FROM annotation_rows WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
+SELECT annotation_id, first_row >> 6 AS word, bits << (first_row & 63)::UBIGINT AS bits, code
+FROM annotation_rows WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
 
 CREATE OR REPLACE MACRO values_of(scope) AS TABLE
 SELECT * FROM annotation_values WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
 
--- coded_rows: one line for each row of each (selection_id, annotation_id) in scope, with its code.
+-- coded_rows: the rows of each (selection_id, annotation_id) in scope, as words, with their code.
 CREATE OR REPLACE MACRO coded_rows(scope) AS TABLE
 WITH coded AS MATERIALIZED (SELECT DISTINCT selection_id, annotation_id FROM query_table(scope) WHERE annotation_id IS NOT NULL)
-SELECT w.selection_id, r.annotation_id, r.row_id, r.code
-FROM rows_of('coded') r
-JOIN (FROM words_of('coded') JOIN coded USING (selection_id)) w
-    ON w.annotation_id = r.annotation_id AND w.word = r.row_id >> 6
-WHERE has_row(w.bits, r.row_id);
+SELECT selection_id, annotation_id, word, r.bits & w.bits AS bits, code
+FROM rows_of('coded') r JOIN (FROM words_of('coded') JOIN coded USING (selection_id)) w USING (annotation_id, word)
+WHERE (r.bits & w.bits) <> 0;

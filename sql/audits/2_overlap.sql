@@ -42,7 +42,7 @@ wanted AS (
     WHERE a_keys <> b_keys AND types_match(x.type, y.type)
 ),
 reached AS (
-    SELECT a_selection, a_keys, b_keys, r.row_id >> 6 AS word, bit_or(row_bit(r.row_id)) AS bits
+    SELECT a_selection, a_keys, b_keys, word, bit_or(bits) AS bits
     FROM rows_of('b_scope') r JOIN wanted ON r.annotation_id = b_keys AND r.code = wanted.code
     GROUP BY ALL
 ),
@@ -63,7 +63,10 @@ CREATE OR REPLACE MACRO mismatches(pairs) AS TABLE
 WITH compared AS MATERIALIZED (FROM sides(pairs)),
 groupings AS MATERIALIZED (SELECT DISTINCT a_groups, b_groups FROM compared WHERE same_source AND a_groups <> b_groups),
 grouping_scope AS (SELECT unnest([a_groups, b_groups]) AS annotation_id FROM groupings),
-keyed AS MATERIALIZED (FROM rows_of('grouping_scope') JOIN values_of('grouping_scope') USING (annotation_id, code)),
+keyed AS MATERIALIZED (
+    FROM (SELECT *, unnest(set_rows(first_row, bits)) AS row_id FROM annotation_rows SEMI JOIN grouping_scope USING (annotation_id))
+    JOIN values_of('grouping_scope') USING (annotation_id, code)
+),
 disagreements AS (
     SELECT a_groups, b_groups,
         arg_min('row ' || x.row_id || ' is in group ' || to_json(x.text) || ' (' || type_name(x.type) || ') and in '

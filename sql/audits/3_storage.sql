@@ -42,7 +42,7 @@ WITH declared AS MATERIALIZED (
     FROM (SELECT DISTINCT annotation_id FROM query_table(scope)) LEFT JOIN annotations USING (annotation_id)
 ),
 stored AS (
-    SELECT annotation_id, row_id >> 6 AS word, bit_or(row_bit(row_id)) AS bits, count(*) AS lines,
+    SELECT annotation_id, word, bit_or(bits) AS bits, sum(bit_count(bits)) AS row_count,
         min(code) AS low, max(code) AS high
     FROM rows_of(scope) GROUP BY ALL
 ),
@@ -50,7 +50,7 @@ expected AS (SELECT annotation_id, word, bits, value_count FROM words_of('declar
 SELECT annotation_id, 'annotation ' || annotation_id || ' does not have one code for each of its rows, from row '
     || min(word) * 64 AS detail
 FROM stored FULL JOIN expected USING (annotation_id, word)
-WHERE (stored.bits = expected.bits AND lines = bit_count(expected.bits) AND low >= 0 AND high < value_count) IS NOT TRUE
+WHERE (stored.bits = expected.bits AND row_count = bit_count(expected.bits) AND low >= 0 AND high < value_count) IS NOT TRUE
 GROUP BY annotation_id;
 
 -- cover_faults: pairs in scope (selection_id, annotation_id) where the annotation is unfinished,
@@ -108,8 +108,10 @@ SELECT annotation_id, 'annotation ' || annotation_id || ' does not match its che
 FROM annotations
 LEFT JOIN (SELECT annotation_id, bit_xor(value_checksum(code, text, type)) AS of_values FROM values_of(scope) GROUP BY ALL)
     USING (annotation_id)
-LEFT JOIN (SELECT annotation_id, bit_xor(row_checksum(row_id, code)) AS of_rows FROM rows_of(scope) GROUP BY ALL)
-    USING (annotation_id)
+LEFT JOIN (
+    SELECT annotation_id, bit_xor(row_checksum(first_row, bits, code)) AS of_rows
+    FROM annotation_rows WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope)) GROUP BY ALL
+) USING (annotation_id)
 WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope))
     AND (of_values = values_checksum AND of_rows = rows_checksum) IS NOT TRUE;
 

@@ -43,7 +43,7 @@ CREATE TABLE annotations (
     fingerprint VARCHAR NOT NULL UNIQUE,
     value_count INTEGER NOT NULL CHECK (value_count > 0),
     values_checksum UBIGINT NOT NULL,
-    rows_checksum BIGINT NOT NULL
+    rows_checksum UBIGINT NOT NULL
 );
 
 CREATE TABLE annotation_values (
@@ -55,7 +55,8 @@ CREATE TABLE annotation_values (
 
 CREATE TABLE annotation_rows (
     annotation_id INTEGER NOT NULL,
-    row_id BIGINT NOT NULL,
+    first_row BIGINT NOT NULL CHECK (first_row >= 0),
+    bits UBIGINT NOT NULL CHECK (bits <> 0),
     code INTEGER NOT NULL
 );
 

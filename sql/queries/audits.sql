@@ -42,7 +42,7 @@ labelled AS MATERIALIZED (
     SELECT part, selection_id, labels_id AS annotation_id FROM parts_of('audited_splits') JOIN splits USING (split_id)
 )
 SELECT part, text AS label, row_count
-FROM (SELECT selection_id, annotation_id, code, count(*) AS row_count FROM coded_rows('labelled') GROUP BY ALL)
+FROM (SELECT selection_id, annotation_id, code, sum(bit_count(bits))::BIGINT AS row_count FROM coded_rows('labelled') GROUP BY ALL)
 JOIN labelled USING (selection_id, annotation_id)
 JOIN values_of('labelled') USING (annotation_id, code)
 ORDER BY code, part;

@@ -30,20 +30,20 @@ SELECT annotation_id FROM annotations WHERE fingerprint = $fingerprint;
 -- add_annotation: declares the staged annotation.
 INSERT INTO annotations
 SELECT $id, $selection_id, $fingerprint, count(*), bit_xor(value_checksum(code, text, type)),
-    (SELECT bit_xor(row_checksum(row_id, code)) FROM new_rows)
+    (SELECT bit_xor(row_checksum(first_row, bits, code)) FROM new_rows)
 FROM new_values;
 
 -- add_annotation_values: stores its values.
 INSERT INTO annotation_values SELECT $id, code, text, type FROM new_values;
 
 -- add_annotation_rows: stores its rows, which finishes it.
-INSERT INTO annotation_rows SELECT $id, row_id, code FROM new_rows;
+INSERT INTO annotation_rows SELECT $id, first_row, bits, code FROM new_rows;
 
 -- annotation_header: the selection that an annotation covers, and its fingerprint.
 SELECT selection_id, fingerprint FROM annotations WHERE annotation_id = $id;
 
--- annotation_codes: the code of each row, in row order.
-SELECT code FROM annotation_rows WHERE annotation_id = $id ORDER BY row_id;
+-- annotation_lines: which rows have which code.
+SELECT first_row, bits, code FROM annotation_rows WHERE annotation_id = $id;
 
 -- annotation_texts: the text of each code.
 SELECT text FROM annotation_values WHERE annotation_id = $id ORDER BY code;

@@ -40,9 +40,9 @@ SELECT x.part AS a, y.part AS b, y.row_id
 FROM digests y JOIN (SELECT DISTINCT part, high, low FROM digests) x USING (high, low)
 WHERE x.part <> y.part ORDER BY ALL;
 
--- touched_keys: how many groups (or ids) the staged rows of dataset $id have, and the first few.
+-- touched_keys: how many groups (or ids) the staged words of dataset $id have, and the first few.
 WITH keys AS (SELECT if($link = 'group', groups_id, ids_id) AS annotation_id FROM datasets WHERE dataset_id = $id),
-found AS (SELECT DISTINCT code FROM rows_of('keys') WHERE row_id IN (FROM touched))
+found AS (SELECT DISTINCT code FROM rows_of('keys') r JOIN touched USING (word) WHERE (r.bits & touched.bits) <> 0)
 SELECT count(*), min((code, text, type), 10) FROM values_of('keys') JOIN found USING (code);
 
 -- comparisons: whether nothing can compare a pair, and whether its keys come from different annotations.

@@ -109,9 +109,11 @@ def test_a_row_validated_by_two_folds(tamper):
 
 
 def test_a_class_lost_from_a_part(tamper):
-    rows = f"SELECT row_id FROM members WHERE selection_id = {selection_of('main', 'test')}"
+    in_test = f"(SELECT bits FROM selection_words WHERE selection_id = {selection_of('main', 'test')} AND word = first_row >> 6)"
+    severe = "annotation_id = 1 AND code = 2"
     tamper.run(
-        f"UPDATE annotation_rows SET code = 0 WHERE annotation_id = 1 AND code = 2 AND row_id IN ({rows})"
+        f"INSERT INTO annotation_rows FROM (SELECT 1, first_row, bits & {in_test} AS b, 0 FROM annotation_rows WHERE {severe}) WHERE b <> 0",
+        f"UPDATE annotation_rows SET bits = bits & ~{in_test} WHERE {severe}",
     )
     checks = failed(tamper)
     assert checks["classes"].samples == ["severe"] and "missing from test" in checks["classes"].note
@@ -134,7 +136,7 @@ def test_a_class_lost_from_a_part(tamper):
             "parts do not match",
         ),
         (
-            f"DELETE FROM annotation_rows WHERE annotation_id = {GROUPS} AND row_id = 70",
+            f"DELETE FROM annotation_rows WHERE annotation_id = {GROUPS} AND first_row = 70",
             "schema",
             "from row 64",
         ),
@@ -210,7 +212,7 @@ def test_a_planted_fault_outside_the_splits(tamper, statement, subject, check):
 
 
 def test_damaged_keys_are_not_read_back(tamper):
-    tamper.run(f"UPDATE annotation_rows SET code = 0 WHERE annotation_id = {GROUPS} AND row_id = 9")
+    tamper.run(f"UPDATE annotation_rows SET code = 0 WHERE annotation_id = {GROUPS} AND first_row = 9")
     with pytest.raises(ad.RegistryError, match="annotation 2 does not match"):
         tamper.db.split("main").train()
 

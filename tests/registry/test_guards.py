@@ -84,7 +84,7 @@ class Hand:
             self.run("INSERT INTO annotation_values SELECT 50, unnest(?), 'a', 1", [list(values)])
         if codes:
             self.run(
-                "INSERT INTO annotation_rows SELECT 50, unnest(?), unnest(?)",
+                "INSERT INTO annotation_rows SELECT 50, unnest(?), 1, unnest(?)",
                 [list(column) for column in zip(*codes, strict=True)],
             )
         return 50
@@ -162,8 +162,8 @@ def test_a_split_needs_labels_for_all_its_rows(hand):
         ),
         ("INSERT INTO selection_words VALUES (77, 0, 1)", "is not declared"),
         ("INSERT INTO parts SELECT 1, NULL, 'validation', dataset_id FROM parts LIMIT 1", ""),
-        ("INSERT INTO annotation_rows VALUES (1, 0, 1)", "one code for each of its rows"),
-        ("INSERT INTO annotation_rows VALUES (77, 0, 0)", "annotation 77"),
+        ("INSERT INTO annotation_rows VALUES (1, 0, 1, 1)", "one code for each of its rows"),
+        ("INSERT INTO annotation_rows VALUES (77, 0, 1, 0)", "annotation 77"),
         ("INSERT INTO annotation_values VALUES (1, 2, 'new', 1)", "one value for each"),
         ("INSERT INTO metrics VALUES ('nothing', 'loss', '2030-01-01', '1')", "there is no use"),
         ("INSERT INTO loads SELECT * REPLACE (9 AS load_id) FROM loads LIMIT 1", "already stored"),
