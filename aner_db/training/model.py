@@ -215,8 +215,10 @@ class Model:
         loss, accuracy = score(self._settings, state, rows)
         if use:
             use.log({"accuracy": accuracy, "loss": loss, "completed_epochs": state.epochs})
-        keyed = view._seen().rows
-        compared = all(can_compare(keyed, trained.seen.rows) for trained in state.trained_on)
+        learnt_from = [trained.seen for trained in state.trained_on]
+        if state.inputs.standardizer:
+            learnt_from.append(state.inputs.standardizer._seen())
+        compared = all(can_compare(view._seen().rows, seen.rows) for seen in learnt_from)
         return Evaluation(accuracy, loss, len(view), view.role(), compared=compared, use=use)
 
 
