@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import pyarrow as pa
+
 from aner_db import sources
 from aner_db.arguments import name_text
 from aner_db.errors import InputError, counted, listed, quoted
@@ -156,6 +158,7 @@ def _dataset(
         namespace="" if namespace is None else name_text(namespace, "namespace"),
         role_declared=role != "unassigned",
     )
+    pa.default_memory_pool().release_unused()  # or the readers' spare memory stays beside the registry's
     if registry is not None and not context.database.read_only:
         _register(context, whole)
     return Dataset(context, whole.row_ids(), whole)

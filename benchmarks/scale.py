@@ -1,5 +1,6 @@
 """How cost grows with the rows and with the registry, and what a large file and an import cost."""
 
+import os
 import subprocess
 import sys
 import warnings
@@ -120,16 +121,21 @@ def parquet_memory(rows: int) -> Iterator[Result]:
 
 
 def import_time(repeats: int) -> Iterator[Result]:
-    def start(modules: str) -> float:
-        code = (
-            f"import time; start = time.perf_counter(); import {modules}; print(time.perf_counter() - start)"
-        )
-        return float(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
+    """With cached bytecode on both sides, as an installed package has."""
+    statements = ("import duckdb, pyarrow, numpy", "import aner_db", "from aner_db import *")
+    with scratch_folder() as cache:
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": str(cache), "PYTHONDONTWRITEBYTECODE": ""}
 
-    ours, peer = np.median(
-        [(start("aner_db"), start("duckdb, pyarrow, numpy")) for _ in range(repeats)], axis=0
+        def start(statement: str) -> float:
+            code = f"import time; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
+            return float(subprocess.check_output([sys.executable, "-c", code], env=environment))
+
+        runs = [list(map(start, statements)) for _ in range(repeats + 1)]
+    peer, bare, whole = np.median(runs[1:], axis=0)
+    yield Result(
+        "`import aner_db`, which loads names on first use", "duckdb, pyarrow, numpy", bare, peer, at_most=1.3
     )
-    yield Result("`import aner_db`", "duckdb, pyarrow and numpy", ours, peer, at_most=1.3)
+    yield Result("`from aner_db import *`", "duckdb, pyarrow, numpy", whole, peer, at_most=1.3)
 
 
 def run(quick: bool) -> Iterator[Result]:

@@ -15,6 +15,7 @@ from aner_db.limits import Limits
 from aner_db.sources import arrays, digest, numeric
 from aner_db.sources.columns import Column
 from aner_db.sources.frames import pandas_index
+from aner_db.sources.keys import Keys
 from aner_db.sources.names import fold_name
 from aner_db.sources.parquet_files import ParquetFiles, list_files, signature
 from aner_db.sources.source import Origin, Source
@@ -70,6 +71,19 @@ class ParquetSource(Source):
             columns[name] = Column(arrays.concatenated(kept.pop(name)))
             pa.default_memory_pool().release_unused()  # or the pieces would stay beside the whole
         return {name: state.digest() for name, state in hashes.items()}, columns
+
+    def keys(self, column: str) -> Keys:
+        return self._instead_of_column(super().keys(column), column)
+
+    def classes(self, column: str) -> Keys:
+        return self._instead_of_column(super().classes(column), column)
+
+    def _instead_of_column(self, keys: Keys, column: str) -> Keys:
+        """A column was kept only to be numbered, and the file still has it."""
+        name = self.resolve(column)
+        if name in self._files.schema.names:
+            self._columns = {other: held for other, held in self._columns.items() if other != name}
+        return keys
 
     def _changed(self) -> InputError:
         return InputError(

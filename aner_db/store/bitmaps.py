@@ -8,6 +8,7 @@ import numpy as np
 
 _ONE = np.uint64(1)
 _FEW_CODES = 32
+_BLOCK_LINES = 1 << 15
 
 
 def bitmap_of_mask(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,13 +61,15 @@ def pack_codes(rows: np.ndarray | None, codes: np.ndarray, code_count: int) -> C
     else:
         starts[1:] |= (np.diff(rows) != 1) | (rows[1:] & 63 == 0)
     first = np.flatnonzero(starts)
-    bits = np.empty(len(first), np.uint64)
-    np.subtract(first[1:], first[:-1], out=bits[:-1].view(np.int64))
-    bits[-1] = len(codes) - first[-1]
-    np.subtract(np.uint64(64), bits, out=bits)
-    np.right_shift(~np.uint64(0), bits, out=bits)
+    lengths = np.empty(len(first), np.uint8)
+    np.subtract(first[1:], first[:-1], out=lengths[:-1], casting="unsafe")
+    lengths[-1] = len(codes) - first[-1]
+    first_rows = first if rows is None else rows[first]
+    runs = [2**length - 1 for length in range(int(lengths.max()) + 1)]
     return CodeLines(
-        first if rows is None else rows[first], bits, codes if len(first) == len(codes) else codes[first]
+        first_rows.astype(np.min_scalar_type(first_rows[-1])),  # narrow, as there may be a line for each row
+        np.array(runs, np.min_scalar_type(runs[-1]))[lengths],
+        codes if len(first) == len(codes) else codes[first],
     )
 
 
@@ -75,10 +78,15 @@ def unpack_codes(lines: CodeLines, rows: np.ndarray) -> np.ndarray:
     codes = np.full(rows[-1] + 65, -1, np.int32)
     first_row, bits, code = lines
     first_row = first_row.clip(0, rows[-1] + 1)  # a damaged line must not index outside
-    while len(bits):
-        lowest = bits & (~bits + _ONE)
-        codes[first_row + np.bitwise_count(lowest - _ONE)] = code
-        bits = bits ^ lowest
-        left = bits != 0
-        first_row, bits, code = first_row[left], bits[left], code[left]
+    for start in range(0, len(bits), _BLOCK_LINES):
+        block = slice(start, start + _BLOCK_LINES)
+        _scatter(codes, first_row[block], bits[block], code[block])
     return codes[rows]
+
+
+def _scatter(codes: np.ndarray, first_row: np.ndarray, bits: np.ndarray, code: np.ndarray) -> None:
+    while len(bits):
+        rest = bits & (bits - _ONE)  # without the lowest set bit
+        codes[first_row + np.bitwise_count((bits ^ rest) - _ONE)] = code
+        left = np.flatnonzero(rest)
+        first_row, bits, code = first_row[left], rest[left], code[left]

@@ -138,7 +138,7 @@ class Database:
         self, engine: Engine, deadline: float, *, writable: bool, create: bool
     ) -> duckdb.DuckDBPyConnection:
         if isinstance(engine, MemoryEngine):
-            return engine.open(guarded=self.kind != "scratch", public=self.kind == "memory")
+            return engine.open(guarded=self.kind != "scratch", commented=self.kind == "memory")
         assert isinstance(engine, FileEngine)
         # Once seen, a file that vanishes is an error: a new one would have forgotten every use.
         if create and not self._seen and not engine.path.exists():

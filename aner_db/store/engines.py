@@ -65,10 +65,10 @@ class Engine:
 
 
 class MemoryEngine(Engine):
-    def open(self, *, guarded: bool, public: bool) -> DuckDBPyConnection:
+    def open(self, *, guarded: bool, commented: bool) -> DuckDBPyConnection:
         if self.connection is None:
             connection = _new_instance()
-            schema.migrate(connection, 0, guarded=guarded, public=public)
+            schema.migrate(connection, 0, guarded=guarded, commented=commented)
             self.connection = connection
         return self.connection
 

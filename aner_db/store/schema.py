@@ -28,11 +28,11 @@ def now() -> datetime:
 
 
 def migrate(
-    connection: DuckDBPyConnection, version: int, *, guarded: bool = True, public: bool = True
+    connection: DuckDBPyConnection, version: int, *, guarded: bool = True, commented: bool = True
 ) -> None:
     """Bring a registry from format `version` (0 when empty) to the current one, in one transaction.
 
-    Databases that no user can query do without the `public` views, and scratch ones without triggers.
+    A database that no user can query does without comments, and a scratch one without triggers and views.
     """
     connection.begin()
     try:
@@ -46,8 +46,8 @@ def migrate(
             connection.execute(audit)
         if guarded:
             _install_triggers(connection)
-        if public:
             connection.execute(script("views.sql"))
+        if commented:
             connection.execute(script("comments.sql"))
     except BaseException:
         connection.rollback()

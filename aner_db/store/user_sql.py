@@ -44,9 +44,11 @@ def _explained_kinds(cursor: duckdb.DuckDBPyConnection, text: str) -> list[str]:
     """EXPLAIN ANALYZE runs its statement, and a read-only transaction does not stop COPY from writing files."""
     for start, _ in duckdb.tokenize(text)[1:]:
         try:
-            return [
+            kinds = [
                 statement.type.name for statement in cursor.extract_statements(text.encode()[start:].decode())
             ]
         except duckdb.ParserException:
             continue
+        if kinds != ["EXPLAIN"]:  # which it still is after a leading comment
+            return kinds
     return []

@@ -20,7 +20,8 @@ CREATE OR REPLACE MACRO types_match(a, b) AS a = b OR a = 2 OR b = 2;
 CREATE OR REPLACE MACRO part_name(fold, role) AS coalesce('fold ' || fold, role);
 
 -- Terms of the two order-free checksums of an annotation. They catch edits, not forgery.
-CREATE OR REPLACE MACRO value_checksum(code, text, type) AS md5_number_lower(code || ':' || type || ':' || text);
+CREATE OR REPLACE MACRO value_checksum(code, text, type) AS
+    (md5_number(text) >> 97)::UBIGINT * (code::BIGINT * 4 + type + 1 & 8589934591)::UBIGINT;
 
 CREATE OR REPLACE MACRO row_checksum(first_row, bits, code) AS xor(
     xor(bits, bits >> 29),

@@ -30,7 +30,7 @@ SELECT annotation_id FROM annotations WHERE fingerprint = $fingerprint;
 -- add_annotation: declares the staged annotation.
 INSERT INTO annotations
 SELECT $id, $selection_id, $fingerprint, count(*), bit_xor(value_checksum(code, text, type)),
-    (SELECT bit_xor(row_checksum(first_row, bits, code)) FROM new_rows)
+    (SELECT bit_xor(row_checksum(first_row::BIGINT, bits::UBIGINT, code)) FROM new_rows)
 FROM new_values;
 
 -- add_annotation_values: stores its values.

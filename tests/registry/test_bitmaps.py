@@ -25,6 +25,7 @@ def test_codes_and_rows_survive_packing(runs, code_count, gap_every):
         first % 64 + int(bits).bit_length() <= 64
         for first, bits in zip(lines.first_row, lines.bits, strict=True)
     )
-    assert np.array_equal(bitmaps.unpack_codes(lines, rows), codes)
+    as_stored = bitmaps.CodeLines(lines.first_row.astype(np.int64), lines.bits.astype(np.uint64), lines.code)
+    assert np.array_equal(bitmaps.unpack_codes(as_stored, rows), codes)
     assert np.array_equal(bitmaps.bitmap_rows(*bitmaps.bitmap_of(rows[::-1])), rows)
     assert np.array_equal(bitmaps.bitmap_rows(*bitmaps.bitmap_of_mask(np.bincount(rows) > 0)), rows)
