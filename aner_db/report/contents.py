@@ -1,0 +1,212 @@
+"""Reads what the report shows. Verdicts cover the whole registry; only the details are limited."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from aner_db.errors import AnerError, counted
+from aner_db.store.database import Database
+from aner_db.system import progress
+from aner_db.views.audit import FAILED, NOT_CHECKED, OK, Audit
+from aner_db.views.auditing import audit_registry, audit_split
+
+MOST_LINES = 300  # in any table of sources, splits, histories, tests or faults
+MOST_SPLITS = 20
+MOST_HISTORIES = 60
+MOST_STEPS = 40
+
+Item = TypeVar("Item")
+Line = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Shown(Generic[Item]):
+    """Some items in their order, and the number that they were chosen from."""
+
+    items: list[Item]
+    total: int
+
+    @property
+    def left_out(self) -> int:
+        return self.total - len(self.items)
+
+
+def shown(items: Sequence[Item], most: int, priority: Callable[[Item], Any] = lambda _: 0) -> Shown[Item]:
+    """The items of the highest priority, and among equals the latest."""
+    ranked = sorted(range(len(items)), key=lambda index: (priority(items[index]), index), reverse=True)
+    return Shown([items[index] for index in sorted(ranked[:most])], len(items))
+
+
+class Fault(NamedTuple):
+    kind: str  # "split", "history" or "source"
+    subject: str
+    check: str
+    culprits: int
+    details: list[str]
+
+
+@dataclass
+class Split:
+    line: Line
+    faults: list[Fault]
+    shared_groups: int  # allowed, as the split is not group-aware
+    is_tested: bool
+    anchor: str | None = None  # set if it has a section
+    audit: Audit | None = None
+    group_sizes: dict[str, dict[int, int]] = field(default_factory=dict)  # part, size, groups of that size
+
+    @property
+    def status(self) -> str:
+        if self.faults or (self.audit is not None and not self.audit.ok):
+            return FAILED
+        return "groups shared" if self.shared_groups else OK
+
+    @property
+    def caveats(self) -> list[str]:
+        if self.shared_groups:
+            return [f"not group-aware: {counted(self.shared_groups, 'group')} in several parts"]
+        return [] if self.line["has_groups"] else ["groups not checked: none were given"]
+
+
+@dataclass
+class History:
+    line: Line
+    faults: list[Fault]
+    anchor: str | None = None
+    steps: Shown[Line] = field(default_factory=lambda: Shown([], 0))
+
+    @property
+    def status(self) -> str:
+        return FAILED if self.faults else NOT_CHECKED if self.has_gaps or not self.line["pairs"] else OK
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a leak could hide where the checks cannot look."""
+        line = self.line
+        return bool(line["blind"] or line["joins_parents"] or (line["tests"] and not line["fits"]))
+
+    @property
+    def caveats(self) -> list[str]:
+        line = self.line
+        notes = {
+            "it was tested, but no fit is recorded": line["tests"] and not line["fits"],
+            "some uses come from sources with no ids or groups to compare them by": line["blind"],
+            "uses inherited from different parents are not checked against one another": line[
+                "joins_parents"
+            ],
+            "groups not checked: none were given": line["without_groups"],
+        }
+        found = [note for note, applies in notes.items() if applies]
+        return found if found or line["pairs"] else ["no held-out use of its own to check"]
+
+
+@dataclass(frozen=True)
+class Contents:
+    name: str | None  # of the registry's file
+    audit: Audit
+    faults: list[Fault]
+    sources: list[Line]
+    splits: list[Split]
+    histories: list[History]
+    test_sets: list[Line]
+    test_results: Shown[Line]
+
+    def tables(self) -> dict[str, Shown[Any]]:
+        """The lines that fit, those in trouble first."""
+        return {
+            "faults": shown(self.faults, MOST_LINES),
+            "sources": shown(self.sources, MOST_LINES),
+            "splits": shown(self.splits, MOST_LINES, _split_priority),
+            "histories": shown(self.histories, MOST_LINES, _history_priority),
+            "test_sets": shown(self.test_sets, MOST_LINES, lambda line: line["exact_tests"]),
+        }
+
+
+def _split_priority(split: Split) -> tuple[bool, bool]:
+    return bool(split.faults), split.is_tested
+
+
+def _history_priority(history: History) -> tuple[bool, bool]:
+    return bool(history.faults), history.line["tests"] > 0
+
+
+def gather(database: Database) -> Contents:
+    audit = audit_registry(database)
+    with database.reading() as session:
+        findings = {
+            "split": session.records("split_findings", name=None),
+            "history": session.records("history_findings", name=None),
+            "source": session.records("source_findings"),
+        }
+        sources = session.records("report_sources")
+        split_lines, history_lines = session.records("report_splits"), session.records("report_histories")
+        test_sets = [*session.records("report_test_parts"), *session.records("report_other_tests")]
+        exact_tests = dict(session.rows("report_exact_tests"))
+        results = session.records("report_test_results", most=MOST_LINES)
+
+    faults: dict[tuple[str, str], list[Fault]] = defaultdict(list)
+    for kind, found in findings.items():
+        for line in filter(lambda line: line["binding"], found):
+            details = [detail for *_, detail in line["culprits"][:3]]
+            faults[kind, line["subject"]].append(
+                Fault(kind, line["subject"], line["check_name"], line["count"], details)
+            )
+    shared = {
+        line["subject"]: line["count"]
+        for line in findings["split"]
+        if line["check_name"] == "shared_groups" and not line["binding"]
+    }
+    for line in test_sets:
+        line["exact_tests"] = exact_tests.get(line["fingerprint"], 0)
+    tested = {line["split"] for line in test_sets if line["exact_tests"]}
+    splits = [
+        Split(line, faults["split", line["name"]], shared.get(line["name"], 0), line["name"] in tested)
+        for line in split_lines
+    ]
+    histories = [History(line, faults["history", line["name"]]) for line in history_lines]
+    _add_split_details(database, shown(splits, MOST_SPLITS, _split_priority).items)
+    _add_steps(database, shown(histories, MOST_HISTORIES, _history_priority).items)
+    return Contents(
+        database.path.name if database.path else None,
+        audit,
+        [fault for found in faults.values() for fault in found],  # with any that the details added
+        sources,
+        splits,
+        histories,
+        test_sets,
+        Shown(results, results[0]["total"] if results else 0),
+    )
+
+
+def _add_split_details(database: Database, splits: Sequence[Split]) -> None:
+    with progress("Auditing", len(splits), "split") as bar:
+        for number, split in enumerate(splits, start=1):
+            split.anchor, name = f"split-{number}", split.line["name"]
+            try:
+                split.audit = audit_split(database, name)
+            except (AnerError, ValueError, LookupError, AttributeError):
+                # The error's own message is left out, as it may hold the registry's path.
+                split.faults.append(Fault("split", name, "schema", 1, ["its stored settings cannot be read"]))
+                continue
+            with database.reading() as session:
+                for part, size, count in session.rows("report_group_sizes", id=split.line["split_id"]):
+                    split.group_sizes.setdefault(part, {})[size] = count
+            bar.update()
+
+
+def _add_steps(database: Database, histories: Sequence[History]) -> None:
+    steps: dict[str, list[Line]] = defaultdict(list)
+    with database.reading() as session:
+        for line in session.records("report_uses", names=[history.line["name"] for history in histories]):
+            steps[line["history"]].append(line)
+    for number, history in enumerate(histories, start=1):
+        history.anchor = f"history-{number}"
+        own, met = steps[history.line["name"]], set()
+        for line in own:
+            line["is_first"] = (line["purpose"], line["fingerprint"]) not in met
+            met.add((line["purpose"], line["fingerprint"]))
+        # A long history mostly repeats itself, so what it saw for the first time comes before the rest.
+        history.steps = shown(own, MOST_STEPS, lambda line: (line["purpose"] == "test", line["is_first"]))

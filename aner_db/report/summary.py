@@ -1,0 +1,96 @@
+"""The verdict at the top of the report, and what a reader should weigh beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from aner_db.errors import counted
+from aner_db.report.contents import Contents, Line
+from aner_db.views.audit import FAILED, NOT_CHECKED, OK
+
+
+class Point(NamedTuple):
+    """Something that breaks no rule, and may still matter."""
+
+    title: str
+    meaning: str
+    names: list[str]
+
+
+class Summary(NamedTuple):
+    status: str
+    headline: str
+    explanation: str
+    points: list[Point]
+
+
+def summarize(contents: Contents) -> Summary:
+    points = _points(contents)
+    if contents.faults or not contents.audit.ok:
+        subjects = len({(fault.kind, fault.subject) for fault in contents.faults})
+        return Summary(
+            FAILED,
+            "FAILED: the registry does not pass its audit",
+            f"{counted(len(contents.faults), 'check')} failed on {counted(subjects, 'subject')}. "
+            "Do not rely on anything that rests on them, this report's figures included.",
+            points,
+        )
+    if not contents.splits and not any(history.line["pairs"] for history in contents.histories):
+        return Summary(
+            NOT_CHECKED, "Nothing to check", "The registry holds no split and no held-out use.", points
+        )
+    explanation = "No check failed on any stored split or recorded use."
+    if points:
+        headline = f"The audit passed, with {counted(len(points), 'point')} to weigh"
+        return Summary(NOT_CHECKED, headline, explanation, points)
+    return Summary(OK, "The audit passed", explanation, points)
+
+
+def _points(contents: Contents) -> list[Point]:
+    splits, histories = contents.splits, contents.histories
+    tested = [line for line in contents.test_sets if line["exact_tests"]]
+    points = [
+        Point(
+            "Groups in several parts",
+            "These splits are not group-aware, so related rows lie on both sides.",
+            [split.line["name"] for split in splits if split.shared_groups],
+        ),
+        Point(
+            "Test rows that were selected on",
+            "If that selection guided a tested model, its score is optimistic.",
+            _names(line for line in tested if line["times_selected"]),
+        ),
+        Point(
+            "Test rows that were trained on",
+            "Some history learned from them. That is harmless only if no tested model drew on it.",
+            _names(
+                line
+                for line in tested
+                if line["times_fitted"] or line["times_preprocessed"] or line["times_cross_validated"]
+            ),
+        ),
+        Point(
+            "Test sets used more than once",
+            "The best of several test scores is optimistic.",
+            _names(line for line in tested if line["times_tested"] > 1),
+        ),
+        Point(
+            "Histories that could not be fully checked",
+            "The table of histories says why.",
+            [history.line["name"] for history in histories if history.has_gaps],
+        ),
+        Point(
+            "Groups not checked",
+            "None were given, so related rows, such as those of one patient, may lie on both sides.",
+            [
+                *(split.line["name"] for split in splits if not split.line["has_groups"]),
+                *(history.line["name"] for history in histories if history.line["without_groups"]),
+            ],
+        ),
+    ]
+    return [point for point in points if point.names]
+
+
+def _names(test_sets: Iterable[Line]) -> list[str]:
+    return [line["view_name"] or f"rows {line['fingerprint'][:12]}" for line in test_sets]

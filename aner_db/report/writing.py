@@ -1,0 +1,87 @@
+"""Fills the templates, and writes the file."""
+
+from __future__ import annotations
+
+import os
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+
+from aner_db.arguments import flag
+from aner_db.errors import InputError, counted, quoted
+from aner_db.report import formats
+from aner_db.report.contents import Contents, gather
+from aner_db.report.panels import class_table, panels
+from aner_db.report.summary import summarize
+from aner_db.store.schema import now
+from aner_db.system import replacing
+
+if TYPE_CHECKING:
+    from aner_db.registry import Registry
+
+_REGISTRY_SUFFIXES = ("", ".wal", ".lock")
+
+
+def write_report(registry: Registry, path: Path, *, overwrite: bool) -> Path:
+    """Reads only the registry, never the data files."""
+    try:
+        _require_free(path, registry.path, flag(overwrite, "overwrite"))
+        with registry:  # no other process writes between one query and the next
+            contents = gather(registry._database)
+        page = _render(contents)
+        with replacing(path) as temporary:
+            temporary.write_text(page, encoding="utf-8")
+    except OSError as error:
+        raise InputError(
+            f"the report {quoted(path)} could not be written.",
+            found=f"{error.strerror or error}.",
+            fix="name a file in a folder that exists and is writable.",
+        ) from error
+    return path
+
+
+def _require_free(path: Path, registry_path: Path | None, overwrite: bool) -> None:
+    if "\0" in str(path) or path.is_dir():
+        raise InputError(
+            f"a report cannot be written to {quoted(path)}.", fix="name a file, such as report.html."
+        )
+    for own in [Path(f"{registry_path}{suffix}") for suffix in _REGISTRY_SUFFIXES if registry_path]:
+        if Path(os.path.realpath(path)) == own or (path.exists() and own.exists() and path.samefile(own)):
+            raise InputError(f"{quoted(path)} is a file of the registry itself.", fix="choose another file.")
+    if os.path.lexists(path) and not overwrite:
+        raise InputError(
+            f"{quoted(path)} already exists.",
+            fix="choose another file, or pass overwrite=True (--overwrite).",
+        )
+
+
+def _render(contents: Contents) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("aner_db.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": counted,
+        "file_name": formats.file_name,
+        "metrics": formats.metrics,
+        "moment": formats.moment,
+        "number": formats.number,
+        "percent": formats.percent,
+        "text": formats.text,
+    }
+    environment.globals |= {"class_table": class_table, "panels": panels}
+    return environment.get_template("report.html").render(
+        contents=contents, summary=summarize(contents), written=now(), version=_version()
+    )
+
+
+def _version() -> str:
+    try:
+        return metadata.version("aner-db")
+    except metadata.PackageNotFoundError:  # run from a checkout
+        return ""
