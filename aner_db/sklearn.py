@@ -429,7 +429,7 @@ def _verify_groups(folds: Folds, groups: Any) -> None:
     view = folds.view()
     if view._context.groups is None or not folds._header.group_aware:
         raise InputError(
-            f"the folds {quoted(folds.name)} were made without regard to groups, so groups= would be ignored.",
+            f"the folds {quoted(folds.name)} do not keep groups whole, so groups= would be ignored.",
             fix="make them with view.with_groups(keys).kfold(...), and leave group_aware on.",
         )
     own, given = (
