@@ -152,9 +152,9 @@ def _dataset(
         database_of(registry) or Database("private"),
         columns,
         role,
-        labels=labels and as_annotation(whole, labels),
-        groups=group_keys and as_groups(whole, group_keys),
-        ids=ids and as_annotation(whole, ids),
+        labels=None if labels is None else as_annotation(whole, labels),
+        groups=None if group_keys is None else as_groups(whole, group_keys),
+        ids=None if ids is None else as_annotation(whole, ids),
         namespace="" if namespace is None else name_text(namespace, "namespace"),
         role_declared=role != "unassigned",
     )

@@ -36,7 +36,10 @@ def connect(path: PathLike | None = None, *, read_only: bool = False, timeout: f
 
 
 class Registry:
-    """Get one from `connect`. `with db:` keeps the file open, and other processes out, for many operations."""
+    """Get one from `connect`.
+
+    `with db:` keeps the file open, and other processes out, for many operations.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -84,7 +87,7 @@ class Registry:
 
     def audit(self) -> Audit:
         """Check every stored split and history. It fails exactly when the view `violations` has lines."""
-        return auditing.audit_registry(self._database)
+        return auditing.examine_registry(self._database).audit
 
     def export(self, name: str, folder: PathLike, *, data: Any = None, overwrite: bool = False) -> list[Path]:
         """The same as `db.split(name, data=data).export(folder)`."""

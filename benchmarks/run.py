@@ -57,7 +57,8 @@ def main() -> int:
     missed = 0
     for name in arguments.modules or MODULES:
         print(
-            f"\n### {name.capitalize()}\n\n| Work | aner_db | Beside | Ratio | Target |\n| --- | --- | --- | --- | --- |"
+            f"\n### {name.capitalize()}\n\n| Work | aner_db | Beside | Ratio | Target |\n| --- | "
+            "--- | --- | --- | --- |"
         )
         for result in importlib.import_module(name).run(arguments.quick):
             print(line(result), flush=True)

@@ -57,23 +57,9 @@ JOIN members m USING (selection_id)
 LEFT JOIN annotated_rows ids ON ids.annotation_id = d.ids_id AND ids.row_id = m.row_id
 LEFT JOIN annotated_rows groups ON groups.annotation_id = d.groups_id AND groups.row_id = m.row_id;
 
--- An inherited use keeps its uid, so it counts once however many histories copy it.
 CREATE OR REPLACE VIEW test_uses WITH (DEFER_BINDING) AS
-WITH tests AS (SELECT split_id, dataset_id AS a FROM parts WHERE role = 'test'),
-candidates AS MATERIALIZED (FROM (SELECT DISTINCT a FROM tests), (SELECT DISTINCT dataset_id AS b FROM uses)),
-overlapping AS (
-    SELECT a, uses.uid, purpose, coalesce(inherited_from, name) AS history
-    FROM (SELECT DISTINCT a, b FROM touched_rows('candidates')) JOIN uses ON dataset_id = b JOIN histories USING (history_id)
-)
-SELECT name AS split,
-    count(DISTINCT uid) FILTER (purpose = 'test') AS times_tested,
-    count(DISTINCT history) FILTER (purpose = 'test') AS history_count,
-    count(DISTINCT uid) FILTER (purpose = 'fit') AS times_fitted,
-    count(DISTINCT uid) FILTER (purpose = 'selection') AS times_selected,
-    count(DISTINCT uid) FILTER (purpose = 'preprocessing') AS times_preprocessed,
-    count(DISTINCT uid) FILTER (purpose = 'cv') AS times_cross_validated
-FROM tests JOIN splits USING (split_id) LEFT JOIN overlapping USING (a)
-GROUP BY name;
+WITH tests AS (SELECT name AS subject, p.dataset_id FROM parts p JOIN splits USING (split_id) WHERE role = 'test')
+SELECT subject AS split, * EXCLUDE (subject) FROM use_counts('tests');
 
 CREATE OR REPLACE VIEW source_files WITH (DEFER_BINDING) AS
 SELECT source_sha256, path, row_count, label_column, group_column, id_column

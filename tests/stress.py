@@ -35,7 +35,10 @@ def _write_and_race(path, worker, rounds, barrier):
 
 
 def race(path, *, processes, workers=8, rounds=2):
-    """All workers store splits and uses; then half fit and half test the same rows. Returns what went wrong."""
+    """All workers store splits and uses; then half fit and half test the same rows.
+
+    Returns what went wrong.
+    """
     context = multiprocessing.get_context("spawn")
     worker_type, barrier = (
         (context.Process, context.Barrier(workers))
@@ -81,7 +84,10 @@ def _work_until_killed(folder, trial, pipe):
 
 
 def crash(folder, trials, seed=0):
-    """Kill a writer at a random moment, again and again. Returns what went wrong, and how many calls had returned."""
+    """Kill a writer at a random moment, again and again.
+
+    Returns what went wrong, and how many calls had returned.
+    """
     context, dice = multiprocessing.get_context("spawn"), random.Random(seed)
     faults, returned_calls = [], 0
     for trial in range(trials):

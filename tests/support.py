@@ -35,7 +35,8 @@ def python(code, *arguments, **options):
 
 def selection_of(split, part):
     """SQL for the ID of a part's selection."""
-    return f"""(SELECT selection_id FROM parts p JOIN splits USING (split_id) JOIN datasets d ON d.dataset_id = p.dataset_id
+    return f"""(SELECT selection_id FROM parts p JOIN splits USING (split_id) JOIN datasets d ON
+        d.dataset_id = p.dataset_id
         WHERE name = '{split}' AND part_name(fold, role) = '{part}')"""
 
 

@@ -11,7 +11,7 @@ from aner_db.errors import AnerError, counted
 from aner_db.store.database import Database
 from aner_db.system import progress
 from aner_db.views.audit import FAILED, NOT_CHECKED, OK, Audit
-from aner_db.views.auditing import audit_registry, audit_split
+from aner_db.views.auditing import audit_split, examine_registry
 
 MOST_LINES = 300  # in any table of sources, splits, histories, tests or faults
 MOST_SPLITS = 20
@@ -134,15 +134,10 @@ def _history_priority(history: History) -> tuple[bool, bool]:
 
 
 def gather(database: Database) -> Contents:
-    audit = audit_registry(database)
+    findings, history_lines, audit = examine_registry(database)
     with database.reading() as session:
-        findings = {
-            "split": session.records("split_findings", name=None),
-            "history": session.records("history_findings", name=None),
-            "source": session.records("source_findings"),
-        }
         sources = session.records("report_sources")
-        split_lines, history_lines = session.records("report_splits"), session.records("report_histories")
+        split_lines = session.records("report_splits")
         test_sets = [*session.records("report_test_parts"), *session.records("report_other_tests")]
         exact_tests = dict(session.rows("report_exact_tests"))
         results = session.records("report_test_results", most=MOST_LINES)

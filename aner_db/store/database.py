@@ -131,7 +131,8 @@ class Database:
         return RegistryError(
             f"{self.describe()} could not be read or written, so this operation stored nothing.",
             found=found,
-            fix="check that the disk has room and the folder is writable; restore a damaged file from a backup.",
+            fix="check that the disk has room and the folder is writable; "
+            "restore a damaged file from a backup.",
         )
 
     def _connection(

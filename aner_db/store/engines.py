@@ -146,7 +146,8 @@ class FileEngine(Engine):
         if write_ahead_log(self.path).exists():
             raise RegistryError(
                 f"the registry {quoted(self.path)} is missing, but its write-ahead log is there.",
-                fix=f"put the registry back beside {quoted(write_ahead_log(self.path).name)}, or delete that log.",
+                fix=f"put the registry back beside {quoted(write_ahead_log(self.path).name)}, "
+                "or delete that log.",
             )
         connection = self.connection = self.connection or _new_instance()
         with replacing(self.path) as temporary:

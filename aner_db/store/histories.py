@@ -50,7 +50,8 @@ def history_id(session: Session, identity: Identity) -> int:
         raise RegistryError(
             f"the history {quoted(identity.name)} is not in this registry.",
             found="the file was replaced, or the history lives in the memory of another process.",
-            fix="keep histories in a registry file, or bring one along with to_bytes() and restore_history().",
+            fix="keep histories in a registry file, or bring one along with to_bytes() and "
+            "restore_history().",
         )
     return found
 
@@ -130,8 +131,10 @@ class _Change:
                 use.seen.role,
             ):
                 raise RegistryError(
-                    f"the key {quoted(use.key or use.uid)} already stands for another use of {quoted(identity.name)}.",
-                    found=f"step {line['step']} ({line['purpose']}), with another purpose, other rows or other keys.",
+                    f"the key {quoted(use.key or use.uid)} already stands for another use of "
+                    f"{quoted(identity.name)}.",
+                    found=f"step {line['step']} ({line['purpose']}), with another purpose, "
+                    "other rows or other keys.",
                     fix="give each use its own key.",
                 )
             self.stored.append(StoredUse(line["uid"], line["step"]))
@@ -158,8 +161,10 @@ class _Change:
             if line["uid"] != use.uid:
                 raise RegistryError(
                     f"the saved history {quoted(self.identity.name)} and the registry's have diverged.",
-                    found=f"step {line['step']} is one use ({use.purpose}) there and another ({line['purpose']}) here.",
-                    fix="load it into another registry; to join both lines, start a history with each as a parent.",
+                    found=f"step {line['step']} is one use ({use.purpose}) there and another "
+                    f"({line['purpose']}) here.",
+                    fix="load it into another registry; to join both lines, "
+                    "start a history with each as a parent.",
                 )
 
 

@@ -111,8 +111,10 @@ def warn_of_blind_spots(
     for a, b, link, a_text, a_type, b_text, b_type in lookalikes[:1]:
         first, second = names((a, b))
         warn(
-            f"{link}s that differ only by type, letter case or the spelling of a number count as different keys.",
-            found=f"{quoted(key_value(a_text, a_type))} in {first} and {quoted(key_value(b_text, b_type))} in {second}.",
+            f"{link}s that differ only by type, letter case or the spelling of a number count as "
+            "different keys.",
+            found=f"{quoted(key_value(a_text, a_type))} in {first} and "
+            f"{quoted(key_value(b_text, b_type))} in {second}.",
             fix="if they mean the same, spell and type them alike before loading.",
         )
     return bool(lookalikes)

@@ -28,7 +28,7 @@ def key_value(text: str, type_code: int) -> int | bool | str:
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """A set of rows of one source, as a bitmap without its empty words: row r is bit r & 63 of word r >> 6."""
+    """A set of rows of one source, as a bitmap without its empty words."""
 
     source_sha256: str
     source_rows: int

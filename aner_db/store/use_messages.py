@@ -44,16 +44,16 @@ def raise_reason(session: Session, history: str, steps: Sequence[Line], new: Seq
     by_step = {line["step"]: line for line in (*steps, *new)}
     for step, earlier_step, check_name, _ in reasons:
         if check_name == "distinct_roles":
-            _raise_role(session, by_step[step])
+            line, roles = by_step[step], {purpose: roles for purpose, roles, _ in session.rows("purposes")}
+            raise role_error(line["role"], line["purpose"], line["view_name"], roles.get(line["purpose"], []))
         if earlier_step is not None:
             _raise_overlap(session, history, by_step[step], by_step[earlier_step])
 
 
-def _raise_role(session: Session, line: Line) -> None:
-    accepted = {purpose: roles for purpose, roles, _ in session.rows("purposes")}.get(line["purpose"], [])
-    raise RoleError(
-        f"{line['role']} rows cannot be used for {line['purpose']}.",
-        found=f"the view is {quoted(line['view_name'])}." if line["view_name"] else None,
+def role_error(role: str, purpose: str, view_name: str | None, accepted: Sequence[str]) -> RoleError:
+    return RoleError(
+        f"{role} rows cannot be used for {purpose}.",
+        found=f"the view is {quoted(view_name)}." if view_name else None,
         fix=f"pass a view whose role is {' or '.join(accepted)}.",
     )
 
@@ -63,9 +63,11 @@ def _raise_overlap(session: Session, history: str, new: Line, earlier: Line) -> 
     overlap.require_comparable(session, [pair[::-1]], lambda _: _names(history, new, earlier))
     amount, culprits = overlap.describe(session, pair[1], overlap.touched(session, [pair])[pair])
     raise LeakageError(
-        f"the {new['purpose']} rows share {amount} with rows that {quoted(history)} {_DONE[earlier['purpose']]}.",
+        f"the {new['purpose']} rows share {amount} with rows that {quoted(history)} "
+        f"{_DONE[earlier['purpose']]}.",
         found=f"also in {_step(earlier)}: {culprits}",
-        fix="take all parts from one split of the grouped data, and start a new history for each fold and rerun.",
+        fix="take all parts from one split of the grouped data, "
+        "and start a new history for each fold and rerun.",
     )
 
 
@@ -89,7 +91,7 @@ def _warn_of_retest(session: Session, history: str, before: Sequence[Line], test
     changes = [line for line in before if line["purpose"] not in ("test", "reserve")]
     tests = [line for line in before[: changes[-1]["step"]] if line["purpose"] == "test"] if changes else []
     if not tests:
-        return None
+        return
     shared = overlap.touched(session, [(test["dataset_id"], line["dataset_id"]) for line in tests])
     for line in tests:
         if (test["dataset_id"], line["dataset_id"]) in shared:

@@ -41,7 +41,7 @@ def _require_reading(cursor: duckdb.DuckDBPyConnection, text: str) -> None:
 
 
 def _explained_kinds(cursor: duckdb.DuckDBPyConnection, text: str) -> list[str]:
-    """EXPLAIN ANALYZE runs its statement, and a read-only transaction does not stop COPY from writing files."""
+    """EXPLAIN ANALYZE runs its statement, and even a read-only transaction lets COPY write files."""
     for start, _ in duckdb.tokenize(text)[1:]:
         try:
             kinds = [

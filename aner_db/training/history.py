@@ -97,7 +97,7 @@ class History:
         return self._record_one("test", seen_rows(view), key)
 
     def reserve(self, test_view: Dataset | Examples, *, key: str | None = None) -> Use:
-        """Guard these rows from now on, so that a leak is refused when it is tried and not at the final test."""
+        """Guard these rows from now on, so that a leak is refused at once, not at the final test."""
         return self._record_one("reserve", seen_rows(test_view), key)
 
     def uses(self) -> pa.Table:
@@ -131,7 +131,10 @@ class History:
 
     @classmethod
     def _pending(cls, database: Database, name: str | None) -> History:
-        """A history that is opened or created in the transaction of its first uses. None means a fresh one."""
+        """A history that is opened or created in the transaction of its first uses.
+
+        None means a fresh one.
+        """
         if name is None:
             return cls(database, Identity(f"history-{histories.new_uid()[:12]}"))
         name = name_text(name, "the name of a history")

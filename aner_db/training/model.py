@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import os
 from collections.abc import Iterator
@@ -14,8 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from aner_db.arguments import flag, name_text, whole_number
-from aner_db.errors import InputError, RoleError, counted, quoted
+from aner_db.errors import InputError, counted, quoted
 from aner_db.store.database import database_of
+from aner_db.store.use_messages import role_error
 from aner_db.system import progress
 from aner_db.training import checkpoint, network, registry_link
 from aner_db.training.epochs import Labelled, log_probabilities, next_state, score
@@ -223,7 +223,7 @@ class Model:
 
 
 def _with_view(trained_on: tuple[TrainingView, ...], view: Dataset) -> tuple[TrainingView, ...]:
-    order = hashlib.sha256(np.ascontiguousarray(view.row_ids(), "<i8").data).hexdigest()
+    order = view._order_fingerprint()
     for earlier in trained_on:
         if earlier.seen.rows.selection.fingerprint == view.fingerprint():
             if earlier.order == order:
@@ -250,11 +250,7 @@ def labelled(inputs: Inputs, view: Dataset) -> Labelled:
 def require_role(view: Dataset, purpose: str, role: str) -> None:
     """The registry would refuse this too, but only after the data had been read and checked."""
     if view.role() not in (role, "unassigned"):
-        raise RoleError(
-            f"{view.role()} rows cannot be used for {purpose}.",
-            found=f"the view is {quoted(view._context.name)}." if view._context.name else None,
-            fix=f"pass a view whose role is {role} or unassigned; model.log has the training loss.",
-        )
+        raise role_error(view.role(), purpose, view._context.name, [role, "unassigned"])
 
 
 def _progress_note(state: State) -> str:

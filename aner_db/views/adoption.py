@@ -68,8 +68,10 @@ def adopt(
         divided = np.bitwise_count(parts_of_group) > 1
         if divided.any():
             raise LeakageError(
-                f"the split in column {quoted(column)} has {counted(int(divided.sum()), 'group')} in several parts.",
+                f"the split in column {quoted(column)} has {counted(int(divided.sum()), 'group')} "
+                "in several parts.",
                 found=f"groups {listed(dict.fromkeys(groups[divided[codes]].tolist()))}.",
-                fix="make a new split with partition(), or pass group_aware=False to store this one as it is.",
+                fix="make a new split with partition(), or pass group_aware=False to store this one "
+                "as it is.",
             )
     return request.store(Partition, "adopted", assignment)

@@ -100,19 +100,28 @@ class Audit:
             raise (LeakageError if leaks else RegistryError if self.facts.get("stored") else InputError)(
                 f"the audit of {self.subject} failed: {', '.join(failed)}.",
                 found=printable("; ".join(self.checks[name].note for name in failed)) + ".",
-                fix="print the audit for details; make a new split, or restore an altered registry from a backup.",
+                fix="print the audit for details; make a new split, "
+                "or restore an altered registry from a backup.",
             )
         return self
 
     def verdict(self) -> str:
-        unchecked = self._names(NOT_CHECKED)
-        if not self.ok:
-            verdict = f"FAILED: {', '.join(self._names(FAILED))}."
-        elif all(name in unchecked for name in _LEAKS):
-            verdict = "INCONCLUSIVE: nothing failed, but no check for leakage could be made."
-        else:
-            verdict = f"OK: {counted(len(self._names(OK)), 'check')} passed."
-        return verdict + (f" Not checked: {', '.join(unchecked)}." if unchecked else "")
+        allowed = {
+            name: self.checks[name].count for name in self._names(NOT_CHECKED) if self.checks[name].count
+        }
+        unchecked = [name for name in self._names(NOT_CHECKED) if name not in allowed]
+        sentences = {
+            FAILED: [f"FAILED: {', '.join(self._names(FAILED))}."],
+            NOT_CHECKED: ["INCONCLUSIVE: nothing failed, but no check for leakage could be completed."],
+            OK: [f"OK: {counted(len(self._names(OK)), 'check')} passed."],
+        }[self._status()]
+        if allowed:
+            sentences.append(
+                f"Found but allowed: {', '.join(f'{name} ({n:,})' for name, n in allowed.items())}."
+            )
+        if unchecked:
+            sentences.append(f"Not checked: {', '.join(unchecked)}.")
+        return " ".join(sentences)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that `json.dumps` accepts."""
@@ -145,10 +154,13 @@ class Audit:
         return str(self)
 
     def _repr_html_(self) -> str:
-        title, *facts = map(display.escaped, self._heading())
-        tables = "".join(map(display.as_html, self._tables()))
-        heading = f"<strong>{title}</strong><br><small>{'<br>'.join(facts)}</small>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{tables}<strong>{self.verdict()}</strong></div>'
+        title, *facts = self._heading()
+        return display.as_card(title, self.verdict(), self._status(), facts, self._tables())
+
+    def _status(self) -> str:
+        if not self.ok:
+            return FAILED
+        return OK if any(self.checks[name].status == OK for name in _LEAKS) else NOT_CHECKED
 
     def _names(self, status: str) -> list[str]:
         return [name for name, check in self.checks.items() if check.status == status]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from itertools import permutations
-from typing import Any
+from itertools import chain, permutations
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aner_db.errors import counted, quoted
+from aner_db.errors import counted, listed, quoted
 from aner_db.store import histories, overlap
 from aner_db.store import splits as stored_splits
 from aner_db.store.database import Database
@@ -18,6 +18,9 @@ from aner_db.store.records import SplitHeader, key_value
 from aner_db.store.session import Session
 from aner_db.views.audit import CHECK_NAMES, FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
 
+Line = dict[str, Any]
+
+_NO_SPLITS = {"splits": 0, "with_classes": 0, "with_groups": 0}
 _PASSED = {
     "coverage": "each eligible row is in exactly one part",
     "distinct_roles": "each role is used as it should be",
@@ -34,8 +37,8 @@ def audit_split(database: Database, name: str) -> Audit:
     with database.reading() as session:
         header, sha256 = stored_splits.read_header(session, name)
         split_id = stored_splits.split_id(session, name)
-        [scope] = session.records("check_scope", split=name, history=None)
-        checks = _checks(session.records("split_findings", name=name), scope, name_subjects=False)
+        [scope] = session.records("split_limits", name=name)
+        checks = _checks(session.records("split_findings", name=name), _unchecked(scope, []))
         sizes = session.records("part_sizes", id=split_id)
         classes: dict[str, dict[str, int]] = defaultdict(dict)
         for part, label, row_count in session.rows("class_sizes", id=split_id):
@@ -78,36 +81,64 @@ def audit_split(database: Database, name: str) -> Audit:
 def audit_history(database: Database, name: str) -> Audit:
     with database.reading() as session:
         histories.find(session, name)
-        [scope] = session.records("check_scope", split=None, history=name)
-        checks = _checks(session.records("history_findings", name=name), scope, name_subjects=False)
+        unchecked = _unchecked(_NO_SPLITS, session.records("history_limits", name=name))
+        checks = _checks(session.records("history_findings", name=name), unchecked)
+    if checks["coverage"].status == OK:
+        checks["coverage"] = Check(OK, note="the steps have no gap")
     return Audit(f"history {quoted(name)}", checks, facts={"stored": True, "name": name})
 
 
-def audit_registry(database: Database) -> Audit:
+class RegistryFindings(NamedTuple):
+    by_subject_type: dict[str, list[Line]]
+    history_limits: list[Line]
+    audit: Audit
+
+
+def examine_registry(database: Database) -> RegistryFindings:
     with database.reading() as session:
-        [scope] = session.records("check_scope", split=None, history=None)
-        findings = [
-            *session.records("split_findings", name=None),
-            *session.records("history_findings", name=None),
-            *session.records("source_findings"),
-        ]
-    contents = f"{counted(scope['splits'], 'split')}, {counted(scope['histories'], 'history')} with uses"
-    facts = {"stored": True, "splits": scope["splits"], "histories": scope["histories"]}
-    return Audit(
-        f"{database.describe()} ({contents})", _checks(findings, scope, name_subjects=True), facts=facts
+        [scope] = session.records("split_limits", name=None)
+        limits = session.records("history_limits", name=None)
+        findings = {
+            "split": session.records("split_findings", name=None),
+            "history": session.records("history_findings", name=None),
+            "source": session.records("source_findings"),
+        }
+    checks = _checks(list(chain(*findings.values())), _unchecked(scope, limits), name_subjects=True)
+    registry = f"registry {quoted(database.path.name)}" if database.path else "the in-memory registry"
+    subject = f"{registry} ({counted(scope['splits'], 'split')}, {counted(len(limits), 'history')})"
+    facts = {"stored": True, "splits": scope["splits"], "histories": len(limits)}
+    return RegistryFindings(findings, limits, Audit(subject, checks, facts=facts))
+
+
+def _unchecked(splits: Mapping[str, int], history_limits: list[Line]) -> dict[str, str]:
+    """The checks that cannot vouch for all that is audited, each with the reason."""
+    reasons = {"duplicates": "compare the values with check(..., duplicates=True)"}
+    compared = [history for history in history_limits if history["pairs"]]
+    subjects = splits["splits"] + len(compared)
+    without_groups = (
+        splits["splits"] - splits["with_groups"] + sum(bool(h["without_groups"]) for h in compared)
     )
+    if not splits["with_classes"]:
+        reasons["classes"] = "no split here has a label"
+    if without_groups:
+        reasons["shared_groups"] = "no groups were given, and they are never guessed"
+    if 0 < without_groups < subjects:
+        reasons["shared_groups"] = f"{without_groups:,} of {subjects:,} have no groups; the others share none"
+    if blind := [history["name"] for history in compared if history["blind"]]:
+        reasons["shared_rows"] = f"{listed(blind, 3)} used sources with no keys to compare; the rest passed"
+    if joined := [history["name"] for history in history_limits if history["joins_parents"]]:
+        reason = f"{listed(joined, 3)} inherited uses that are not checked against one another"
+        reasons |= dict.fromkeys(("shared_rows", "shared_groups"), reason)
+    elif not subjects:
+        reasons |= dict.fromkeys(("shared_rows", "shared_groups"), "there are no two sides to compare")
+    if not splits["splits"] and not any(history["uses"] for history in history_limits):
+        reasons |= dict.fromkeys(_PASSED, "nothing is stored to check")
+    return reasons
 
 
 def _checks(
-    findings: list[dict[str, Any]], scope: Mapping[str, int], *, name_subjects: bool
+    findings: list[Line], unchecked: Mapping[str, str], *, name_subjects: bool = False
 ) -> dict[str, Check]:
-    skipped = {"duplicates": "compare the values with check(..., duplicates=True)"}
-    if not scope["splits"] and not scope["histories"]:
-        skipped |= dict.fromkeys(_PASSED, "nothing is stored to check")
-    if not scope["with_classes"]:
-        skipped["classes"] = "no split here has a label"
-    if not scope["with_groups"]:
-        skipped["shared_groups"] = "no groups were given, and they are never guessed"
     checks = {}
     for name in CHECK_NAMES:
         found = [finding for finding in findings if finding["check_name"] == name]
@@ -115,16 +146,14 @@ def _checks(
             checks[name] = _found(FAILED, binding, "", name_subjects)
         elif found:
             checks[name] = _found(NOT_CHECKED, found, _NOT_REQUIRED[name] + ": ", name_subjects)
-        elif name in skipped:
-            checks[name] = Check(NOT_CHECKED, note=skipped[name])
-        elif name == "coverage" and not scope["splits"]:
-            checks[name] = Check(OK, note="the steps have no gap")
+        elif name in unchecked:
+            checks[name] = Check(NOT_CHECKED, note=unchecked[name])
         else:
             checks[name] = Check(OK, note=_PASSED[name])
     return checks
 
 
-def _found(status: str, findings: list[dict[str, Any]], preface: str, name_subjects: bool) -> Check:
+def _found(status: str, findings: list[Line], preface: str, name_subjects: bool) -> Check:
     culprits = [
         (key_value(text, kind), f"{quoted(finding['subject'])}: {detail}" if name_subjects else detail)
         for finding in findings

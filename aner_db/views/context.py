@@ -63,7 +63,8 @@ def require_same_source(source: Source, sha256: str) -> Source:
     if source.sha256 != sha256:
         what = f"the file {quoted(source.path)}" if source.path else "the data"
         raise InputError(
-            f"{what} has changed, or is not the split's source: its digest is {source.sha256[:12]}, not {sha256[:12]}.",
+            f"{what} has changed, or is not the split's source: its digest is {source.sha256[:12]}, "
+            f"not {sha256[:12]}.",
             fix="pass the original table; to carry the split over to a changed one, use extend().",
         )
     return source

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -206,7 +207,7 @@ class Dataset:
     def fit_standardizer(self) -> Standardizer:
         """The mean and scale of each feature over these rows, which must not be held out."""
         self._refuse_held_out("used to fit a standardizer")
-        return Standardizer.of(self)
+        return Standardizer._of(self)
 
     def examples(
         self,
@@ -218,7 +219,7 @@ class Dataset:
         eos: int | None = None,
     ) -> Examples:
         """Next-token examples, taking each row as one document."""
-        return Examples.of(self, column, width, encode, bos, eos)
+        return Examples._of(self, column, width, encode, bos, eos)
 
     def __repr__(self) -> str:
         context = self._context
@@ -238,6 +239,12 @@ class Dataset:
             origin = self._context.origin
             self._cached_selection = Selection.of_rows(origin.sha256, origin.row_count, self._rows)
         return self._cached_selection
+
+    def _order_fingerprint(self) -> str:
+        """Unlike `fingerprint()`, it changes with the order, which positions and shuffles depend on."""
+        digest = hashlib.sha256(bytes.fromhex(self.source_sha256()))
+        digest.update(np.ascontiguousarray(self._rows, "<i8").data)
+        return digest.hexdigest()
 
     def _seen(self) -> SeenRows:
         if len(self) == 0:

@@ -39,21 +39,37 @@ def as_text(table: Table) -> str:
 _COLOURS = {"ok": "#1a7f37", "failed": "#cf222e", "not checked": "#9a6700"}
 
 
-def as_html(table: Table) -> str:
+def as_card(title: str, verdict: str, status: str, facts: Sequence[str], tables: Sequence[Table]) -> str:
+    """HTML for a notebook. Its classes keep MathJax from reading $...$ in a name."""
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><strong>{_escaped(title)}</strong>'
+        f'<div style="margin:4px 0;font-weight:600;color:{_COLOURS[status]}">{_escaped(verdict)}</div>'
+        '<div style="font:11px '
+        f'monospace;white-space:pre-wrap;opacity:.7">{"<br>".join(map(_escaped, facts))}</div>'
+        f"{''.join(map(_as_html, tables))}</div>"
+    )
+
+
+def _as_html(table: Table) -> str:
     def line(tag: str, cells: Sequence[str]) -> str:
         parts = []
         for title, cell, side in zip(table.header, cells, table.align, strict=True):
             style = f"text-align:{'right' if side == 'r' else 'left'};padding:2px 10px"
-            if title == "status" and cell in _COLOURS:
+            if tag == "th":
+                style += ";border-bottom:1px solid #999"
+            elif title == "status" and cell in _COLOURS:
                 style += f";font-weight:600;white-space:nowrap;color:{_COLOURS[cell]}"
-            parts.append(f'<{tag} style="{style}">{escaped(cell)}</{tag}>')
+            elif title == "fingerprint":
+                style += ";font-family:monospace"
+            parts.append(f'<{tag} style="{style}">{_escaped(cell)}</{tag}>')
         return f"<tr>{''.join(parts)}</tr>"
 
-    body = "".join(line("td", cells) for cells in table.lines)
-    # The classes keep a notebook from reading $...$ in a name as mathematics.
-    opening = '<table class="tex2jax_ignore mathjax_ignore" style="margin:8px 0;border-collapse:collapse">'
-    return f"{opening}<thead>{line('th', table.header)}</thead><tbody>{body}</tbody></table>"
+    head, body = line("th", table.header), "".join(line("td", cells) for cells in table.lines)
+    return (
+        '<table style="margin:10px '
+        f'0;border-collapse:collapse"><thead>{head}</thead><tbody>{body}</tbody></table>'
+    )
 
 
-def escaped(text: str) -> str:
+def _escaped(text: str) -> str:
     return html.escape(printable(text))

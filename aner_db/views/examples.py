@@ -54,7 +54,7 @@ class Examples:
         self._numbers = numbers
 
     @classmethod
-    def of(
+    def _of(
         cls,
         view: Dataset,
         column: str,

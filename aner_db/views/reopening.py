@@ -30,7 +30,7 @@ def reopen(database: Database, name: str, data: Any) -> Partition | Folds | Data
     with database.reading() as session:
         header, sha256 = stored_splits.read_header(session, name_text(name, "the name of a split"))
         files = known_files(session, sha256, database.path)
-    limits, columns, source = stored_limits(header), stored_columns(header), None
+    limits, columns, source = _stored_limits(header), _stored_columns(header), None
     if isinstance(data, Dataset):
         source, limits, given = (
             data._context.origin.source,
@@ -52,14 +52,13 @@ def reopen(database: Database, name: str, data: Any) -> Partition | Folds | Data
     return _KINDS[header.kind](database, header, members)
 
 
-def stored_columns(header: SplitHeader) -> Columns:
-    stored = header.details["columns"]
-    return Columns(
-        **{key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
-    )
+def _stored_columns(header: SplitHeader) -> Columns:
+    stored = Columns(**header.details["columns"])  # JSON has made lists of its tuples
+    features = None if stored.features is None else tuple(stored.features)
+    return replace(stored, features=features, exclude=tuple(stored.exclude))
 
 
-def stored_limits(header: SplitHeader) -> Limits:
+def _stored_limits(header: SplitHeader) -> Limits:
     stored = header.details["limits"]
     return Limits(**{field.name: stored[field.name] for field in fields(Limits) if field.name in stored})
 

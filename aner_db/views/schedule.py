@@ -53,4 +53,7 @@ class Schedule(Generic[Batch]):
             yield make(shared, indices[start : start + size])
 
     def __repr__(self) -> str:
-        return f"<Schedule: {counted(self.count(), 'batch')} of up to {self._size:,}, {len(self._indices):,} in all>"
+        return (
+            f"<Schedule: {counted(self.count(), 'batch')} of up to {self._size:,}, "
+            f"{len(self._indices):,} in all>"
+        )

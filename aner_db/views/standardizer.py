@@ -29,7 +29,7 @@ class Standardizer:
         self._rows_seen = seen
 
     @classmethod
-    def of(cls, view: Dataset) -> Standardizer:
+    def _of(cls, view: Dataset) -> Standardizer:
         seen, names = view._seen(), view.feature_names()
         if not names:
             raise InputError(
@@ -72,7 +72,10 @@ class Standardizer:
         return self._rows_seen.rows.selection.fingerprint
 
     def transform(self, features: ArrayLike | Dataset) -> np.ndarray:
-        """A new float64 array. A view's features are matched by name, an array's by position. NaN stays NaN."""
+        """A new float64 array. A view's features are matched by name, an array's by position.
+
+        NaN stays NaN.
+        """
         values = feature_array(features, self.feature_names)
         with np.errstate(over="ignore"):
             centred = values - self._mean

@@ -55,3 +55,23 @@ FROM histories JOIN (
     SELECT history_id, check_name, detail FROM use_faults('audited_steps')
     UNION ALL SELECT subject, check_name, detail FROM storage_faults('owners')
 ) USING (history_id);
+
+-- use_counts: for each subject in scope (subject, dataset_id), the uses that overlap its datasets.
+-- An inherited use keeps its uid, so it counts once however many histories copy it.
+CREATE OR REPLACE MACRO use_counts(scope) AS TABLE
+WITH candidates AS MATERIALIZED (
+    FROM (SELECT DISTINCT dataset_id AS a FROM query_table(scope)), (SELECT DISTINCT dataset_id AS b FROM uses)
+),
+overlapping AS (
+    SELECT a, uses.uid, purpose, coalesce(inherited_from, name) AS history
+    FROM (SELECT DISTINCT a, b FROM touched_rows('candidates')) JOIN uses ON dataset_id = b JOIN histories USING (history_id)
+)
+SELECT subject,
+    count(DISTINCT uid) FILTER (purpose = 'test') AS times_tested,
+    count(DISTINCT history) FILTER (purpose = 'test') AS history_count,
+    count(DISTINCT uid) FILTER (purpose = 'fit') AS times_fitted,
+    count(DISTINCT uid) FILTER (purpose = 'selection') AS times_selected,
+    count(DISTINCT uid) FILTER (purpose = 'preprocessing') AS times_preprocessed,
+    count(DISTINCT uid) FILTER (purpose = 'cv') AS times_cross_validated
+FROM query_table(scope) LEFT JOIN overlapping ON a = dataset_id
+GROUP BY subject;

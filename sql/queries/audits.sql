@@ -14,16 +14,9 @@ FROM history_findings('audited_histories') GROUP BY ALL ORDER BY subject, check_
 SELECT subject, check_name, true AS binding, count(*) AS count, min((0, detail, 1, detail), 10) AS culprits
 FROM unused_annotation_faults() GROUP BY ALL ORDER BY subject, check_name;
 
--- check_scope: how many splits, parts and uses each check applies to, for a split or history or for all.
-WITH chosen_splits AS (FROM splits JOIN datasets USING (dataset_id) WHERE $history::VARCHAR IS NULL AND coalesce(name = $split, true)),
-chosen_uses AS (
-    FROM uses JOIN histories USING (history_id) JOIN datasets USING (dataset_id)
-    WHERE $split::VARCHAR IS NULL AND coalesce(name = $history, true)
-)
-SELECT (SELECT count(*) FROM chosen_splits) AS splits,
-    (SELECT count(DISTINCT history_id) FROM chosen_uses) AS histories,
-    (SELECT count(coalesce(strata_id, labels_id)) FROM chosen_splits) AS with_classes,
-    (SELECT count(groups_id) FROM chosen_splits) + (SELECT count(groups_id) FROM chosen_uses) AS with_groups;
+-- split_limits: how many splits the name covers (all for NULL), and how many have classes and groups.
+SELECT count(*) AS splits, count(coalesce(strata_id, labels_id)) AS with_classes, count(groups_id) AS with_groups
+FROM splits JOIN datasets USING (dataset_id) WHERE coalesce(name = $name, true);
 
 -- part_sizes: the rows, groups and fingerprint of each part of a split, counted from what is stored.
 WITH audited_splits AS (SELECT $id::INTEGER AS split_id),
@@ -46,3 +39,30 @@ FROM (SELECT selection_id, annotation_id, code, sum(bit_count(bits))::BIGINT AS 
 JOIN labelled USING (selection_id, annotation_id)
 JOIN values_of('labelled') USING (annotation_id, code)
 ORDER BY code, part;
+
+-- history_limits: one line for the named history (each for NULL, oldest first), with what limits the checks of its uses.
+WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(name = $name, true)),
+steps AS MATERIALIZED (SELECT *, true AS is_new FROM uses SEMI JOIN chosen USING (history_id)),
+rivals AS MATERIALIZED (FROM rival_uses('steps')),
+compared AS (
+    SELECT history_id, count(*) AS pairs, count(*) FILTER (a_groups IS NULL OR b_groups IS NULL) AS without_groups,
+        count(*) FILTER (NOT same_source AND (a, b) NOT IN (SELECT (a, b) FROM key_links('rivals'))) AS blind
+    FROM rivals JOIN sides('rivals') USING (a, b) GROUP BY ALL
+),
+inherited_pairs AS (
+    SELECT DISTINCT later.history_id, true AS joins_parents
+    FROM steps later JOIN purposes USING (purpose)
+    JOIN steps earlier ON earlier.history_id = later.history_id AND earlier.step < later.step
+    WHERE list_contains(refused_after, earlier.purpose) AND later.inherited_from <> earlier.inherited_from
+),
+counts AS (
+    SELECT history_id, count(*) AS uses, count(*) FILTER (purpose = 'fit') AS fits,
+        count(*) FILTER (purpose = 'selection') AS selections, count(*) FILTER (purpose = 'test') AS tests
+    FROM steps GROUP BY ALL
+)
+SELECT name, coalesce(uses, 0) AS uses, coalesce(fits, 0) AS fits, coalesce(selections, 0) AS selections,
+    coalesce(tests, 0) AS tests, coalesce(pairs, 0) AS pairs, coalesce(without_groups, 0) AS without_groups,
+    coalesce(blind, 0) AS blind, coalesce(joins_parents, false) AS joins_parents
+FROM chosen LEFT JOIN counts USING (history_id) LEFT JOIN compared USING (history_id)
+LEFT JOIN inherited_pairs USING (history_id)
+ORDER BY history_id;

@@ -11,7 +11,10 @@ from support import Tamper
 import aner_db as ad
 from aner_db.cli import main
 
-SPLIT = "split visits.csv --label diagnosis --groups patient --id visit --validation 0.2 --test 0.2 --seed 42 --name main"
+SPLIT = (
+    "split visits.csv --label diagnosis --groups patient --id visit --validation 0.2 --test 0.2 "
+    "--seed 42 --name main"
+)
 
 
 class Run(NamedTuple):
@@ -137,7 +140,7 @@ def test_check(run, tmp_path):
     [
         ("split nope.csv --test 0.2 --seed 1", "nope.csv"),
         ("split visits.csv --label dx --test 0.2 --seed 1", 'no column "dx"'),
-        ("split visits.csv --test 1.2 --seed 1", "less than 1"),
+        ("split visits.csv --test 1.2 --seed 1", "below 1"),
         ("split visits.csv --test 0.2 --seed -1", "seed"),
         ("split visits.csv --test 0.2 --seed one", "--seed"),
         ("split visits.csv --test 0.2", "--seed"),
@@ -193,7 +196,10 @@ def test_no_lesion_of_ham10000_is_in_two_parts(run, real_data):
     options = "--label dx --groups lesion_id --id image_id --validation 0.2 --test 0.2 --seed 42 --name main"
     assert run(f"split {options}", real_data / "groups/HAM10000_metadata.csv").status == 0
     with duckdb.connect("aner.duckdb", read_only=True) as connection:
-        query = "SELECT count(*), max(roles) FROM (SELECT count(DISTINCT role) AS roles FROM split_rows GROUP BY group_key)"
+        query = (
+            "SELECT count(*), max(roles) FROM (SELECT count(DISTINCT role) AS roles FROM "
+            "split_rows GROUP BY group_key)"
+        )
         assert connection.execute(query).fetchall() == [(7470, 1)]
 
 

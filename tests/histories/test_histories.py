@@ -67,7 +67,8 @@ def test_a_refusal_names_the_culprits_and_changes_nothing(visits, db):
     assert str(caught.value) == (
         'the test rows share 1 group with rows that "mlp" was fitted on.\n'
         '  Found: also in step 1 (fit): groups "p19" (1 row).\n'
-        "  Fix: take all parts from one split of the grouped data, and start a new history for each fold and rerun."
+        "  Fix: take all parts from one split of the grouped data, "
+        "and start a new history for each fold and rerun."
     )
     assert contents(db) == before
 
@@ -225,3 +226,8 @@ def test_only_views_can_be_recorded(parts, db):
     ):
         with pytest.raises(ad.InputError):
             action()
+
+
+def test_a_history_in_a_private_registry_can_be_read():
+    model = ad.Classifier(seed=0).fit(ad.iris().split().train(), epochs=1)
+    assert purposes(model.history) == ["preprocessing", "fit"] and model.history.audit().ok

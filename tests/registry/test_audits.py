@@ -109,10 +109,14 @@ def test_a_row_validated_by_two_folds(tamper):
 
 
 def test_a_class_lost_from_a_part(tamper):
-    in_test = f"(SELECT bits FROM selection_words WHERE selection_id = {selection_of('main', 'test')} AND word = first_row >> 6)"
+    in_test = (
+        "(SELECT bits FROM selection_words WHERE selection_id = "
+        f"{selection_of('main', 'test')} AND word = first_row >> 6)"
+    )
     severe = "annotation_id = 1 AND code = 2"
     tamper.run(
-        f"INSERT INTO annotation_rows FROM (SELECT 1, first_row, bits & {in_test} AS b, 0 FROM annotation_rows WHERE {severe}) WHERE b <> 0",
+        f"INSERT INTO annotation_rows FROM (SELECT 1, first_row, bits & {in_test} AS b, "
+        f"0 FROM annotation_rows WHERE {severe}) WHERE b <> 0",
         f"UPDATE annotation_rows SET bits = bits & ~{in_test} WHERE {severe}",
     )
     checks = failed(tamper)
@@ -233,6 +237,7 @@ def test_a_split_that_is_not_group_aware_reports_its_shared_groups_without_faili
         r for r, g in zip(parts.test().row_ids(), parts.test().groups(), strict=True) if g in both
     ]
     assert lines(db, "FROM violations") == [] and db.audit().ok
+    assert f"Found but allowed: shared_groups ({len(both)})" in audit.verdict()
 
     folds = visits.kfold(3, seed=1, group_aware=False).audit()
     assert folds.shared("train", "validation").groups == folds.checks["shared_groups"].count > 0
@@ -261,3 +266,29 @@ def test_an_unstratified_split_may_lack_a_class():
         "not checked",
         ["rare"],
     )
+
+
+def unchecked(audit):
+    return {name for name in ("shared_rows", "shared_groups") if audit.checks[name].status == "not checked"}
+
+
+def test_a_history_or_registry_is_not_called_ok_where_it_could_not_be_checked(parts, visits, db):
+    history = db.history("model")
+    history.record_fit(parts.train())
+    assert unchecked(history.audit()) == {"shared_rows", "shared_groups"} and unchecked(db.audit()) == set()
+    history.record_test(parts.test())
+    assert unchecked(history.audit()) == set()
+
+    ad.iris(registry=db).split()
+    assert unchecked(db.audit()) == {"shared_groups"} and "1 of 3 have no groups" in str(db.audit())
+
+    blind = db.history("blind")
+    blind.record_fit(ad.from_tensors([1, 2], role="train"))
+    blind.record_test(ad.from_tensors([3, 4], role="test"))
+    assert "INCONCLUSIVE" in blind.audit().verdict() and '"blind"' in db.audit().checks["shared_rows"].note
+
+    db.history("greedy").record_fit(visits)
+    assert unchecked(db.history("merged", parents=["model", "greedy"]).audit()) == {
+        "shared_rows",
+        "shared_groups",
+    }

@@ -36,7 +36,13 @@ def test_threads_share_a_held_registry_and_one_in_memory(db):
 
 
 def test_a_held_registry_makes_other_processes_wait(db):
-    code = "import sys, aner_db as ad\ntry: ad.connect(sys.argv[1], timeout=0.1)\nexcept ad.RegistryError as e: print(e)"
+    code = """
+import sys, aner_db as ad
+try:
+    ad.connect(sys.argv[1], timeout=0.1)
+except ad.RegistryError as e:
+    print(e)
+"""
     with db:
         with db:
             pass
@@ -114,7 +120,14 @@ def test_an_in_memory_history_refuses_another_process():
     db = ad.connect()
     train, history = ad.iris(registry=db).split().train(), db.history("model")
     assert "another process" in str(in_fork(lambda: history.record_fit(train))())
-    code = "import sys, pickle, aner_db as ad\nh, v = pickle.loads(bytes.fromhex(sys.stdin.read()))\ntry: h.record_fit(v)\nexcept ad.RegistryError as e: print(len(v.features()), e)"
+    code = """
+import sys, pickle, aner_db as ad
+h, v = pickle.loads(bytes.fromhex(sys.stdin.read()))
+try:
+    h.record_fit(v)
+except ad.RegistryError as e:
+    print(len(v.features()), e)
+"""
     assert python(code, input=pickle.dumps((history, train)).hex()).startswith(
         "120 an in-memory registry cannot"
     )
@@ -135,7 +148,14 @@ def test_a_view_without_a_registry_can_be_split_and_compared_in_a_child():
 
 
 def test_a_backup_made_while_others_write_is_whole_and_guarded(parts, db, tmp_path):
-    code = "import sys, aner_db as ad\ndb = ad.connect(sys.argv[1]); v = db.split('main').train(); h = db.history('busy')\nwhile True: print(h.record_fit(v).step, flush=True)"
+    code = """
+import sys, aner_db as ad
+db = ad.connect(sys.argv[1])
+v = db.split('main').train()
+h = db.history('busy')
+while True:
+    print(h.record_fit(v).step, flush=True)
+"""
     with subprocess.Popen([sys.executable, "-c", code, db.path], stdout=subprocess.PIPE) as writer:
         try:
             recorded = [int(writer.stdout.readline()) for _ in range(2)][-1]

@@ -64,7 +64,8 @@ class Hand:
     def split(self, **changes):
         changes = {"split_id": 9, "name": "'new'", "group_aware": "true", **changes}
         self.run(
-            f"INSERT INTO splits SELECT * REPLACE ({', '.join(f'{v} AS {k}' for k, v in changes.items())}) FROM splits"
+            "INSERT INTO splits SELECT * REPLACE "
+            f"({', '.join(f'{v} AS {k}' for k, v in changes.items())}) FROM splits"
         )
 
     def parts(self, **datasets):
@@ -237,7 +238,8 @@ def test_two_uses_in_one_statement_are_checked_against_each_other(hand):
     dataset = hand.dataset([6, 7])
     with refused("shares"):
         hand.run(
-            "INSERT INTO uses SELECT 1, step, step, purpose, 'unassigned', false, ?, NULL, NULL, NULL, '2030-01-01'"
+            "INSERT INTO uses SELECT 1, step, step, purpose, 'unassigned', false, ?, NULL, NULL, "
+            "NULL, '2030-01-01'"
             " FROM (VALUES (3, 'test'), (2, 'fit')) t(step, purpose)",
             [dataset],
         )

@@ -46,7 +46,8 @@ def test_a_plain_client_reads_the_public_views_under_any_alias(parts, db):
 def test_every_table_column_and_view_has_a_comment(db):
     uncommented = """SELECT table_name FROM duckdb_tables() WHERE comment IS NULL
         UNION ALL SELECT view_name FROM duckdb_views() WHERE NOT internal AND comment IS NULL
-        UNION ALL SELECT column_name FROM duckdb_columns() c SEMI JOIN duckdb_tables() USING (table_oid) WHERE c.comment IS NULL"""
+        UNION ALL SELECT column_name FROM duckdb_columns() c SEMI JOIN duckdb_tables() USING
+        (table_oid) WHERE c.comment IS NULL"""
     assert lines(db, uncommented) == []
 
 
@@ -63,7 +64,8 @@ def test_folds_list_each_row_with_the_fold_that_validates_it(visits, db):
 def test_a_split_reopens_in_a_new_process(parts, db):
     printed = python(
         "import sys, json, aner_db as ad; v = ad.connect(sys.argv[1]).split('main').test();"
-        "print(json.dumps([v.row_ids().tolist(), v.groups().tolist(), v.features().tolist(), v.provenance()]))",
+        "print(json.dumps([v.row_ids().tolist(), v.groups().tolist(), v.features().tolist(), "
+        "v.provenance()]))",
         db.path,
     )
     test = parts.test()

@@ -130,7 +130,11 @@ def test_held_out_roles_survive_every_operation(parts):
 
 
 def test_a_view_works_in_another_process(parts):
-    code = "import sys, pickle; v = pickle.loads(bytes.fromhex(sys.stdin.read())); print(v.role(), v.features().sum(), v.groups()[0], v.provenance())"
+    code = """
+import sys, pickle
+v = pickle.loads(bytes.fromhex(sys.stdin.read()))
+print(v.role(), v.features().sum(), v.groups()[0], v.provenance())
+"""
     test = parts.test()
     assert (
         python(code, input=pickle.dumps(test).hex())
@@ -220,5 +224,9 @@ def test_limits_are_checked_before_the_memory_is_taken():
 
 
 def test_importing_loads_no_heavy_library():
-    code = "import sys, aner_db as ad; ad.from_tensors([1.0, 2, 3, 4], [0, 1, 0, 1]).partition(test=0.5, seed=0).audit(); print(*sys.modules)"
+    code = """
+import sys, aner_db as ad
+ad.from_tensors([1.0, 2, 3, 4], [0, 1, 0, 1]).partition(test=0.5, seed=0).audit()
+print(*sys.modules)
+"""
     assert not {"pandas", "sklearn", "torch", "matplotlib", "jinja2", "polars"} & set(python(code).split())

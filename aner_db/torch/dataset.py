@@ -1,0 +1,81 @@
+"""TorchDataset: the rows of a view as tensors."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch.utils import data as torch_data
+
+from aner_db.errors import InputError, quoted
+from aner_db.views.dataset import Dataset, require_view
+
+
+class Positions(list[int]):
+    """A batch that says which view it points into, so that a dataset over another can refuse it."""
+
+    order: str
+
+
+class TorchDataset(torch_data.Dataset):
+    """Item i is `(features, y)` for row i of the view: float32, with an int64 label or a float32 target.
+
+    `y` chooses if the view has both. With neither, an item is `(features,)`.
+    """
+
+    def __init__(self, view: Dataset, *, y: Literal["label", "target"] | None = None) -> None:
+        self.view = require_view(view, "the view of a TorchDataset")
+        self._order = view._order_fingerprint()
+        self._y = _chosen_y(view, y)
+        if not view.feature_names():
+            raise InputError(
+                "this view has no numeric features.",
+                fix="name some with features= when loading, or write a dataset of your own over view.ids().",
+            )
+        self._tensors(np.arange(min(1, len(view))))  # read the source now, not once in each forked worker
+
+    def __len__(self) -> int:
+        return len(self.view)
+
+    def __getitem__(self, position: int | Sequence[int]) -> tuple[torch.Tensor, ...]:
+        """One row; or, for a list of positions, a whole batch that needs no collating."""
+        if np.ndim(position):
+            return self._tensors(self._checked(position))
+        return tuple(tensor[0] for tensor in self._tensors(self._checked([position])))
+
+    def __getitems__(self, positions: Sequence[int]) -> list[tuple[torch.Tensor, ...]]:
+        """The rows of a batch, gathered at once."""
+        tensors = self._tensors(self._checked(positions))
+        return list(zip(*(tensor.unbind() for tensor in tensors), strict=True))
+
+    def __repr__(self) -> str:
+        return f"<TorchDataset of {self.view!r}>"
+
+    def _checked(self, positions: Any) -> np.ndarray:
+        if isinstance(positions, Positions) and positions.order != self._order:
+            raise InputError(
+                "the sampler and the dataset are over different views, so it would pick other rows.",
+                found=f"the dataset is over {self.view!r}.",
+                fix="give TorchDataset and BatchSampler the same view, in the same order.",
+            )
+        return np.fromiter(map(operator.index, positions), np.int64)
+
+    def _tensors(self, positions: np.ndarray) -> tuple[torch.Tensor, ...]:
+        # Not select(), which refuses the repeats of a sampler that draws with replacement.
+        features = Dataset(self.view._context, self.view._rows[positions]).features("float32")
+        arrays = (features,) if self._y is None else (features, self._y[positions])
+        return tuple(map(torch.from_numpy, arrays))
+
+
+def _chosen_y(view: Dataset, y: str | None) -> np.ndarray | None:
+    has_label, has_target = view._context.labels is not None, view._context.columns.target is not None
+    if y not in (None, "label", "target"):
+        raise InputError(f'y must be "label" or "target", not {quoted(y)}.')
+    if y is None and has_label and has_target:
+        raise InputError("this view has both a label and a target.", fix='pass y="label" or y="target".')
+    if y == "label" or (y is None and has_label):
+        return view.labels()
+    return view.targets().astype(np.float32) if y or has_target else None

@@ -1,0 +1,76 @@
+"""Files that a release wrote must open whole, for good."""
+
+import gzip
+import json
+import shutil
+
+import duckdb
+import numpy as np
+import pytest
+from released_formats import FIXTURES, digest
+from support import client, lines
+
+import aner_db as ad
+from aner_db.store import schema
+
+RELEASED = sorted(FIXTURES.glob("format_*"), key=lambda folder: int(folder.name.partition("_")[2]))
+
+
+def unpacked(folder, tmp_path):
+    shutil.copy(FIXTURES / "visits.csv", tmp_path)
+    (tmp_path / "old.duckdb").write_bytes(gzip.decompress((folder / "study.duckdb.gz").read_bytes()))
+    return ad.connect(tmp_path / "old.duckdb")
+
+
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+def test_a_released_registry(folder, tmp_path):
+    db, expected = unpacked(folder, tmp_path), json.loads((folder / "expected.json").read_text())
+    for view, stored in expected["views"].items():
+        assert digest(db, view, stored["columns"].split()) == stored["digest"], view
+    for name, provenance in expected["splits"].items():
+        assert provenance.items() <= db.split(name).provenance().items()
+    assert db.audit().ok and db.split("main").test().features().shape == (48, 4)
+
+    data = ad.load(tmp_path / "visits.csv", label="diagnosis", groups="patient", id="visit", registry=db)
+    assert data.partition(validation=0.2, test=0.2, seed=42).name == "main"
+    assert db.split("grown").extend(data).test().fingerprint() == db.split("grown").test().fingerprint()
+    with pytest.raises(ad.LeakageError):
+        db.history("child").record_fit(data)
+    with client(db) as connection, pytest.raises(duckdb.Error, match="append-only"):
+        connection.execute("DELETE FROM uses")
+
+
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+def test_a_released_checkpoint_and_history(folder, visits, parts, db):
+    expected, model = (
+        json.loads((folder / "expected.json").read_text()),
+        ad.Classifier.load(folder / "model.aner"),
+    )
+    assert model.history.uses()["purpose"].to_pylist() == [
+        "reserve",
+        "cv",
+        "preprocessing",
+        "fit",
+        "selection",
+    ]
+    np.testing.assert_allclose(
+        model.predict_proba(visits.select([0, 1])), expected["probabilities"], rtol=1e-9
+    )
+    assert model.fit(parts.train(), epochs=1).log[3]["loss"] == pytest.approx(expected["next_loss"], rel=1e-9)
+    with pytest.raises(ad.LeakageError):
+        model.fit(visits, epochs=1)
+    child = db.restore_history((folder / "history.bytes").read_bytes())
+    assert (
+        child.uses()["inherited_from"].to_pylist() == ["model"] * 6
+        and "accuracy" in child.uses()["metrics"][5].as_py()
+    )
+
+
+def test_the_schema_cannot_change_without_a_new_format(tmp_path, db):
+    definitions = """SELECT sql FROM duckdb_tables() UNION ALL SELECT sql FROM duckdb_views() WHERE
+        NOT internal
+        UNION ALL SELECT sql FROM duckdb_triggers()
+        UNION ALL SELECT function_name || macro_definition FROM duckdb_functions() WHERE NOT
+        internal ORDER BY 1"""
+    assert len(RELEASED) == schema.current_version()
+    assert lines(unpacked(RELEASED[-1], tmp_path), definitions) == lines(db, definitions)
