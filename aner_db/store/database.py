@@ -97,7 +97,8 @@ class Database:
             assert isinstance(engine, FileEngine)
             if not self.read_only:
                 engine.require_writable()
-            self._connection(engine, deadline, writable=False, create=not self.read_only)
+            if not self._create_if_new(engine):
+                self._connection(engine, deadline, writable=False)
 
     @contextlib.contextmanager
     def _turn(self) -> Iterator[tuple[Engine, float]]:
@@ -135,15 +136,18 @@ class Database:
             "restore a damaged file from a backup.",
         )
 
-    def _connection(
-        self, engine: Engine, deadline: float, *, writable: bool, create: bool
-    ) -> duckdb.DuckDBPyConnection:
+    def _create_if_new(self, engine: Engine) -> bool:
+        # Once seen, a file that vanishes is an error: a new one would have forgotten every use.
+        if not isinstance(engine, FileEngine) or self.read_only or self._seen or engine.path.exists():
+            return False
+        engine.create()
+        self._seen = True
+        return True
+
+    def _connection(self, engine: Engine, deadline: float, *, writable: bool) -> duckdb.DuckDBPyConnection:
         if isinstance(engine, MemoryEngine):
             return engine.open(guarded=self.kind != "scratch", commented=self.kind == "memory")
         assert isinstance(engine, FileEngine)
-        # Once seen, a file that vanishes is an error: a new one would have forgotten every use.
-        if create and not self._seen and not engine.path.exists():
-            engine.create()
         try:
             connection = engine.open(writable=writable, deadline=deadline)
         except OutdatedError:
@@ -156,7 +160,7 @@ class Database:
     @contextlib.contextmanager
     def reading(self) -> Iterator[Session]:
         with self._turn() as (engine, deadline):
-            yield Session(self._connection(engine, deadline, writable=False, create=False))
+            yield Session(self._connection(engine, deadline, writable=False))
 
     @contextlib.contextmanager
     def writing(self, *, commit: bool = True) -> Iterator[Session]:
@@ -167,7 +171,8 @@ class Database:
                 fix="connect without read_only=True to store anything.",
             )
         with self._turn() as (engine, deadline):
-            connection = self._connection(engine, deadline, writable=True, create=True)
+            self._create_if_new(engine)
+            connection = self._connection(engine, deadline, writable=True)
             session = Session(connection)
             session.expect(0)
             connection.begin()
@@ -183,7 +188,7 @@ class Database:
         """Keep the file open and locked until `release`. Threads of this process still take turns."""
         with self._turn() as (engine, deadline):
             if isinstance(engine, FileEngine):
-                self._connection(engine, deadline, writable=not self.read_only, create=False)
+                self._connection(engine, deadline, writable=not self.read_only)
                 engine.hold(deadline)
                 self._holds += 1
 

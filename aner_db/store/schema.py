@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from datetime import UTC, datetime
 
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, Statement
 
 from aner_db.store.sql_files import query, script, scripts_in
 
@@ -40,26 +40,37 @@ def migrate(
             for (statement,) in connection.execute(query("drop_triggers")).fetchall():
                 connection.execute(statement)
         for number, migration in enumerate(migrations()[version:], start=version + 1):
-            connection.execute(migration)
+            _run(connection, migration)
             connection.execute("INSERT INTO format_versions VALUES (?, ?)", [number, now()])
         for audit in scripts_in("audits"):
-            connection.execute(audit)
+            _run(connection, audit)
         if guarded:
             _install_triggers(connection)
-            connection.execute(script("views.sql"))
+            _run(connection, script("views.sql"))
         if commented:
-            connection.execute(script("comments.sql"))
+            _run(connection, script("comments.sql"))
     except BaseException:
         connection.rollback()
         raise
     connection.commit()
 
 
+_parsed: dict[str, list[Statement]] = {}
+
+
+def _run(connection: DuckDBPyConnection, text: str) -> None:
+    """Parsing is half the cost of a new registry, and every dataset without one gets its own."""
+    if text not in _parsed:
+        _parsed[text] = connection.extract_statements(text)
+    for statement in _parsed[text]:
+        connection.execute(statement)
+
+
 def _install_triggers(connection: DuckDBPyConnection) -> None:
-    connection.execute(script("triggers.sql"))
+    _run(connection, script("triggers.sql"))
     for table in own_tables():
         for action in ("update", "delete"):
-            connection.execute(query("append_only").format(table=table, action=action))
+            _run(connection, query("append_only").format(table=table, action=action))
 
 
 def own_tables() -> list[str]:
