@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from aner_db.arguments import whole_number
 from aner_db.errors import InputError, quoted
@@ -108,25 +107,21 @@ def check_documents(
 
 
 def gather_contexts(
-    tokens: np.ndarray, targets: np.ndarray, lengths: np.ndarray
+    tokens: np.ndarray, targets: np.ndarray, lengths: np.ndarray, width: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `lengths[i]` tokens before each place `targets[i]`, end to end, and their offsets."""
+    """The `lengths[i]` tokens, at most `width`, before each place `targets[i]`, end to end, and their offsets."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    if len(lengths) == 0:
-        return np.empty(0, np.int64), offsets
-    starts, total, width = targets - lengths, int(offsets[-1]), int(lengths.max())
-    if len(lengths) * width > 2 * total or starts.max() + width > len(tokens):
-        return tokens.take(np.repeat(starts - offsets[:-1], lengths) + np.arange(total)).astype(
-            np.int64
-        ), offsets
-    # Most contexts are full: copying whole windows and trimming the short ones beats an index for each token.
-    windows = as_strided(tokens, (len(tokens) - width + 1, width), tokens.strides * 2, writeable=False)[
-        starts
-    ]
-    if windows.size == total:
-        return windows.reshape(-1).astype(np.int64), offsets
-    short = np.flatnonzero(lengths < width)
-    kept = np.ones(windows.shape, bool)
-    kept[short] = np.arange(width) < lengths[short, None]
-    return windows.reshape(-1)[kept.reshape(-1)].astype(np.int64), offsets
+    lengths.cumsum(out=offsets[1:])
+    starts, short = targets - lengths, (lengths < width).nonzero()[0]
+    if len(short) * 4 >= len(lengths) or (len(short) and starts[short].max() + width > len(tokens)):
+        places = (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
+        return tokens.take(places).astype(np.int64), offsets
+    # Most contexts are full: copying whole windows and cutting the short ones beats an index for each token.
+    windows = np.ndarray(
+        (len(tokens) - width + 1, width), tokens.dtype, tokens.data, strides=tokens.strides * 2
+    )
+    flat, pieces, resume = windows[starts].reshape(-1), [], 0
+    for place, length in zip(short.tolist(), lengths[short].tolist(), strict=True):
+        pieces.append(flat[resume : place * width + length])
+        resume = (place + 1) * width
+    return np.concatenate([*pieces, flat[resume:]], dtype=np.int64), offsets

@@ -92,6 +92,12 @@ def sql_breaks() -> Iterator[Break]:
         ("x.text <> y.text OR NOT", "NOT"),
     )
     yield from breaks(
+        "sql/audits/2_overlap.sql",
+        HISTORIES,
+        (" UNION ALL SELECT DISTINCT a, b FROM touched_rows('undecided')", ""),
+        ("USING (word) WHERE (x.bits & y.bits) <> 0", "USING (word)"),
+    )
+    yield from breaks(
         "sql/audits/3_storage.sql",
         f"{GUARDS} {AUDITS}",
         ("stored.row_count IS DISTINCT FROM s.row_count", "stored.row_count < s.row_count"),

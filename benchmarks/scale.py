@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from harness import Result, median_seconds, peak_megabytes, scratch_folder, size_text
+from harness import Result, median_seconds, peak_megabytes, scratch_folder, seconds, size_text
 
 import aner_db as ad
 
@@ -66,32 +66,31 @@ def growth(rows: int) -> Iterator[Result]:
 def crowded_registry(count: int) -> Iterator[Result]:
     table = keyed_table(10_000, text_keys=True)
 
-    def timings(path: Path, stored: int) -> dict[str, float]:
-        db = ad.connect(path)
-        view = ad.load(table, label="y", groups="patient", id="visit", registry=db)
-        with db:
+    def filled(path: Path, stored: int) -> tuple[ad.Registry, ad.Dataset]:
+        with ad.connect(path) as db:
+            view = ad.load(table, label="y", groups="patient", id="visit", registry=db)
             for number in range(stored):
-                parts, history = (
-                    view.partition(validation=0.2, test=0.2, seed=100 + number),
-                    db.history(f"old {number}"),
-                )
+                parts = view.partition(validation=0.2, test=0.2, seed=100 + number)
+                history = db.history(f"old {number}")
                 history.record_fit(parts.train())
                 history.record_selection(parts.validation())
-        splits, histories = [], [db.history(f"new {number}") for number in range(9)]
-        return {
-            "split": median_seconds(
-                lambda n: splits.append(view.partition(validation=0.2, test=0.2, seed=n)), 9
-            ),
-            "fit": median_seconds(lambda n: histories[n].record_fit(splits[n].train()), 9),
-            "test": median_seconds(lambda n: histories[n].record_test(splits[n].test()), 9),
-        }
+        return db, view
+
+    def timings(db: ad.Registry, view: ad.Dataset, seed: int) -> list[float]:
+        history, made = db.history(f"new {seed}"), []
+        return [
+            seconds(lambda: made.append(view.partition(validation=0.2, test=0.2, seed=seed))),
+            seconds(lambda: history.record_fit(made[0].train())),
+            seconds(lambda: history.record_test(made[0].test())),
+        ]
 
     with scratch_folder() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", ad.LeakageWarning)  # the old histories did select on these test rows
-        crowded, empty = timings(folder / "crowded.duckdb", count), timings(folder / "empty.duckdb", 0)
-    for step in empty:
+        sides = filled(folder / "crowded.duckdb", count), filled(folder / "empty.duckdb", 0)
+        crowded, empty = np.median([[timings(*side, seed) for side in sides] for seed in range(9)], axis=0)
+    for step, ours, peer in zip(("split", "fit", "test"), crowded, empty, strict=True):
         work = f"A new {step} beside {count:,} splits and {count:,} histories"
-        yield Result(work, "an empty registry", crowded[step], empty[step], at_most=2)
+        yield Result(work, "an empty registry", ours, peer, at_most=2)
 
 
 def parquet_memory(rows: int) -> Iterator[Result]:

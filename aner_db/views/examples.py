@@ -125,7 +125,7 @@ class Examples:
         limits = corpus.view._context.origin.limits
         if len(lengths) * corpus.width > limits.tensor_elements:
             limits.require("tensor_elements", int(lengths.sum()), "the array of contexts")
-        tokens, offsets = gather_contexts(corpus.tokens, places, lengths)
+        tokens, offsets = gather_contexts(corpus.tokens, places, lengths, corpus.width)
         return ExampleArrays(tokens, offsets, corpus.tokens[places].astype(np.int64))
 
     def to_arrow(self) -> pa.Table:

@@ -58,6 +58,23 @@ SELECT a, b, link, c.word, c.bits & w.bits AS bits
 FROM candidates c JOIN words_of('b_words') w ON w.selection_id = b_selection AND w.word = c.word
 WHERE (c.bits & w.bits) <> 0;
 
+-- touching: the pairs for which touched_rows has lines. Sets that overlap at all mostly do so within a few
+-- words, so only the pairs that share none of a's first words are compared in full.
+CREATE OR REPLACE MACRO touching(pairs) AS TABLE
+WITH one_source AS MATERIALIZED (SELECT a, b, a_selection AS selection_id, b_selection FROM sides(pairs) WHERE same_source),
+first_words AS MATERIALIZED (
+    FROM words_of('one_source') QUALIFY row_number() OVER (PARTITION BY selection_id ORDER BY word) <= 4
+),
+b_sides AS (SELECT b_selection AS selection_id FROM one_source),
+obvious AS MATERIALIZED (
+    SELECT a, b FROM one_source SEMI JOIN (
+        SELECT x.selection_id, y.selection_id AS b_selection
+        FROM words_of('b_sides') y JOIN first_words x USING (word) WHERE (x.bits & y.bits) <> 0
+    ) USING (selection_id, b_selection)
+),
+undecided AS MATERIALIZED (SELECT a, b FROM query_table(pairs) ANTI JOIN obvious USING (a, b))
+FROM obvious UNION ALL SELECT DISTINCT a, b FROM touched_rows('undecided');
+
 -- mismatches: one line for each reason why a pair cannot be compared. No lines is a pass.
 CREATE OR REPLACE MACRO mismatches(pairs) AS TABLE
 WITH compared AS MATERIALIZED (FROM sides(pairs)),

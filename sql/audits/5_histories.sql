@@ -59,12 +59,12 @@ FROM histories JOIN (
 -- use_counts: for each subject in scope (subject, dataset_id), the uses that overlap its datasets.
 -- An inherited use keeps its uid, so it counts once however many histories copy it.
 CREATE OR REPLACE MACRO use_counts(scope) AS TABLE
-WITH candidates AS MATERIALIZED (
+WITH all_pairs AS MATERIALIZED (
     FROM (SELECT DISTINCT dataset_id AS a FROM query_table(scope)), (SELECT DISTINCT dataset_id AS b FROM uses)
 ),
 overlapping AS (
     SELECT a, uses.uid, purpose, coalesce(inherited_from, name) AS history
-    FROM (SELECT DISTINCT a, b FROM touched_rows('candidates')) JOIN uses ON dataset_id = b JOIN histories USING (history_id)
+    FROM touching('all_pairs') JOIN uses ON dataset_id = b JOIN histories USING (history_id)
 )
 SELECT subject,
     count(DISTINCT uid) FILTER (purpose = 'test') AS times_tested,

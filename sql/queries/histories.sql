@@ -36,7 +36,7 @@ WITH selecting AS MATERIALIZED (
 )
 SELECT name, step, count(DISTINCT history_id) OVER () AS histories
 FROM selecting JOIN histories USING (history_id)
-WHERE b IN (SELECT b FROM touched_rows('selecting'))
+WHERE b IN (SELECT b FROM touching('selecting'))
 ORDER BY history_id, step LIMIT 1;
 
 -- any_selection_elsewhere: whether any other history has selected at all.

@@ -231,3 +231,15 @@ def test_only_views_can_be_recorded(parts, db):
 def test_a_history_in_a_private_registry_can_be_read():
     model = ad.Classifier(seed=0).fit(ad.iris().split().train(), epochs=1)
     assert purposes(model.history) == ["preprocessing", "fit"] and model.history.audit().ok
+
+
+def test_test_uses_finds_an_overlap_wherever_it_is(db):
+    rows = np.arange(1000)
+    data = ad.load(
+        {"s": ["train", "test"] * 500, "g": np.minimum(rows, 998)}, groups="g", id=rows, registry=db
+    )
+    data.adopt("s", group_aware=False, name="odd")
+    db.history("elsewhere").record_fit(ad.from_tensors([1, 2], groups=[2000, 2000], id=[2000, 997]))
+    for row in (0, 1, 996, 997, 998):  # 1 and 997 are test rows, and 998 shares its group with one
+        db.history(f"row {row}").record_fit(data.select([row]))
+    assert lines(db, "SELECT times_fitted FROM test_uses") == [(4,)]

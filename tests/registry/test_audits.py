@@ -185,6 +185,14 @@ def test_two_groups_swapped_between_parts_keep_all_counts_but_not_their_fingerpr
     assert failed(tamper).keys() == {"fingerprints"}
 
 
+def test_a_row_given_to_another_group_of_its_part(tamper, main):
+    codes = f"(SELECT code FROM annotation_values WHERE annotation_id = {GROUPS} AND text = '{main.train().groups()[-1]}')"
+    tamper.run(
+        f"UPDATE annotation_rows SET code = {codes} WHERE annotation_id = {GROUPS} AND first_row = {main.train().row_ids()[0]}"
+    )
+    assert failed(tamper).keys() == {"fingerprints"}
+
+
 def test_a_fold_with_the_wrong_role(tamper):
     tamper.run("UPDATE parts SET role = 'test' WHERE fold = 1")
     assert failed(tamper, "folds")["distinct_roles"].samples == ["fold 1"]

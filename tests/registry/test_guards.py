@@ -193,7 +193,10 @@ def test_nothing_can_be_added_to_what_is_finished(hand, statement, reason):
         (lambda hand: hand.dataset([0], groups=4), "does not cover"),  # of the other source
         (lambda hand: hand.annotation([0], [(0, 0)], values=()), "needs its values"),
         (lambda hand: hand.annotation([0], values=(0, 0), value_count=2), "one value for each"),
+        (lambda hand: hand.annotation([0], values=(0, 0, 2), value_count=3), "one value for each"),
         (lambda hand: hand.annotation([0], values=(1,)), "one value for each"),
+        (lambda hand: hand.annotation([0], values=(-1, 1), value_count=2), "one value for each"),
+        (lambda hand: hand.annotation([0], values=(0, 2), value_count=2), "one value for each"),
         (lambda hand: hand.annotation([0, 1], [(0, 0)]), "one code for each"),
         (lambda hand: hand.annotation([0, 1], [(0, 0), (2, 0)]), "one code for each"),
         (lambda hand: hand.annotation([0], [(0, 1)]), "one code for each"),

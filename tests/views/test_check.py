@@ -110,14 +110,23 @@ def test_what_cannot_be_compared_is_not_passed(compare):
             compare(*pair)
     with pytest.raises(ad.GroupError, match='row 3 is in group "b".* "c"'):
         compare(grouped.select([0]), bare.with_groups(["a", "a", "b", "c"]).select([2]))
-    with pytest.raises(ad.InputError, match="only one side has ids"):
-        compare(source(ids=[1, 2]), source(x=[1, 2]))
+    with pytest.raises(ad.GroupError, match=r"\(integer\) and in .*\(string\)"):
+        compare(bare.with_groups([1, 1, 2, 2]).select([0]), bare.with_groups(list("1122")).select([2]))
+    for pair in ((source(ids=[1, 2]), source(x=[1, 2])), (source(x=[1, 2]), source(ids=[1, 2]))):
+        with pytest.raises(ad.InputError, match="only one side has ids"):
+            compare(*pair)
     with pytest.warns(ad.LeakageWarning, match="neither ids nor groups"):
         compare(source(x=[1, 2], role="train"), source(x=[3, 4]))
     compare(source(x=[1, 2], role="train"), source(x=[3, 4], role="test"))
     compare(source(ids=[1, 2]).select([0]), ad.load({"x": [0.5] * 2, "k": [1, 2]}).select([1]))
     with pytest.raises(ad.InputError, match="must be a Dataset"):
         compare(grouped, np.zeros((2, 2)))
+
+
+def test_within_one_source_rows_decide_and_not_ids():
+    table = {"a": [1, 2], "b": [2, 1]}
+    assert ad.check(train=ad.load(table, id="a").select([0]), test=ad.load(table, id="b").select([1])).ok
+    ad.require_disjoint(ad.load(table, id="a").select([0]), ad.load(table, id="b").select([1]))
 
 
 def test_groupings_of_separate_rows_compare_by_key():
