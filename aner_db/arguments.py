@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import operator
+import os
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from aner_db.errors import InputError, quoted
@@ -41,3 +44,18 @@ def name_text(value: Any, what: str) -> str:
         except UnicodeError:
             pass
     raise InputError(f"{what} must be nonempty Unicode text without NUL, not {quoted(value)}.")
+
+
+def file_path(value: Any, what: str) -> Path:
+    text = os.fspath(value) if isinstance(value, str | os.PathLike) else None
+    if not isinstance(text, str) or not text or "\0" in text:
+        raise InputError(f"{what} must be a path, not {quoted(value)}.")
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
+
+
+def column_names(value: Any, what: str) -> tuple[str, ...]:
+    """One name, or any collection of them, such as a frame's columns."""
+    given = list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]
+    if not all(isinstance(name, str) for name in given):
+        raise InputError(f"{what} must be names of columns, not {quoted(value, 60)}.")
+    return tuple(map(str, given))

@@ -109,7 +109,7 @@ def check_documents(
 def gather_contexts(
     tokens: np.ndarray, targets: np.ndarray, lengths: np.ndarray, width: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The `lengths[i]` tokens, at most `width`, before each place `targets[i]`, end to end, and their offsets."""
+    """The `lengths[i] <= width` tokens before each place `targets[i]`, end to end, and their offsets."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(out=offsets[1:])
     starts, short = targets - lengths, (lengths < width).nonzero()[0]

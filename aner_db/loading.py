@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
 
 from aner_db import sources
-from aner_db.arguments import name_text
+from aner_db.arguments import column_names, name_text
 from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.limits import Limits
 from aner_db.registry import Registry
@@ -17,7 +17,7 @@ from aner_db.sources import Keys, Source
 from aner_db.store.database import Database, database_of
 from aner_db.store.datasets import Writer
 from aner_db.store.records import Selection
-from aner_db.views.context import ROLES, Columns, Context, Origin, as_annotation, as_groups
+from aner_db.views.context import ROLES, Columns, Context, LazySource, as_annotation, as_groups
 from aner_db.views.dataset import Dataset
 
 RegistryLike = Registry | str | os.PathLike[str] | None
@@ -148,7 +148,7 @@ def _dataset(
         sources.warn_of_lookalikes(labels, "classes")
     group_keys = _keys(source, columns.groups, groups, "groups")
     context = Context(
-        Origin(source.sha256, source.row_count, limits, source=source),
+        LazySource(source.sha256, source.row_count, limits, source=source),
         database_of(registry) or Database("private"),
         columns,
         role,
@@ -173,16 +173,15 @@ def _columns(
         return None if name is None else source.resolve(name)
 
     def several(names: Any, what: str) -> tuple[str, ...]:
-        given = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-        return tuple(one("" if name is None else name, what) or "" for name in given)
+        return tuple(map(source.resolve, column_names(names, what)))
 
     columns = Columns(
         one(label, "label"),
         one(target, "target"),
         one(groups, "groups") if isinstance(groups, str) else None,
         one(id, "id") if isinstance(id, str) else None,
-        None if features is None else several(features, "each of features"),
-        several(exclude or (), "each of exclude"),
+        None if features is None else several(features, "features"),
+        () if exclude is None else several(exclude, "exclude"),
     )
     if columns.target is not None:
         source.require_numeric((columns.target,))

@@ -9,10 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from aner_db.arguments import flag, name_text
+from aner_db.arguments import file_path, flag, name_text
 from aner_db.errors import InputError
 from aner_db.store import backup, histories, user_sql
-from aner_db.store.database import Database
+from aner_db.store.database import IN_MEMORY, Database
 from aner_db.training.history import History
 from aner_db.views import auditing, reopening
 from aner_db.views.audit import Audit
@@ -26,7 +26,7 @@ def connect(path: PathLike | None = None, *, read_only: bool = False, timeout: f
 
     The file is locked only during each operation, which waits up to `timeout` seconds for its turn.
     """
-    if path is None or path == ":memory:":
+    if path is None or str(path) == IN_MEMORY:
         if flag(read_only, "read_only"):
             raise InputError("read_only=True needs a path: a new in-memory registry has nothing to read.")
         return Registry(Database("memory"))
@@ -67,7 +67,7 @@ class Registry:
     def history(self, name: str, *, parents: Iterable[History | str] = ()) -> History:
         """Open or create a history. It inherits every use of its parents that it does not have yet."""
         name = name_text(name, "the name of a history")
-        given = [parents] if isinstance(parents, History | str) else parents
+        given = parents if isinstance(parents, Iterable) and not isinstance(parents, str) else [parents]
         return History._open(self._database, name, [self._parent(parent) for parent in given])
 
     def histories(self) -> pa.Table:
@@ -97,12 +97,13 @@ class Registry:
         """Write one self-contained HTML file on every split and history."""
         from aner_db.report import write_report  # loads the plotting and templating libraries
 
-        return write_report(self, Path(path), overwrite=overwrite)
+        return write_report(self, file_path(path, "a report"), overwrite=overwrite)
 
     def backup(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write a consistent copy, triggers included. Others who write wait their turn."""
-        backup.copy(self._database, Path(path), overwrite=overwrite)
-        return Path(path)
+        target = file_path(path, "a backup")
+        backup.copy(self._database, target, overwrite=flag(overwrite, "overwrite"))
+        return target
 
     def __repr__(self) -> str:
         return f"<Registry: {self._database.describe()}{', read-only' if self._database.read_only else ''}>"

@@ -38,3 +38,8 @@ def visits(fixtures, db):
 @pytest.fixture
 def parts(visits):
     return visits.partition(validation=0.2, test=0.2, seed=42, name="main")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Gzip and zip bytes hold the time, and parallel workers must agree on the names of tests."""
+    return argname if isinstance(val, bytes) else None

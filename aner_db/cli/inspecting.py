@@ -113,6 +113,8 @@ def audit(arguments: Namespace) -> Outcome:
 def sql(arguments: Namespace) -> Outcome:
     """Run one query on a registry."""
     table = _open(arguments).sql(arguments.query)
+    if arguments.json and len(set(table.column_names)) < table.num_columns:
+        raise InputError("JSON cannot hold two columns of one name.", fix="name each with AS.")
     try:
         return Outcome("", table.to_pylist()) if arguments.json else Outcome(table_text(table), None)
     except (ValueError, OverflowError, pa.ArrowException) as error:  # such as the date 'infinity'

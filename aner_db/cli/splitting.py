@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import csv
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import aner_db as ad
+from aner_db.arguments import file_path
 from aner_db.cli.outcome import Outcome, of_audit
 from aner_db.errors import InputError, listed, printable, quoted
 from aner_db.selection import check_fold_count
@@ -40,7 +42,7 @@ def split(arguments: Namespace) -> Outcome:
     if arguments.out is not None:  # asked now, so that a refused export does not leave a stored split
         folds = range(0 if fractions else check_fold_count(arguments.folds))
         parts = [part_name(fold, "") for fold in folds] or ["train", *filter(fractions.get, fractions)]
-        files_in_the_way(Path(arguments.out), view, parts, arguments.overwrite)
+        files_in_the_way(file_path(arguments.out, "--out"), view, parts, arguments.overwrite)
     options = {"seed": arguments.seed, "stratify": arguments.stratify, "name": arguments.name}
     stored: Split = (
         view.partition(**fractions, **options) if fractions else view.kfold(arguments.folds, **options)
@@ -88,7 +90,7 @@ def extend(arguments: Namespace) -> Outcome:
         "namespace": context.namespace or None,
         "limits": context.origin.limits,
     }
-    if adopted := parent.provenance().get("adopted_column"):  # the new rows have no value for it
+    if adopted := parent.provenance().get("adopted_column"):  # the grown table need not have it
         remembered["exclude"] = [name for name in remembered["exclude"] if name != adopted]
     grown = _load(arguments.file, arguments, remembered)
     return _stored(
@@ -127,9 +129,10 @@ def _load(
 
 def _names(value: str) -> list[str]:
     """Names separated by commas. One that holds a comma goes in double quotes, as in a CSV header."""
-    import csv
-
-    return next(csv.reader([value]), [])
+    try:
+        return next(csv.reader([value]), [])
+    except csv.Error:  # a line break, which only one name can have
+        return [value]
 
 
 def _pairs(given: list[str], flag: str) -> dict[str, str]:

@@ -43,7 +43,7 @@ def write_report(registry: Registry, path: Path, *, overwrite: bool) -> Path:
 
 
 def _require_free(path: Path, registry_path: Path | None, overwrite: bool) -> None:
-    if "\0" in str(path) or path.is_dir():
+    if path.is_dir():
         raise InputError(
             f"a report cannot be written to {quoted(path)}.", fix="name a file, such as report.html."
         )

@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import check_scoring
 
-from aner_db.errors import InputError, quoted
+from aner_db.arguments import column_names
+from aner_db.errors import InputError, quoted, warn
 from aner_db.sklearn.inputs import Inputs
 from aner_db.sklearn.inspection import cv_intents, estimators_in, kept_weights, learned, prepare_searches
 from aner_db.training.history import History, Intent
@@ -42,7 +43,9 @@ class Guarded:
             )
         self.estimator = estimator
         self.history = history
-        self._columns = columns if columns is None or isinstance(columns, str) else tuple(columns)
+        self._columns = (
+            columns if columns is None or isinstance(columns, str) else column_names(columns, "columns")
+        )
         self._fitted: tuple[Any, Inputs] | None = None
         self._recorded_weights: set[str] = set()
         if fitted_on is not None:
@@ -50,6 +53,7 @@ class Guarded:
                 self._columns = tuple(estimator.feature_names_in_)
             inputs = Inputs(require_view(fitted_on, "fitted_on"), estimator, self._columns)
             inputs.require_fitted_alike(estimator)
+            _warn_of_more_rows(estimator, len(fitted_on))
             history._record([*cv_intents(estimator, fitted_on), Intent("fit", fitted_on._seen())])
             self._keep(inputs)
 
@@ -111,6 +115,16 @@ class Guarded:
         if any(map(learned, estimators_in(self.estimator))):
             raise _unknown_rows("it was not fitted through this Guarded.")
         raise InputError("this estimator has not been fitted.", fix="call fit(view) first.")
+
+
+def _warn_of_more_rows(estimator: Any, declared: int) -> None:
+    for part in estimators_in(estimator):
+        if (seen := int(np.max(getattr(part, "n_samples_seen_", 0)))) > declared:
+            warn(
+                f"{type(part).__name__} has seen {seen:,} rows, and fitted_on declares only {declared:,}.",
+                fix="record the other rows with history.record_preprocessing(view), or fit it again.",
+            )
+            break
 
 
 def _unknown_rows(found: str) -> InputError:

@@ -16,6 +16,16 @@ def copy(database: Database, target: Path, *, overwrite: bool) -> None:
     source, engine = database.path, database.engine
     if source is None or not isinstance(engine, FileEngine):
         raise RegistryError("an in-memory registry has no file to back up.", fix="use aner_db.connect(path).")
+    try:
+        _require_free(source, target, overwrite)
+        with database.reading():
+            engine.detach()  # reading a file that this process has attached would drop DuckDB's lock on it
+            _write(source, target)
+    except OSError as error:
+        raise _unwritable(target, error) from error
+
+
+def _require_free(source: Path, target: Path, overwrite: bool) -> None:
     if target.exists() and target.samefile(source):
         raise InputError("a registry cannot be its own backup.", fix="choose another file.")
     if write_ahead_log(target).exists() or (target.exists() and not overwrite):
@@ -23,15 +33,18 @@ def copy(database: Database, target: Path, *, overwrite: bool) -> None:
             f"{quoted(target if target.exists() else write_ahead_log(target))} already exists.",
             fix="choose another file, or pass overwrite=True (--overwrite) if nothing has that one open.",
         )
-    with database.reading():
-        engine.detach()  # reading a file that this process has attached would drop DuckDB's lock on it
-        try:
-            with replacing(target) as temporary:
-                _copy_with_log(source, temporary)
-        except OSError as error:
-            raise RegistryError(
-                f"the backup {quoted(target)} could not be written.", found=cause(error)
-            ) from error
+
+
+def _write(source: Path, target: Path) -> None:
+    try:
+        with replacing(target) as temporary:
+            _copy_with_log(source, temporary)
+    except OSError as error:  # or the session would blame the registry
+        raise _unwritable(target, error) from error
+
+
+def _unwritable(target: Path, error: OSError) -> RegistryError:
+    return RegistryError(f"the backup {quoted(target)} could not be written.", found=cause(error))
 
 
 def _copy_with_log(source: Path, target: Path) -> None:

@@ -9,11 +9,13 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
 import duckdb
 
+from aner_db.arguments import file_path
 from aner_db.errors import InputError, RegistryError, quoted
 from aner_db.store.engines import Engine, FileEngine, MemoryEngine, OutdatedError, cause
 from aner_db.store.session import Session
@@ -21,6 +23,7 @@ from aner_db.store.session import Session
 # "private": in memory and out of the user's reach. "scratch": the same, and never committed to.
 Kind = Literal["file", "memory", "private", "scratch"]
 
+IN_MEMORY = ":memory:"
 _REFUSAL_MARK = "aner_db refuses: "
 
 
@@ -50,13 +53,14 @@ class Database:
     @classmethod
     def at(cls, path: object, *, read_only: bool = False, timeout: float = 30.0) -> Database:
         """A handle on a file. Nothing is opened or created until it is used."""
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in str(path):
-            raise InputError(f"a registry is a Registry or the path of a file, not {quoted(path)}.")
-        if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout >= 0:
+        file = file_path(path, "a registry that is no Registry")
+        if str(path) == IN_MEMORY:
+            raise InputError(
+                f"{quoted(IN_MEMORY)} names no file.", fix="for a registry in memory, pass connect()."
+            )
+        if isinstance(timeout, bool) or not isinstance(timeout, Real) or not float(timeout) >= 0:
             raise InputError(f"timeout must be a number of seconds from 0 up, not {quoted(timeout)}.")
-        return cls(
-            "file", Path(os.path.realpath(Path(path).expanduser())), read_only=read_only, timeout=timeout
-        )
+        return cls("file", Path(os.path.realpath(file)), read_only=read_only, timeout=float(timeout))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _revive, (self._token, self.kind, self.path, self.read_only, self.timeout)
@@ -104,9 +108,13 @@ class Database:
     def _turn(self) -> Iterator[tuple[Engine, float]]:
         """Exclude other threads and processes, and turn their failures into RegistryError."""
         engine, deadline = self.engine, time.monotonic() + self.timeout
-        if self.path and not self.path.exists() and (self.read_only or not self.path.parent.is_dir()):
-            missing = "file" if self.path.parent.is_dir() else "folder"
-            raise RegistryError(f"there is no registry at {quoted(self.path)}.", found=f"no such {missing}.")
+        # Unlike Path.exists, os.path.exists does not raise for a name that the system refuses.
+        if self.path and not os.path.exists(self.path):  # noqa: PTH110
+            missing = "file" if os.path.isdir(self.path.parent) else "folder"  # noqa: PTH112
+            if self.read_only or missing == "folder":
+                raise RegistryError(
+                    f"there is no registry at {quoted(self.path)}.", found=f"no such {missing}."
+                )
         # Threads that share an in-memory registry only ever wait for one operation at a time.
         patience = -1 if self.path is None or math.isinf(self.timeout) else self.timeout
         if not engine.turn.acquire(timeout=min(patience, threading.TIMEOUT_MAX)):

@@ -14,6 +14,7 @@ from aner_db.errors import RegistryError
 from aner_db.store.bitmaps import CodeLines, pack_codes, unpack_codes
 from aner_db.store.records import Annotation, KeyedRows, Load, Selection
 from aner_db.store.session import Session
+from aner_db.system import progress
 
 
 def damaged(found: str) -> RegistryError:
@@ -105,15 +106,16 @@ class Writer:
         with (
             session.staged("new_values", code=codes, text=annotation.texts, type=annotation.types),
             session.staged("new_rows", **lines._asdict()),
+            progress("Storing labels and keys", 3, "step") as bar,
         ):
-            session.rows(
-                "add_annotation",
-                id=annotation_id,
-                selection_id=selection_id,
-                fingerprint=annotation.fingerprint,
-            )
-            session.rows("add_annotation_values", id=annotation_id)
-            session.rows("add_annotation_rows", id=annotation_id)
+            header = {"selection_id": selection_id, "fingerprint": annotation.fingerprint}
+            for query, more in (
+                ("add_annotation", header),
+                ("add_annotation_values", {}),
+                ("add_annotation_rows", {}),
+            ):
+                session.rows(query, id=annotation_id, **more)
+                bar.update()
         return annotation_id
 
     def datasets(self, datasets: Sequence[KeyedRows]) -> list[int]:

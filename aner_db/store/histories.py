@@ -86,6 +86,8 @@ def append(
             _add_metrics(session, change.history_id, uses)
             if change.lines and not restoring:  # before the commit, so a warning made an error stores nothing
                 use_messages.warn_about(session, change.identity.name, change.steps, change.lines)
+            for line in change.replayed:
+                use_messages.warn_of_replay(session, change.identity.name, change.steps, line)
             return change.identity, change.stored
     except RefusalError:
         # The refusal ended the transaction, so stage the rows again to ask why.
@@ -113,6 +115,7 @@ class _Change:
         self.steps = session.records("steps", id=self.history_id)
         self.lines: list[dict[str, Any]] = []
         self.stored: list[StoredUse] = []
+        self.replayed: list[dict[str, Any]] = []  # stored uses that were asked for again by their key
         if restoring:
             self._require_prefix(uses)
 
@@ -137,6 +140,8 @@ class _Change:
                     "other rows or other keys.",
                     fix="give each use its own key.",
                 )
+            if line["uid"] != use.uid:
+                self.replayed.append(line)
             self.stored.append(StoredUse(line["uid"], line["step"]))
 
     def _new_line(self, use: UseRecord, dataset_id: int) -> dict[str, Any]:

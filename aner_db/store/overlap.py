@@ -26,7 +26,9 @@ class Touched(NamedTuple):
     by_group: np.ndarray = _NO_ROWS
 
     def same_rows(self) -> np.ndarray:
-        return self.by_row if len(self.by_row) else self.by_id  # a pair is compared by one or the other
+        if len(self.by_row) and len(self.by_id):
+            return np.union1d(self.by_row, self.by_id)
+        return self.by_row if len(self.by_row) else self.by_id
 
 
 def _lists(pairs: Iterable[Pair]) -> dict[str, list[int]]:
@@ -103,7 +105,7 @@ def warn_of_blind_spots(
             warn(
                 f"{' and '.join(names((a, b)))} come from different sources with neither ids nor groups, "
                 "so they cannot be compared.",
-                fix="load both with id= or groups=, or vouch for them with role= when loading each.",
+                fix="load both with id= or groups= (--id, --groups), or in Python vouch for each with role=.",
             )
             break
     suspects = [(a, b) for a, b, _, other_keys in comparisons if other_keys]
@@ -111,7 +113,7 @@ def warn_of_blind_spots(
     for a, b, link, a_text, a_type, b_text, b_type in lookalikes[:1]:
         first, second = names((a, b))
         warn(
-            f"{link}s that differ only by type, letter case or the spelling of a number count as "
+            f"{link}s that differ only by type, letter case, spacing or the spelling of a number count as "
             "different keys.",
             found=f"{quoted(key_value(a_text, a_type))} in {first} and "
             f"{quoted(key_value(b_text, b_type))} in {second}.",

@@ -11,6 +11,7 @@ from aner_db.store.session import Session
 
 Line = Mapping[str, Any]
 
+_CHANGES = ("fit", "preprocessing", "cv", "selection")
 _DONE = {
     "fit": "was fitted on",
     "preprocessing": "fitted its preprocessing on",
@@ -87,8 +88,26 @@ def warn_about(session: Session, history: str, steps: Sequence[Line], new: Seque
             _warn_of_selection_elsewhere(session, line)
 
 
+def warn_of_replay(session: Session, history: str, steps: Sequence[Line], line: Line) -> None:
+    """A key makes a rerun harmless. After work that has no key, the score is no longer the one recorded."""
+    since = [
+        later for later in steps[line["step"] :] if later["key"] is None and later["purpose"] in _CHANGES
+    ]
+    if line["purpose"] == "selection":  # validating again is normal, unless those rows were learnt from
+        since = [later for later in since if later["purpose"] in ("fit", "preprocessing")]
+        shared = overlap.touched(session, [(line["dataset_id"], later["dataset_id"]) for later in since])
+        since = [later for later in since if (line["dataset_id"], later["dataset_id"]) in shared]
+    if since and line["purpose"] in ("selection", "test"):
+        warn(
+            f"the key {quoted(line['key'])} stands for an earlier score, "
+            f"and {quoted(history)} has changed since.",
+            found=f"{_step(line)}, then {_step(since[-1])}.",
+            fix="give a new score a new key; to make a whole script repeatable, give every use a key.",
+        )
+
+
 def _warn_of_retest(session: Session, history: str, before: Sequence[Line], test: Line) -> None:
-    changes = [line for line in before if line["purpose"] not in ("test", "reserve")]
+    changes = [line for line in before if line["purpose"] in _CHANGES]
     tests = [line for line in before[: changes[-1]["step"]] if line["purpose"] == "test"] if changes else []
     if not tests:
         return

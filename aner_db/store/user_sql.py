@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import duckdb
 import pyarrow as pa
 
@@ -14,18 +16,29 @@ _STORAGE_FAILURES = (duckdb.FatalException, duckdb.InternalException, duckdb.Ser
 def run(database: Database, text: str, parameters: object) -> pa.Table:
     if not isinstance(text, str):
         raise InputError(f"a query is a string, not {quoted(text)}.")
+    if not isinstance(_plain(parameters), list | dict | None):
+        raise InputError(f"parameters must be a list for ?, or a dict for $name, not {quoted(parameters)}.")
     with database.reading() as session, session.connection.cursor() as cursor:
         cursor.execute(
             f"USE {database.engine.catalog}; SET enable_progress_bar = false; BEGIN TRANSACTION READ ONLY"
         )
         try:
             _require_reading(cursor, text)
-            return cursor.sql(text, params=parameters).to_arrow_table()
+            return cursor.sql(text, params=_plain(parameters)).to_arrow_table()
         except _STORAGE_FAILURES:
             raise
         except (duckdb.Error, OSError) as error:  # Arrow reports a failure in mid-stream as OSError
             lines = "\n    ".join(printable(line) for line in str(error).splitlines() if line)
             raise InputError("the query failed.", found=lines) from error
+
+
+def _plain(parameters: object) -> object:
+    """DuckDB binds Python's values, but not NumPy's, such as the row IDs of a view."""
+    if isinstance(parameters, Mapping):
+        return {name: _plain(value) for name, value in parameters.items()}
+    if isinstance(parameters, list | tuple):
+        return [_plain(value) for value in parameters]
+    return parameters.tolist() if hasattr(parameters, "tolist") else parameters
 
 
 def _require_reading(cursor: duckdb.DuckDBPyConnection, text: str) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aner_db.arguments import file_path
 from aner_db.errors import InputError, quoted
 from aner_db.store.records import HistoryRecord
 from aner_db.system import replacing
@@ -33,12 +34,7 @@ class Checkpoint(NamedTuple):
 
 def checked_path(path: object) -> Path:
     """Absolute and without links, as a registry's path is."""
-    try:
-        if isinstance(path, str | os.PathLike) and os.fspath(path):
-            return Path(os.path.realpath(Path(path).expanduser()))
-    except (OSError, RuntimeError, TypeError, ValueError):
-        pass
-    raise InputError(f"a checkpoint is named by the path of a file, not {quoted(path)}.")
+    return Path(os.path.realpath(file_path(path, "a checkpoint")))
 
 
 def write(path: Path, checkpoint: Checkpoint) -> None:
@@ -46,6 +42,10 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
     try:
         if path.exists() and not path.is_file():
             raise OSError("it is a folder or a device")
+        if _is_precious(path, checkpoint):
+            raise InputError(
+                f"{quoted(path)} is a database or the model's data.", fix="save under another name."
+            )
         with replacing(path) as temporary, temporary.open("wb") as file:
             file.writelines(pieces)
     except OSError as error:
@@ -54,6 +54,17 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
             found=f"{error.strerror or error}.",
             fix="name a file in a folder that exists, is writable and has room.",
         ) from error
+
+
+def _is_precious(path: Path, checkpoint: Checkpoint) -> bool:
+    if not path.exists():
+        return False
+    files = [Path(seen.load.path) for seen, _ in checkpoint.state.trained_on if seen.load and seen.load.path]
+    # The sidecar is asked first, since opening a registry that this process holds would drop its lock.
+    if path in map(Path.resolve, files) or path.with_name(path.name + ".lock").exists():
+        return True
+    with path.open("rb") as file:
+        return file.read(12)[8:] == b"DUCK"
 
 
 def read(path: Path) -> Checkpoint:

@@ -121,9 +121,11 @@ def _unchecked(splits: Mapping[str, int], history_limits: list[Line]) -> dict[st
     if not splits["with_classes"]:
         reasons["classes"] = "no split here has a label"
     if without_groups:
-        reasons["shared_groups"] = "no groups were given, and they are never guessed"
+        reasons["shared_groups"] = "no groups were given that can be compared, and they are never guessed"
     if 0 < without_groups < subjects:
-        reasons["shared_groups"] = f"{without_groups:,} of {subjects:,} have no groups; the others share none"
+        reasons["shared_groups"] = (
+            f"{without_groups:,} of {subjects:,} have no groups to compare; the others share none"
+        )
     if blind := [history["name"] for history in compared if history["blind"]]:
         reasons["shared_rows"] = f"{listed(blind, 3)} used sources with no keys to compare; the rest passed"
     if joined := [history["name"] for history in history_limits if history["joins_parents"]]:

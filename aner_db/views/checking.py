@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
 
-from aner_db.arguments import flag
+from aner_db.arguments import column_names, flag
 from aner_db.errors import InputError, LeakageError, counted, listed, quoted
 from aner_db.sources import row_digests
 from aner_db.store import overlap
@@ -195,8 +195,8 @@ def _shared_groups(
 def _duplicate_columns(views: Mapping[str, Dataset], duplicates: Any) -> list[list[str]]:
     """The columns to compare, as each view's source spells them. Empty if duplicates were not asked for."""
     sources = [view._context.origin for view in views.values()]
-    if isinstance(duplicates, str | list | tuple):
-        names = [duplicates] if isinstance(duplicates, str) else list(duplicates)
+    if isinstance(duplicates, Iterable):
+        names = list(column_names(duplicates, "duplicates"))
     elif flag(duplicates, "duplicates"):
         set_aside = {name.casefold() for view in views.values() for name in view._context.columns.set_aside()}
         everywhere = set.intersection(*({name.casefold() for name in s.source.column_names} for s in sources))

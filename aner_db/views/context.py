@@ -21,7 +21,7 @@ ROLES = ("unassigned", "train", "validation", "test")
 HELD_OUT = ("validation", "test")
 
 
-class Origin:
+class LazySource:
     """A source that is known by its digest, and is read from a remembered file when first needed."""
 
     def __init__(
@@ -91,7 +91,7 @@ class Columns:
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    origin: Origin
+    origin: LazySource
     database: Database
     columns: Columns
     role: str
@@ -103,6 +103,7 @@ class Context:
     test_is_separate: bool = False
     catalogue: str | None = None  # "iris" or "wine", which have a pinned split
     name: str | None = None  # such as "main/train"
+    held_out: tuple[str, ...] = ()  # fingerprints of the parts that enclosing splits keep from this view
     lineage: Mapping[str, Any] = field(default_factory=dict)
 
     @cached_property
@@ -133,6 +134,7 @@ class Context:
             "role": self.role,
             "role_declared": self.role_declared,
             "test_is_separate": self.test_is_separate,
+            "held_out": self.held_out,
             "view_name": self.name,
             "parent": self.name,
         }

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike
 
+from aner_db.arguments import column_names
 from aner_db.errors import InputError, RoleError, counted, listed, printable, quoted
 from aner_db.sources import keys_from_values
 from aner_db.store.records import Annotation, KeyedRows, SeenRows, Selection
@@ -273,8 +274,9 @@ class Dataset:
 
     def _chosen_features(self, names: Sequence[str] | None) -> tuple[str, ...]:
         own = self._context.feature_names
-        if names is None or names is own:
+        if names is None or (isinstance(names, tuple) and names == own):
             return own
+        names = column_names(names, "names")
         if missing := sorted(set(names) - set(own), key=str):
             raise InputError(
                 f"this view lacks {counted(len(missing), 'feature')}: {listed(missing)}.",

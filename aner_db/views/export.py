@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -28,10 +29,16 @@ _PART_FILE = re.compile(r"(train|validation|test|fold_\d+)(\.\w+){1,2}")
 
 def files_in_the_way(folder: Path, view: Dataset, parts: Iterable[str], overwrite: bool) -> list[Path]:
     """What an export of the named parts would replace, or remove as left over from an earlier export."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{quoted(folder)} is a file, and an export needs a folder.")
+    try:
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{quoted(nearest)} is a file, and an export needs a folder.")
+        if not os.access(nearest, os.W_OK):
+            raise PermissionError(f"{nearest} is read-only")
+        present = sorted(folder.iterdir()) if nearest is folder else []
+    except OSError as error:
+        raise _unwritable(folder, error) from error
     source = view._context.origin.source
-    present = sorted(folder.iterdir()) if folder.exists() else []
     ours = {MEMBERSHIPS, MANIFEST, *_earlier_parts(folder), *(_file_name(part, view) for part in parts)}
     found = [path for path in present if path.name in ours]
     if source.path and (
@@ -91,14 +98,16 @@ def write(split: Split, folder: Path, overwrite: bool) -> list[Path]:
         for stale in set(replaced) - set(written):
             stale.unlink()
     except OSError as error:
-        raise InputError(
-            f"the export to {quoted(folder)} could not be written.", found=quoted(error)
-        ) from error
+        raise _unwritable(folder, error) from error
     return written
 
 
+def _unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(f"the export to {quoted(folder)} could not be written.", found=quoted(error))
+
+
 def _memberships(view: Dataset, parts: tuple[Part, ...]) -> pa.Table:
-    rows, ids = view._selection.row_ids(), view._context.ids
+    rows, ids, groups = view._selection.row_ids(), view._context.ids, view._context.groups
     numbers = np.empty(len(rows), np.int32)
     for number, part in enumerate(parts):
         numbers[np.searchsorted(rows, part.selection.row_ids())] = number
@@ -110,6 +119,7 @@ def _memberships(view: Dataset, parts: tuple[Part, ...]) -> pa.Table:
             "role": pa.array([part.role for part in parts]).take(numbers),
             "fold": pa.array([part.fold for part in parts], pa.int32()).take(numbers),
             "id_type": nothing if ids is None else pa.array(KEY_TYPES).take(ids.types[ids.codes_at(rows)]),
+            "group_key": nothing if groups is None else keys_column(groups, rows),
         }
     )
 
@@ -128,6 +138,7 @@ def _manifest(split: Split, names: list[str]) -> dict[str, Any]:
             "groups": columns.groups,
             "id": columns.id,
         },
+        "namespace": view._context.namespace or None,
         "memberships": MEMBERSHIPS,
         "parts": [
             {

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from aner_db import selection
@@ -10,6 +12,7 @@ from aner_db.store import overlap
 from aner_db.store import splits as stored_splits
 from aner_db.store.datasets import Writer
 from aner_db.store.records import part_name
+from aner_db.store.session import Session
 from aner_db.views.context import keys_at
 from aner_db.views.dataset import Dataset, require_view
 from aner_db.views.splitting import PART_ROLES, AnySplit, Request
@@ -18,7 +21,8 @@ from aner_db.views.splitting import PART_ROLES, AnySplit, Request
 def extend(split: AnySplit, grown: Dataset, name: str | None, stratify: bool | str | None) -> AnySplit:
     header, old = split._header, split.view()
     _require_same_keys(old, require_view(grown, "the grown table"), header.name)
-    grown = grown._with(database=split._database)
+    held_out = tuple(dict.fromkeys((*old._context.held_out, *grown._context.held_out)))
+    grown = _without_split_column(split, grown._with(database=split._database, held_out=held_out))
     request = Request(
         grown, name, header.seed, header.validation, header.test, header.fold_count, extends=header.name
     )
@@ -26,6 +30,7 @@ def extend(split: AnySplit, grown: Dataset, name: str | None, stratify: bool | s
 
     known, kept_rows = _known_parts(split, request)
     request.details = {
+        **{key: value for key, value in header.details.items() if key == "adopted_column"},
         "parent": header.name,
         "rows_added": len(grown) - kept_rows,
         "rows_removed": len(old) - kept_rows,
@@ -34,6 +39,20 @@ def extend(split: AnySplit, grown: Dataset, name: str | None, stratify: bool | s
     shares = header.fold_count or (header.validation, header.test)
     assignment = selection.extend_assignment(known, shares, **arguments)
     return request.store(type(split), selection.EXTEND_ALGORITHM, assignment)
+
+
+def _without_split_column(split: AnySplit, grown: Dataset) -> Dataset:
+    """The column that a split was adopted from is neither followed nor a feature."""
+    column, columns = split._header.details.get("adopted_column"), grown._context.columns
+    if column is None or column not in grown._context.origin.source.column_names:
+        return grown
+    if column not in columns.exclude:
+        warn(
+            f"extend places the new rows itself, whatever column {quoted(column)} says of them.",
+            fix="to follow the column, adopt() the grown table; "
+            f"else load it with exclude=[{quoted(column)}].",
+        )
+    return grown._with(columns=replace(columns, exclude=(*columns.exclude, column)))
 
 
 def _require_same_keys(old: Dataset, grown: Dataset, name: str) -> None:
@@ -62,10 +81,18 @@ def _known_parts(split: AnySplit, request: Request) -> tuple[np.ndarray, int]:
         lookalikes = overlap.warn_of_blind_spots(
             session, [(old_id, grown_id)], lambda _: names, lambda _: False
         )
+        _refuse_held_out_rows(session, split, request, grown_id)
         ancestors = session.rows("ancestor_parts", id=stored_splits.split_id(session, split.name))
         shared = overlap.touched(session, [(a, grown_id) for a in (old_id, *(line[2] for line in ancestors))])
 
-    kept_rows = len(shared.get((old_id, grown_id), overlap.Touched()).same_rows())
+    kept = shared.get((old_id, grown_id), overlap.Touched())
+    kept_rows = len(kept.same_rows())
+    if request.group_aware and len(regrouped := np.setdiff1d(kept.same_rows(), kept.by_group)):
+        warn(
+            f"{counted(len(regrouped), 'known row')} now belong to groups that the split has never seen.",
+            found=f"row IDs {listed(regrouped[:6].tolist())}.",
+            fix="check that groups= names the same key as before, or new rows will not join their group.",
+        )
     if kept_rows == 0:
         headline = f"no id of the grown table is in the split {quoted(split.name)}."
         fix = "pass the whole table, old rows included, with its ids spelled and typed as before."
@@ -89,6 +116,24 @@ def _known_parts(split: AnySplit, request: Request) -> tuple[np.ndarray, int]:
     if len(torn := np.flatnonzero(lowest < highest)):
         _raise_torn(request, rows[torn], int(lowest[torn[0]]), int(highest[torn[0]]))
     return highest, kept_rows
+
+
+def _refuse_held_out_rows(session: Session, split: AnySplit, request: Request, grown_id: int) -> None:
+    """A nested split must not take in, as new rows, those that the splits around it hold out."""
+    enclosing = session.rows("enclosing_parts", fingerprints=list(request.view._context.held_out))
+    shared = overlap.touched(session, [(line[0], grown_id) for line in enclosing]) if enclosing else {}
+    for dataset_id, name, part, group_aware in enclosing:
+        touched = shared.get((dataset_id, grown_id), overlap.Touched())
+        touched = touched if group_aware else overlap.Touched(touched.by_row, touched.by_id)
+        if any(map(len, touched)):
+            amount, culprits = overlap.describe(session, grown_id, touched)
+            raise LeakageError(
+                f"{quoted(split.name)} lies inside {quoted(name)}, and the grown table shares {amount} "
+                f"with what that holds out as {part}.",
+                found=culprits,
+                fix="extend the outer split first, then pass its part: "
+                "inner.extend(outer.extend(grown).train()).",
+            )
 
 
 def _of_group(extreme: np.ufunc, codes: np.ndarray, values: np.ndarray) -> np.ndarray:

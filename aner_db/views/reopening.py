@@ -17,7 +17,7 @@ from aner_db.store import splits as stored_splits
 from aner_db.store.database import Database
 from aner_db.store.datasets import known_files
 from aner_db.store.records import SplitHeader
-from aner_db.views.context import Columns, Context, Origin, require_same_source
+from aner_db.views.context import Columns, Context, LazySource, require_same_source
 from aner_db.views.dataset import Dataset
 from aner_db.views.splits import DatasetSplit, Folds, Members, Partition
 
@@ -86,7 +86,7 @@ def _read_members(
     eligible, details = contents.eligible, header.details
     rows = eligible.selection
     context = Context(
-        Origin(rows.source_sha256, rows.source_rows, limits, source=source, files=files),
+        LazySource(rows.source_sha256, rows.source_rows, limits, source=source, files=files),
         database,
         columns,
         details["role"],
@@ -97,5 +97,6 @@ def _read_members(
         details["role_declared"],
         details["test_is_separate"],
         name=details["view_name"],
+        held_out=tuple(details["held_out"]),
     )
     return Dataset(context, rows.row_ids(), rows), contents.parts

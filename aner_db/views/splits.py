@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from aner_db.arguments import place
+from aner_db.arguments import file_path, flag, place
 from aner_db.errors import RoleError, counted, printable, quoted
 from aner_db.store.database import Database
 from aner_db.store.records import Part, Selection, SplitHeader, part_name
@@ -66,7 +66,7 @@ class Split:
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Write each part in the source's format, with a table of memberships and a manifest."""
-        return export.write(self, Path(folder), overwrite)
+        return export.write(self, file_path(folder, "the folder of an export"), flag(overwrite, "overwrite"))
 
     def __repr__(self) -> str:
         view, parts = self._read()
@@ -101,9 +101,18 @@ class Split:
             **{key: header.details[key] for key in _CARRIED_DETAILS if key in header.details},
         }
 
-    def _view_of(self, selection: Selection, role: str, title: str, **lineage: Any) -> Dataset:
-        name = f"{self.name}/{title}"
-        return self.view()._with(selection, role=role, name=name, lineage={**self._lineage(), **lineage})
+    def _view_of(
+        self, selection: Selection, role: str, title: str, held_out: Iterable[Selection], **lineage: Any
+    ) -> Dataset:
+        parent = self.view()
+        return parent._with(
+            selection,
+            role=role,
+            role_declared=parent._context.role_declared and role != "test",  # only train was vouched for
+            name=f"{self.name}/{title}",
+            held_out=(*parent._context.held_out, *(rows.fingerprint for rows in held_out)),
+            lineage={**self._lineage(), **lineage},
+        )
 
     def _selection_of(self, role: str) -> Selection:
         for part in self._read()[1]:
@@ -111,7 +120,7 @@ class Split:
                 return part.selection
         raise RoleError(
             f"the split {quoted(self.name)} has no {role} part.",
-            fix=f"make a split with {role}= above 0.",
+            fix=f"make a partition with {role}= above 0.",
         )
 
 
@@ -119,10 +128,17 @@ class HoldOut(Split):
     """A split whose parts are known by their roles."""
 
     def train(self) -> Dataset:
-        return self._view_of(self._selection_of("train"), "train", "train")
+        return self._part("train")
+
+    def validation(self) -> Dataset:
+        return self._part("validation")
 
     def test(self) -> Dataset:
-        return self._view_of(self._selection_of("test"), "test", "test")
+        return self._part("test")
+
+    def _part(self, role: str) -> Dataset:
+        held_out = [part.selection for part in self._read()[1] if part.role not in ("train", role)]
+        return self._view_of(self._selection_of(role), role, role, held_out)
 
 
 class DatasetSplit(HoldOut):
@@ -136,16 +152,12 @@ class Partition(HoldOut):
 
     kind = "partition"
 
-    def validation(self) -> Dataset:
-        return self._view_of(self._selection_of("validation"), "validation", "validation")
-
     def train_and_validation(self) -> Dataset:
         """Both parts with the role train, for the refit before the final test."""
         self._selection_of("validation")
-        rows = self.view()._selection
-        if self._header.test:
-            rows = rows.without(self._selection_of("test"))
-        return self._view_of(rows, "train", "train_and_validation", derived="train_and_validation")
+        rows, held_out = self.view()._selection, [self._selection_of("test")] if self._header.test else []
+        rows = rows.without(held_out[0]) if held_out else rows
+        return self._view_of(rows, "train", "train_and_validation", held_out, derived="train_and_validation")
 
 
 class Fold:
@@ -165,7 +177,8 @@ class Fold:
         return self._folds._read()[1][self.index].selection
 
     def _view(self, selection: Selection, role: str) -> Dataset:
-        return self._folds._view_of(selection, role, f"{part_name(self.index, role)}/{role}", fold=self.index)
+        title, held_out = f"{part_name(self.index, role)}/{role}", [self._validated()] * (role == "train")
+        return self._folds._view_of(selection, role, title, held_out, fold=self.index)
 
     def __repr__(self) -> str:
         validated = self._validated().row_count

@@ -11,7 +11,7 @@ import numpy as np
 
 from aner_db import selection
 from aner_db.arguments import flag, name_text
-from aner_db.errors import InputError, RoleError, quoted
+from aner_db.errors import InputError, RoleError, printable, quoted, warn
 from aner_db.sources import catalogue_test_rows
 from aner_db.store import splits as stored_splits
 from aner_db.store.datasets import Writer
@@ -131,6 +131,8 @@ class Request:
                     writer.load(self.eligible.selection, load, database.path)
                 if stored is None:
                     stored_splits.add(writer, header, contents)
+        if stored and self.name:
+            _warn_of_other_columns(stored, header)
         return kind(database, stored or header, (self.view, contents.parts))
 
     def _header(self, kind: str, algorithm: str, contents: SplitContents) -> SplitHeader:
@@ -151,6 +153,19 @@ class Request:
         details = {**self.view._context.to_details(), "stratify": self.stratify, **self.details}
         name = self.name or f"{kind}-{request[:10]}"
         return SplitHeader(name=name, request=request, fingerprint=fingerprint, details=details, **settings)
+
+
+def _warn_of_other_columns(stored: SplitHeader, asked: SplitHeader) -> None:
+    """They change no membership, so the request is the same, but a reopened split gives the stored ones."""
+    for option in ("target", "features", "exclude"):
+        was, now = (json.dumps(header.details["columns"][option]) for header in (stored, asked))
+        if was != now:
+            warn(
+                f"the split {quoted(stored.name)} was stored with another {option}=, "
+                "which reopening it will use.",
+                found=printable(f"{was} then, and {now} now."),
+                fix="store this one under another name.",
+            )
 
 
 def partition(

@@ -27,7 +27,11 @@ def strata_of(
     """The settled `stratify`, and the strata. `shares` are the fractions of the requested parts."""
     context = view._context
     if not isinstance(stratify, str):
-        wanted = context.labels is not None if stratify is None else flag(stratify, "stratify")
+        wanted = (
+            context.labels is not None
+            if stratify is None
+            else flag(stratify, "stratify, unless it names a column,")
+        )
         if wanted and context.labels is None:
             raise InputError(
                 "stratify=True needs a label, and this view has none.",

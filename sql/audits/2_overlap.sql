@@ -10,12 +10,13 @@ JOIN datasets x ON x.dataset_id = p.a
 JOIN datasets y ON y.dataset_id = p.b;
 
 -- key_links: one line for each kind of key by which a pair can be compared.
--- Within one source the row IDs already say all that the ids could.
+-- Within one source, groups compare whatever the namespace, and one set of ids adds nothing to the row IDs.
 CREATE OR REPLACE MACRO key_links(pairs) AS TABLE
 SELECT a, b, a_selection, b_selection, link,
     if(link = 'group', a_groups, a_ids) AS a_keys, if(link = 'group', b_groups, b_ids) AS b_keys
 FROM sides(pairs), (VALUES ('group'), ('id')) kinds(link)
-WHERE a_keys IS NOT NULL AND b_keys IS NOT NULL AND if(same_source, link = 'group', same_namespace);
+WHERE a_keys IS NOT NULL AND b_keys IS NOT NULL
+    AND if(link = 'group', same_source OR same_namespace, same_namespace AND a_keys <> b_keys);
 
 -- touched_rows: the rows of b that are in a (link 'row'), or share an id or a group with a row of a,
 -- as words of a bitmap. No lines is a pass. The keys of a are traced once through each annotation

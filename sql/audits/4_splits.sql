@@ -24,7 +24,7 @@ SELECT split_id, 'distinct_roles' AS check_name, part AS culprit,
         || if(count(requested.part) = 0, 'not ', '') || 'requested' AS detail
 FROM requested FULL JOIN stored USING (split_id, part)
 GROUP BY split_id, part
-HAVING count(stored.role) <> 1 OR count(requested.part) <> 1 OR bool_or(fold IS NOT NULL AND role <> 'validation')
+HAVING count(*) > 1 OR count(stored.role) <> count(requested.part) OR bool_or(fold IS NOT NULL AND role <> 'validation')
 UNION ALL
 SELECT split_id, 'schema', part, part || ' does not have the source and keys of its split'
 FROM stored p JOIN chosen s USING (split_id)

@@ -45,7 +45,8 @@ WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(name = $name, true)),
 steps AS MATERIALIZED (SELECT *, true AS is_new FROM uses SEMI JOIN chosen USING (history_id)),
 rivals AS MATERIALIZED (FROM rival_uses('steps')),
 compared AS (
-    SELECT history_id, count(*) AS pairs, count(*) FILTER (a_groups IS NULL OR b_groups IS NULL) AS without_groups,
+    SELECT history_id, count(*) AS pairs,
+        count(*) FILTER ((a, b) NOT IN (SELECT (a, b) FROM key_links('rivals') WHERE link = 'group')) AS without_groups,
         count(*) FILTER (NOT same_source AND (a, b) NOT IN (SELECT (a, b) FROM key_links('rivals'))) AS blind
     FROM rivals JOIN sides('rivals') USING (a, b) GROUP BY ALL
 ),

@@ -10,14 +10,22 @@ SELECT a, b, list_position(['row', 'id', 'group'], link) - 1 AS link, word, bits
 FROM touched_rows('compared_pairs') ORDER BY a, b, link, word;
 
 -- lookalikes: for each pair and kind of key, one case of two keys that do not match, yet differ only by
--- type, letter case, leading zeros or a final ".0". One annotation is never compared with itself.
+-- type, letter case, width, spaces at the ends, leading zeros or a final ".0". Within one annotation,
+-- loading has warned already.
 WITH compared_pairs AS (SELECT unnest($a::INTEGER[]) AS a, unnest($b::INTEGER[]) AS b),
 links AS MATERIALIZED (FROM key_links('compared_pairs') WHERE a_keys <> b_keys),
 routes AS (SELECT DISTINCT a_keys, b_keys FROM links),
 keys AS (SELECT unnest([a_keys, b_keys]) AS annotation_id FROM routes),
-folded AS NOT MATERIALIZED (
-    SELECT *, ltrim(lower(if(suffix(text, '.0'), text[:-3], text)), '0') AS plain FROM values_of('keys')
+wide AS (
+    SELECT string_agg(chr((code + 65248)::INTEGER), '' ORDER BY code) || chr(160) || chr(8239) || chr(12288) AS wide,
+        string_agg(chr(code::INTEGER), '' ORDER BY code) || '   ' AS narrow
+    FROM range(33, 127) ascii(code)
 ),
+narrowed AS NOT MATERIALIZED (
+    SELECT v.*, trim(lower(if(strlen(text) = length(text), text, translate(text, wide, narrow))), E' \t\r\n') AS bare
+    FROM values_of('keys') v, wide
+),
+folded AS NOT MATERIALIZED (SELECT *, ltrim(if(suffix(bare, '.0'), bare[:-3], bare), '0') AS plain FROM narrowed),
 similar_keys AS MATERIALIZED (
     SELECT a_keys, b_keys, x.code AS a_code, y.code AS b_code,
         x.text AS a_text, x.type AS a_type, y.text AS b_text, y.type AS b_type
@@ -48,5 +56,5 @@ SELECT count(*), min((code, text, type), 10) FROM values_of('keys') JOIN found U
 -- comparisons: whether nothing can compare a pair, and whether its keys come from different annotations.
 WITH compared_pairs AS (SELECT unnest($a::INTEGER[]) AS a, unnest($b::INTEGER[]) AS b)
 SELECT a, b, NOT same_source AND coalesce(a_groups, b_groups, a_ids, b_ids) IS NULL AS blind,
-    coalesce(a_groups <> b_groups OR (a_ids <> b_ids AND NOT same_source), false) AS other_keys
+    coalesce(a_groups <> b_groups OR a_ids <> b_ids, false) AS other_keys
 FROM sides('compared_pairs') ORDER BY a, b;

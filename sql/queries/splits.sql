@@ -30,3 +30,8 @@ WITH RECURSIVE ancestors(split_id) AS (
     SELECT $id::INTEGER UNION SELECT extends_id FROM splits JOIN ancestors USING (split_id) WHERE extends_id IS NOT NULL
 )
 SELECT fold, role, dataset_id FROM parts WHERE split_id IN (FROM ancestors) ORDER BY split_id;
+
+-- enclosing_parts: the stored held-out parts that have these fingerprints.
+SELECT p.dataset_id, name, part_name(fold, role), group_aware
+FROM parts p JOIN splits USING (split_id) JOIN datasets d ON d.dataset_id = p.dataset_id JOIN selections USING (selection_id)
+WHERE role <> 'train' AND list_contains($fingerprints::VARCHAR[], selections.fingerprint) ORDER BY split_id;

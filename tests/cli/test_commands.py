@@ -153,6 +153,8 @@ def test_check(run, tmp_path):
         ("split visits.csv --test 0.2 --seed 1 --limit rows", "joined by ="),
         ("split visits.csv --test 0.2 --seed 1 --exclude age,nope", '"nope"'),
         ("split visits.csv --test 0.2 --seed 1 --out visits.csv", "is a file"),
+        ("split visits.csv --test 0.2 --seed 1 --out visits.csv/below", "is a file"),
+        ("split visits.csv --test 0.2 --seed 1 --features 'a\nb'", "no column"),
         ("split visits.csv --test 0.2 --seed 1 --overwrite", "no effect"),
         ("split visits.csv --test 0.2 --seed 1 --registry no/such.db", "no such folder"),
         ("check visits.csv", "either"),
@@ -176,6 +178,7 @@ def test_unknown_names_and_writing_queries(run):
         "audit aner.duckdb nope",
         "export aner.duckdb nope --out o",
         "sql aner.duckdb 'DELETE FROM uses'",
+        "sql aner.duckdb 'SELECT 1 AS a, 2 AS a' --json",
     ):
         assert run(command).status == 2
 

@@ -246,3 +246,12 @@ def test_nested_grouped_search_on_parkinsons(real_data):
     assert db.audit().ok
     with pytest.raises(ad.InputError, match="not that of the folds' view"):
         clone(final.estimator).fit(parts.train().features()[::-1], parts.train().labels()[::-1])
+
+
+def test_fitted_on_warns_of_a_step_that_saw_more_rows(visits, parts, db):
+    train, scaler = parts.train(), FrozenEstimator(StandardScaler().fit(visits.features()))
+    pipeline = make_pipeline(scaler, LogisticRegression()).fit(
+        train.features(), train.classes()[train.labels()]
+    )
+    with pytest.warns(ad.LeakageWarning, match="has seen 240 rows, and fitted_on declares only 144"):
+        Guarded(pipeline, db.history("model"), fitted_on=train)

@@ -163,7 +163,7 @@ def test_reopening_with_parents_adds_only_what_they_saw_since(parts, visits, db)
 def test_the_same_key_gives_the_same_use(parts, db):
     history = db.history("model")
     use = history.record_selection(parts.validation(), key="tune")
-    history.record_fit(parts.train_and_validation())
+    history.record_fit(parts.train_and_validation(), key="refit")
     assert ad.connect(db.path).history("model").record_selection(parts.validation(), key="tune") == use
     for record in (
         lambda: history.record_fit(parts.train(), key="tune"),
@@ -243,3 +243,18 @@ def test_test_uses_finds_an_overlap_wherever_it_is(db):
     for row in (0, 1, 996, 997, 998):  # 1 and 997 are test rows, and 998 shares its group with one
         db.history(f"row {row}").record_fit(data.select([row]))
     assert lines(db, "SELECT times_fitted FROM test_uses") == [(4,)]
+
+
+def test_a_key_does_not_hide_a_new_score(parts, db):
+    history = db.history("model")
+    scores = [
+        lambda: history.record_selection(parts.validation(), key="validation"),
+        lambda: history.record_test(parts.test(), key="test"),
+    ]
+    first = [score() for score in scores]
+    history.record_fit(parts.train())
+    assert scores[0]() == first[0]
+    history.record_fit(parts.train_and_validation())
+    for score, use in zip(scores, first, strict=True):
+        with pytest.warns(ad.LeakageWarning, match="stands for an earlier score"):
+            assert score() == use

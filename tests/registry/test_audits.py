@@ -186,11 +186,30 @@ def test_two_groups_swapped_between_parts_keep_all_counts_but_not_their_fingerpr
 
 
 def test_a_row_given_to_another_group_of_its_part(tamper, main):
-    codes = f"(SELECT code FROM annotation_values WHERE annotation_id = {GROUPS} AND text = '{main.train().groups()[-1]}')"
+    codes = (
+        f"(SELECT code FROM annotation_values WHERE annotation_id = {GROUPS} AND text = "
+        f"'{main.train().groups()[-1]}')"
+    )
     tamper.run(
-        f"UPDATE annotation_rows SET code = {codes} WHERE annotation_id = {GROUPS} AND first_row = {main.train().row_ids()[0]}"
+        f"UPDATE annotation_rows SET code = {codes} WHERE annotation_id = {GROUPS} AND first_row = "
+        f"{main.train().row_ids()[0]}"
     )
     assert failed(tamper).keys() == {"fingerprints"}
+
+
+def test_keys_or_labels_of_another_source(tamper):
+    unused = "(SELECT annotation_id FROM annotation_values WHERE text = 'unused')"
+    tamper.run(
+        "INSERT INTO datasets SELECT * REPLACE (99 AS dataset_id, "
+        f"{unused} AS groups_id) FROM datasets LIMIT 1",
+        "INSERT INTO histories VALUES (9, 'uid', 'odd', '2030-01-01')",
+        "INSERT INTO uses SELECT * REPLACE (9 AS history_id, 99 AS dataset_id) FROM uses WHERE step = 1",
+        "INSERT INTO splits SELECT * REPLACE (9 AS split_id, 'odd' AS name, "
+        f"{unused} AS labels_id) FROM splits LIMIT 1",
+        "INSERT INTO parts SELECT * REPLACE (9 AS split_id) FROM parts WHERE split_id = 1",
+    )
+    for audit in (tamper.db.history("odd").audit(), tamper.db.split("odd").audit()):
+        assert not audit.ok and "does not cover" in audit.checks["schema"].note
 
 
 def test_a_fold_with_the_wrong_role(tamper):
@@ -264,6 +283,11 @@ def test_what_was_not_given_is_not_called_ok():
     assert "INCONCLUSIVE" in ad.connect().audit().verdict()
 
 
+def test_the_classes_of_a_split_by_a_column_are_its_strata():
+    view = ad.load({"y": ["rare"] + ["common"] * 9, "site": ["a", "b"] * 5}, label="y")
+    assert view.partition(test=0.5, seed=0, stratify="site").audit().checks["classes"].status == "ok"
+
+
 def test_an_unstratified_split_may_lack_a_class():
     audit = (
         ad.load({"y": ["rare"] + ["common"] * 9}, label="y")
@@ -294,6 +318,11 @@ def test_a_history_or_registry_is_not_called_ok_where_it_could_not_be_checked(pa
     blind.record_fit(ad.from_tensors([1, 2], role="train"))
     blind.record_test(ad.from_tensors([3, 4], role="test"))
     assert "INCONCLUSIVE" in blind.audit().verdict() and '"blind"' in db.audit().checks["shared_rows"].note
+
+    apart = db.history("apart")
+    apart.record_fit(visits)
+    apart.record_test(ad.load(visits.to_arrow()[:50], groups="patient", id="visit", namespace="other"))
+    assert unchecked(apart.audit()) == {"shared_rows", "shared_groups"}
 
     db.history("greedy").record_fit(visits)
     assert unchecked(db.history("merged", parents=["model", "greedy"]).audit()) == {

@@ -133,6 +133,24 @@ def test_parts_go_in_one_statement(hand):
         hand.parts(train=everything)
 
 
+@pytest.mark.parametrize(
+    ("role", "reason"), [("train", "train is stored 2 times"), ("validation", "not requested")]
+)
+def test_each_requested_part_comes_once_and_no_other(hand, role, reason):
+    hand.split()
+    datasets = [hand.dataset(rows) for rows in ([0, 1], [2, 3], [4, 5, 6, 7])]
+    with refused(reason):
+        hand.run(
+            "INSERT INTO parts SELECT 9, NULL, unnest(?), unnest(?)", [["train", role, "test"], datasets]
+        )
+
+
+def test_ids_must_cover_a_dataset_too(hand):
+    hand.ids = hand.annotation([0], [(0, 0)])
+    with refused("does not cover"):
+        hand.dataset([0, 1])
+
+
 def test_a_part_cannot_shed_its_groups_to_split_one(hand):
     hand.split()
     datasets = {"train": hand.dataset([0, 1, 2]), "test": hand.dataset([3, 4, 5, 6, 7], groups=None)}

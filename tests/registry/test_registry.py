@@ -146,6 +146,16 @@ def test_a_name_keeps_its_meaning(visits, parts, db, fixtures):
     assert contents(db) == before
 
 
+def test_the_same_parts_with_other_keys_are_another_split(db):
+    first, second = (ad.from_tensors([1, 2, 3, 4], id=ids, registry=db) for ids in (range(4), range(4, 8)))
+    assert (
+        first.partition(test=0.5, seed=1, name="a").fingerprint()
+        == second.partition(test=0.5, seed=1).fingerprint()
+    )
+    with pytest.raises(ad.RegistryError, match="other rows, labels, keys"):
+        second.partition(test=0.5, seed=1, name="a")
+
+
 def test_a_taken_name_is_refused_even_if_the_request_is_stored_under_another(visits, parts):
     visits.partition(test=0.5, seed=1, name="other")
     with pytest.raises(ad.RegistryError, match="already belongs"):
@@ -237,3 +247,47 @@ def test_an_older_registry_is_migrated_whole_or_not_at_all(parts, db, monkeypatc
     ]
     with client(db) as connection, pytest.raises(duckdb.Error, match="append-only"):
         connection.execute("DELETE FROM parts")
+
+
+def test_a_name_stored_with_other_features_warns(db, fixtures):
+    ad.load(fixtures / "visits.csv", registry=db).partition(test=0.2, seed=1, name="a")
+    with pytest.warns(ad.LeakageWarning, match="another exclude="):
+        ad.load(fixtures / "visits.csv", exclude="marker", registry=db).partition(test=0.2, seed=1, name="a")
+
+
+def test_numpy_and_pandas_values_are_ordinary_arguments(parts, db, fixtures):
+    frame, row = pd.read_csv(fixtures / "visits.csv"), parts.test().row_ids()[0]
+    query = "SELECT role FROM split_rows WHERE row_id = ? AND list_contains(?, row_id)"
+    assert lines(ad.connect(db.path, timeout=np.int64(5)), query, [row, parts.test().row_ids()]) == [
+        ("test",)
+    ]
+    assert ad.load(frame, exclude=frame.columns[3:5]).feature_names() == ["pressure", "marker"]
+    assert not ad.check(train=parts.train(), test=parts.test(), duplicates=frame.columns[2:3]).ok
+    assert parts.test().features(names="age").shape == (48, 1)
+
+
+def test_bad_arguments_are_clear_errors(parts, db, tmp_path):
+    for action in (
+        lambda: db.history("new", parents=3),
+        lambda: db.sql("SELECT ?", 3),
+        lambda: db.report(None),
+        lambda: db.backup(None),
+        lambda: db.backup(tmp_path / ("x" * 300)),
+        lambda: ad.connect(tmp_path / ("x" * 300)),
+        lambda: parts.export("a\0b"),
+        lambda: parts.export(tmp_path / ("x" * 300)),
+        lambda: parts.export(tmp_path / "out", overwrite="no"),
+        lambda: parts.test().features(names=3),
+        lambda: ad.iris(registry=":memory:"),
+        lambda: ad.iris().split().validation(),
+    ):
+        with pytest.raises(ad.AnerError):
+            action()
+
+
+def test_a_checkpoint_replaces_no_database_and_not_its_data(fixtures, db, tmp_path):
+    data, copy = shutil.copy(fixtures / "visits.csv", tmp_path), db.backup(tmp_path / "copy.duckdb")
+    model = ad.Classifier(seed=0).fit(ad.load(data, label="diagnosis"), epochs=1)
+    for path in (data, copy, db.path):
+        with pytest.raises(ad.InputError, match="a database or the model's data"):
+            model.save(path)

@@ -94,7 +94,10 @@ def test_keys_of_a_delimited_file_match_any_key_with_their_text(tmp_path):
             ad.require_disjoint(test, train)
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(7, "7"), ("p7", "P7"), ("007", 7), ("7.0", "7")])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [(7, "7"), ("p7", "P7"), ("007", 7), ("7.0", "7"), (" a", "a\xa0"), ("P1", "\uff30\uff11")],
+)
 def test_keys_that_only_look_alike_are_distinct_but_warn(ours, theirs):
     first, second = source([ours, ours, ours * 2]), source([theirs, theirs], x=[1, 2])
     with pytest.warns(ad.LeakageWarning, match="differ only by"):
@@ -123,10 +126,17 @@ def test_what_cannot_be_compared_is_not_passed(compare):
         compare(grouped, np.zeros((2, 2)))
 
 
-def test_within_one_source_rows_decide_and_not_ids():
-    table = {"a": [1, 2], "b": [2, 1]}
-    assert ad.check(train=ad.load(table, id="a").select([0]), test=ad.load(table, id="b").select([1])).ok
-    ad.require_disjoint(ad.load(table, id="a").select([0]), ad.load(table, id="b").select([1]))
+def test_ids_are_compared_within_one_source_too():
+    first, second = (ad.from_tensors([0, 0, 0], id=list(ids)) for ids in ("abc", "bac"))
+    assert ad.check(train=first.select([0, 2]), test=second.select([1, 2])).shared("train", "test").rows == 2
+    with pytest.raises(ad.LeakageError, match='ids "a"'):
+        ad.require_disjoint(first.select([0]), second.select([1]))
+
+
+def test_a_test_part_is_not_vouched_for_by_the_role_of_its_source():
+    parts = source(x=[1, 2, 3, 4], role="train").partition(test=0.5, seed=0)
+    with pytest.warns(ad.LeakageWarning, match="neither ids nor groups"):
+        ad.require_disjoint(source(x=[1, 2, 3], role="train"), parts.test())
 
 
 def test_groupings_of_separate_rows_compare_by_key():

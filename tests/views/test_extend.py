@@ -34,7 +34,10 @@ def test_rows_and_groups_that_were_dropped_come_back_in_their_old_part():
     second = second.extend(
         table(kept + list(range(100, 140)), [i // 2 for i in kept + list(range(100, 140))])
     )
-    returned_ids = second.extend(table([*range(40), *range(100, 140)], [f"new {i // 2}" for i in range(80)]))
+    with pytest.warns(ad.LeakageWarning, match="64 known rows now belong to groups"):
+        returned_ids = second.extend(
+            table([*range(40), *range(100, 140)], [f"new {i // 2}" for i in range(80)])
+        )
     assert roles(first).items() <= roles(returned_ids).items()
     returned_groups = second.extend(
         table([kept[0], *range(200, 240)], [kept[0] // 2, *(i // 2 for i in range(40))])
@@ -75,6 +78,31 @@ def test_an_adopted_split_keeps_its_achieved_fractions():
     old = ad.load({"k": [1, 2, 3, 4], "s": ["train"] * 3 + ["test"]}, id="k").adopt("s")
     new = old.extend(table(range(1, 13)))
     assert roles(new)[4] == "test" and len(new.test()) == 3
+    with pytest.warns(ad.LeakageWarning, match='whatever column "s" says'):
+        assert (
+            new.extend(ad.load({"k": list(range(1, 17)), "s": [1] * 16}, id="k")).train().feature_names()
+            == []
+        )
+
+
+def test_a_nested_split_cannot_take_in_what_is_held_out_around_it(db):
+    outer = table(range(40), [i // 2 for i in range(40)], registry=db).partition(
+        test=0.2, seed=1, name="outer"
+    )
+    outer.train().kfold(2, seed=1, name="middle").fold(0).train().partition(
+        validation=0.3, seed=1, name="inner"
+    )
+    grown = table(range(60), [i // 2 for i in range(60)])
+    for name in ("middle", "inner"):
+        with pytest.raises(ad.LeakageError, match='inside "outer".* 8 ids and 4 groups .* as test'):
+            db.split(name).extend(grown)
+    known = outer.train()
+    with pytest.raises(ad.LeakageError, match="1 group"):
+        db.split("middle").extend(table([*known.ids(), 99], [*known.groups(), outer.test().groups()[0]]))
+    with pytest.raises(ad.LeakageError, match="as fold 0"):
+        db.split("inner").extend(known)
+    middle = db.split("middle").extend(outer.extend(grown).train())
+    ad.require_disjoint(db.split("inner").extend(middle.fold(0).train()).train(), outer.test())
 
 
 def test_a_new_class_that_is_too_rare_needs_the_caller_to_give_up_stratification():
@@ -121,3 +149,18 @@ def test_ham10000_grown_in_ten_steps(real_data):
     assert np.bincount(parts.test().labels()) / np.bincount(views[-1].labels()) == pytest.approx(
         0.2, abs=0.02
     )
+
+
+def test_ham10000_grown_in_file_order_where_a_class_starts_with_one_lesion(real_data):
+    frame = pd.read_csv(real_data / "groups/HAM10000_metadata.csv")
+    first, *middle, last = (
+        ad.load(frame[:size], label="dx", groups="lesion_id", id="image_id")
+        for size in (1000, 2000, 5000, len(frame))
+    )
+    with pytest.raises(ad.InfeasibleError, match='"nv"'):
+        first.partition(validation=0.2, test=0.2, seed=42)
+    start = parts = first.partition(validation=0.2, test=0.2, seed=42, stratify=False)
+    for grown, stratify in zip((*middle, last), (None, True, None), strict=True):
+        parts = parts.extend(grown, stratify=stratify)
+    assert roles(start).items() <= roles(parts).items() and parts.provenance()["stratify"]
+    assert [part.achieved for part in parts.audit().parts] == pytest.approx([0.6, 0.2, 0.2], abs=0.01)
