@@ -248,6 +248,12 @@ def test_damaged_keys_are_not_read_back(tamper):
         tamper.db.split("main").train()
 
 
+def test_damaged_rows_do_not_reach_a_checkpoint(tamper, main):
+    tamper.remove(int(main.train().row_ids()[0]), "train")
+    with pytest.raises(ad.RegistryError, match="selection . does not match"):
+        tamper.db.history("model").to_bytes()
+
+
 def test_swapped_roles_are_not_read_back(tamper):
     tamper.run("UPDATE parts SET role = if(role = 'test', 'train', 'test') WHERE role <> 'validation'")
     with pytest.raises(ad.RegistryError, match="do not match its fingerprint"):

@@ -68,6 +68,13 @@ def test_a_group_that_would_span_two_parts_is_refused(db):
     assert db.splits().num_rows == 1
 
 
+def test_a_renamed_group_is_followed_through_its_known_ids():
+    old = table(range(8), "aabbccdd").partition(test=0.5, seed=1)
+    with pytest.warns(ad.LeakageWarning, match="8 known rows"):
+        new = roles(old.extend(table(range(16), "wwxxyyzz" * 2)))
+    assert [new[key] for key in range(16)] == [roles(old)[key % 8] for key in range(16)]
+
+
 def test_a_split_that_is_not_group_aware_ignores_groups_when_extended():
     old = table(range(8), "aaaabbbb").partition(test=0.25, seed=1, group_aware=False)
     new = old.extend(table(range(12), "aaaabbbbaabb"))
