@@ -13,6 +13,8 @@ from aner_db.errors import InputError, quoted
 
 __all__ = ["Example", "build_examples"]
 
+_WIDEST_WINDOW = 1 << 24
+
 
 @dataclass(frozen=True, slots=True)
 class Example:
@@ -113,14 +115,16 @@ def gather_contexts(
     offsets = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(out=offsets[1:])
     starts, short = targets - lengths, (lengths < width).nonzero()[0]
-    if len(short) * 4 >= len(lengths) or (len(short) and starts[short].max() + width > len(tokens)):
+    overruns = len(short) and starts[short].max() + width > len(tokens)
+    if len(short) * 4 >= len(lengths) or overruns or width > _WIDEST_WINDOW:
         places = (starts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
         return tokens.take(places).astype(np.int64), offsets
     # Most contexts are full: copying whole windows and cutting the short ones beats an index for each token.
+    # Each window is one opaque item, which NumPy gathers three times as fast as a row.
     windows = np.ndarray(
-        (len(tokens) - width + 1, width), tokens.dtype, tokens.data, strides=tokens.strides * 2
+        len(tokens) - width + 1, f"V{width * tokens.itemsize}", tokens.data, strides=tokens.strides
     )
-    flat, pieces, resume = windows[starts].reshape(-1), [], 0
+    flat, pieces, resume = windows[starts].view(tokens.dtype), [], 0
     for place, length in zip(short.tolist(), lengths[short].tolist(), strict=True):
         pieces.append(flat[resume : place * width + length])
         resume = (place + 1) * width

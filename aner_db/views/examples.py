@@ -36,22 +36,26 @@ class _Corpus:
     width: int
     tokens: np.ndarray  # all documents, end to end
     offsets: np.ndarray  # where each document starts in `tokens`
+    positions: np.ndarray  # of each token in its document; all but 0 are targets
     firsts: np.ndarray  # the number of each document's first example
 
-    def locate(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The document and the target position of each numbered example."""
+    def places_of(self, numbers: np.ndarray) -> np.ndarray:
+        """Where the target of each numbered example stands in `tokens`."""
         documents = self.firsts.searchsorted(numbers, side="right") - 1
-        return documents, numbers - self.firsts[documents] + 1
+        return self.offsets[documents] + numbers - self.firsts[documents] + 1
+
+    def documents_at(self, places: np.ndarray) -> np.ndarray:
+        return self.offsets.searchsorted(places, side="right") - 1
 
 
 class Examples:
     """Lazy, in document then position order; a batch of them is in the order of its schedule."""
 
-    __slots__ = ("_corpus", "_numbers")
+    __slots__ = ("_corpus", "_places")
 
-    def __init__(self, corpus: _Corpus, numbers: np.ndarray | None = None) -> None:
+    def __init__(self, corpus: _Corpus, places: np.ndarray | None = None) -> None:
         self._corpus = corpus
-        self._numbers = numbers
+        self._places = places
 
     @classmethod
     def _of(
@@ -72,13 +76,17 @@ class Examples:
         tokens, lengths = _read_tokens(cells, column, encode, document_ids)
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         check_documents(tokens, offsets, bos, eos, document_ids.item)
-        if tokens.max(initial=0) < 2**31:
-            tokens = tokens.astype(np.int32)
+        # The narrowest types, as the time of a batch goes to fetching its tokens from memory.
+        tokens = tokens.astype(np.min_scalar_type(tokens.max(initial=0)))
+        positions = np.arange(len(tokens)) - offsets[:-1].repeat(lengths)
+        positions = positions.astype(np.min_scalar_type(lengths.max(initial=0)))
         firsts = np.concatenate([[0], np.cumsum(np.maximum(lengths - 1, 0))])
-        return cls(_Corpus(view, document_ids, min(width, max(len(tokens), 1)), tokens, offsets, firsts))
+        return cls(
+            _Corpus(view, document_ids, min(width, max(len(tokens), 1)), tokens, offsets, positions, firsts)
+        )
 
     def __len__(self) -> int:
-        return int(self._corpus.firsts[-1]) if self._numbers is None else len(self._numbers)
+        return int(self._corpus.firsts[-1]) if self._places is None else len(self._places)
 
     def __getitem__(self, index: int) -> Example:
         index = whole_number(index, "the index of an example")
@@ -100,9 +108,9 @@ class Examples:
 
     def documents(self) -> Dataset:
         """The view of the documents; for a batch, of those that its examples come from."""
-        if self._numbers is None:
+        if self._places is None:
             return self._corpus.view
-        return self._corpus.view.select(np.unique(self._corpus.locate(self._numbers)[0]))
+        return self._corpus.view.select(np.unique(self._corpus.documents_at(self._places)))
 
     def batches(self, size: int, *, seed: int | None = None, shuffle: bool = True) -> Schedule[Examples]:
         size, order = batch_order(len(self), size, seed, shuffle)
@@ -111,27 +119,28 @@ class Examples:
         corpus.view._context.origin.limits.require(
             "tensor_elements", min(size, len(self)) * longest, "one batch"
         )
-        if order is None:
-            order = self._range(0, len(self))
-        elif self._numbers is not None:
-            order = self._numbers[order]
-        return Schedule(order, size, Examples, corpus)
+        places = np.flatnonzero(corpus.positions) if self._places is None else self._places
+        return Schedule(places if order is None else places.take(order), size, Examples, corpus)
 
     def arrays(self) -> ExampleArrays:
         """The contexts end to end without padding, their offsets, and the targets."""
         corpus = self._corpus
-        documents, positions = corpus.locate(self._range(0, len(self)))
-        lengths, places = np.minimum(positions, corpus.width), corpus.offsets[documents] + positions
+        places = self._range(0, len(self))
+        lengths = np.minimum(corpus.positions.take(places), corpus.width, dtype=np.int64)
         limits = corpus.view._context.origin.limits
         if len(lengths) * corpus.width > limits.tensor_elements:
             limits.require("tensor_elements", int(lengths.sum()), "the array of contexts")
         tokens, offsets = gather_contexts(corpus.tokens, places, lengths, corpus.width)
-        return ExampleArrays(tokens, offsets, corpus.tokens[places].astype(np.int64))
+        return ExampleArrays(tokens, offsets, corpus.tokens.take(places).astype(np.int64))
 
     def to_arrow(self) -> pa.Table:
         """One line for each example, with the fields of `Example`. Its size does grow with the width."""
         tokens, offsets, targets = self.arrays()
-        documents, positions = self._corpus.locate(self._range(0, len(self)))
+        places = self._range(0, len(self))
+        documents, positions = (
+            self._corpus.documents_at(places),
+            self._corpus.positions[places].astype(np.int64),
+        )
         view, lengths = self._corpus.view, np.diff(offsets)
         rows, ids = view._rows[documents], view._context.ids
         return pa.table(
@@ -153,11 +162,14 @@ class Examples:
         return self.documents()._seen()
 
     def _range(self, start: int, stop: int) -> np.ndarray:
-        return np.arange(start, stop) if self._numbers is None else self._numbers[start:stop]
+        if self._places is None:
+            return self._corpus.places_of(np.arange(start, stop))
+        return self._places[start:stop]
 
     def _examples(self, start: int, stop: int) -> Iterator[Example]:
         corpus = self._corpus
-        documents, positions = corpus.locate(self._range(start, stop))
+        places = self._range(start, stop)
+        documents, positions = corpus.documents_at(places), corpus.positions[places]
         for document, position in zip(documents.tolist(), positions.tolist(), strict=True):
             tokens = corpus.tokens[corpus.offsets[document] :]
             yield example_at(corpus.document_ids.item(document), tokens, position, corpus.width)
