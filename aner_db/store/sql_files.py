@@ -4,21 +4,31 @@ from __future__ import annotations
 
 import functools
 import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from importlib.resources.abc import Traversable
+
+
+def _root() -> Traversable:
+    from importlib.resources import files
+
+    try:
+        return files("aner_db.sql")
+    except ModuleNotFoundError:  # Python was started in a checkout, whose aner_db hides the installed one
+        return Path(__file__).parents[2] / "sql"
 
 
 @functools.cache
 def script(name: str) -> str:
-    from importlib.resources import files
-
-    return files("aner_db.sql").joinpath(name).read_text(encoding="utf-8")
+    return _root().joinpath(name).read_text(encoding="utf-8")
 
 
 @functools.cache
 def scripts_in(folder: str) -> tuple[str, ...]:
     """The scripts of a folder, in the order of their names."""
-    from importlib.resources import files
-
-    names = sorted(entry.name for entry in files("aner_db.sql").joinpath(folder).iterdir())
+    names = sorted(entry.name for entry in _root().joinpath(folder).iterdir())
     return tuple(script(f"{folder}/{name}") for name in names if name.endswith(".sql"))
 
 

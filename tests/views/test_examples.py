@@ -117,6 +117,16 @@ def test_lazy_examples_and_their_batches_equal_plain_slices(ids, width, size):
     assert sorted(seen, key=lambda e: (e.document_id, e.target_position)) == expected
 
 
+@pytest.mark.parametrize("largest", [255, 2**16, 2**63 - 1])
+@pytest.mark.parametrize(("length", "width"), [(200, 3), (200, 300), (700, 256)])
+def test_narrow_storage_changes_no_id_or_length(largest, length, width):
+    ids = [largest - place % 200 for place in range(length)]
+    tokens, offsets, targets = documents(ids, ids).examples("tokens", width=width).arrays()
+    contexts = [ids[max(0, t - width) : t] for t in range(1, length)] * 2
+    assert [part.tolist() for part in np.split(tokens, offsets[1:-1])] == contexts
+    assert targets.tolist() == ids[1:] * 2 and tokens.dtype == offsets.dtype == targets.dtype == np.int64
+
+
 def test_columns_that_hold_no_ids():
     for view, options, message in [
         (documents("text"), {}, "encode="),
