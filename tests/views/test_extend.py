@@ -73,6 +73,11 @@ def test_a_renamed_group_is_followed_through_its_known_ids():
     with pytest.warns(ad.LeakageWarning, match="8 known rows"):
         new = roles(old.extend(table(range(16), "wwxxyyzz" * 2)))
     assert [new[key] for key in range(16)] == [roles(old)[key % 8] for key in range(16)]
+    with (
+        pytest.warns(ad.LeakageWarning),
+        pytest.raises(ad.LeakageError, match='"z"; the first has known rows'),
+    ):
+        old.extend(table(range(8), "z" * 8))
 
 
 def test_a_split_that_is_not_group_aware_ignores_groups_when_extended():
