@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 import aner_db as ad
-from aner_db.cli.outcome import Outcome, of_audit, table_text
+from aner_db.cli.outcome import Outcome, of_audit, table_text, wrote
 from aner_db.errors import InputError, RegistryError, listed, printable, quoted
 
 _SHOWN = {
@@ -125,13 +125,13 @@ def sql(arguments: Namespace) -> Outcome:
 
 def report(arguments: Namespace) -> Outcome:
     """Write one self-contained HTML report on a registry."""
-    return _wrote(_open(arguments).report(arguments.out, overwrite=arguments.overwrite))
+    return _of_file(_open(arguments).report(arguments.out, overwrite=arguments.overwrite))
 
 
 def backup(arguments: Namespace) -> Outcome:
     """Copy a registry consistently, triggers included, while others write to it."""
-    return _wrote(_open(arguments).backup(arguments.out, overwrite=arguments.overwrite))
+    return _of_file(_open(arguments).backup(arguments.out, overwrite=arguments.overwrite))
 
 
-def _wrote(path: object) -> Outcome:
-    return Outcome(f"Wrote {printable(str(path))}", {"file": str(path)})
+def _of_file(path: object) -> Outcome:
+    return Outcome(wrote([path]), {"file": str(path)})

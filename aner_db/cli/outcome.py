@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from aner_db.errors import printable
 from aner_db.views import display
 from aner_db.views.audit import Audit
 
@@ -24,6 +26,10 @@ class Outcome(NamedTuple):
 
 def of_audit(audit: Audit, footer: str = "", **extra: Any) -> Outcome:
     return Outcome(f"{audit}\n{footer}".rstrip(), audit.to_dict() | extra, audit.ok)
+
+
+def wrote(files: Iterable[object]) -> str:
+    return "\n".join(f"Wrote {printable(str(file))}" for file in files)
 
 
 def _plain(value: Any) -> Any:

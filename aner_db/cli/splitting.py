@@ -10,7 +10,7 @@ from typing import Any
 
 import aner_db as ad
 from aner_db.arguments import file_path
-from aner_db.cli.outcome import Outcome, of_audit
+from aner_db.cli.outcome import Outcome, of_audit, wrote
 from aner_db.errors import InputError, listed, printable, quoted
 from aner_db.selection import check_fold_count
 from aner_db.store.database import Database
@@ -75,7 +75,7 @@ def export(arguments: Namespace) -> Outcome:
     """Write each part of a split in the source's format, with memberships and a manifest."""
     db = ad.connect(arguments.registry, read_only=True, timeout=arguments.timeout)
     files = db.export(arguments.name, arguments.out, data=arguments.data, overwrite=arguments.overwrite)
-    return Outcome(_wrote(files), {"name": arguments.name, "files": files})
+    return Outcome(wrote(files), {"name": arguments.name, "files": files})
 
 
 def extend(arguments: Namespace) -> Outcome:
@@ -99,12 +99,8 @@ def extend(arguments: Namespace) -> Outcome:
 
 
 def _stored(stored: Split, registry: str, files: list[Path]) -> Outcome:
-    footer = f"Stored as {quoted(stored.name)} in {printable(registry)}.\n{_wrote(files)}"
+    footer = f"Stored as {quoted(stored.name)} in {printable(registry)}.\n{wrote(files)}"
     return of_audit(stored.audit(), footer, registry=registry, files=files)
-
-
-def _wrote(files: list[Path]) -> str:
-    return "\n".join(f"Wrote {printable(str(file))}" for file in files)
 
 
 def _load(

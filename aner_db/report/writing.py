@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jinja2
 
+from aner_db import __version__
 from aner_db.arguments import flag
 from aner_db.errors import InputError, counted, quoted
 from aner_db.report import formats
@@ -76,12 +76,5 @@ def _render(contents: Contents) -> str:
     }
     environment.globals |= {"class_table": class_table, "panels": panels}
     return environment.get_template("report.html").render(
-        contents=contents, summary=summarize(contents), written=now(), version=_version()
+        contents=contents, summary=summarize(contents), written=now(), version=__version__
     )
-
-
-def _version() -> str:
-    try:
-        return metadata.version("aner-db")
-    except metadata.PackageNotFoundError:  # run from a checkout
-        return ""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from aner_db.errors import RegistryError, listed, quoted
+from aner_db.errors import RegistryError, quoted
 from aner_db.store import use_messages
 from aner_db.store.database import Database, RefusalError
 from aner_db.store.datasets import Reader, Writer
@@ -36,11 +36,7 @@ def new_uid() -> str:
 def find(session: Session, name: str) -> Identity:
     found = session.rows("history_by_name", name=name)
     if not found:
-        names = [name for (name,) in session.rows("history_names")]
-        raise RegistryError(
-            f"the registry has no history named {quoted(name)}.",
-            found=f"its histories are {listed(names, 10)}." if names else "it has no histories.",
-        )
+        raise session.unknown_name(name, "history", "histories", "history_names")
     return Identity(name, found[0][1])
 
 

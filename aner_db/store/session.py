@@ -10,6 +10,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from aner_db.errors import RegistryError, listed, quoted
 from aner_db.store.sql_files import identifier, query
 
 _BULK_LINES = 2_000_000
@@ -50,6 +51,13 @@ class Session:
 
     def table(self, name: str, /, **parameters: object) -> pa.Table:
         return self.connection.sql(query(name), params=parameters).to_arrow_table()
+
+    def unknown_name(self, name: str, noun: str, plural: str, names_query: str) -> RegistryError:
+        names = [known for (known,) in self.rows(names_query)]
+        return RegistryError(
+            f"the registry has no {noun} named {quoted(name)}.",
+            found=f"its {plural} are {listed(names, 10)}." if names else f"it has no {plural}.",
+        )
 
     def next_id(self, table: str, column: str) -> int:
         # The registry's lock makes this safe, and unlike a sequence it leaves no trace when rolled back.

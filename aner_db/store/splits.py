@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, fields, replace
 from typing import Any, NamedTuple
 
-from aner_db.errors import RegistryError, listed, quoted
+from aner_db.errors import RegistryError, quoted
 from aner_db.store.datasets import Reader, Writer, damaged
 from aner_db.store.records import Part, SplitContents, SplitHeader, parts_fingerprint
 from aner_db.store.schema import now
@@ -21,11 +21,7 @@ class StoredSplit(NamedTuple):
 def _line(session: Session, name: str) -> dict[str, Any]:
     found = session.records("split", name=name)
     if not found:
-        names = [name for (name,) in session.rows("split_names")]
-        raise RegistryError(
-            f"the registry has no split named {quoted(name)}.",
-            found=f"its splits are {listed(names, 10)}." if names else "it has no splits.",
-        )
+        raise session.unknown_name(name, "split", "splits", "split_names")
     return found[0]
 
 

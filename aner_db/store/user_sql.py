@@ -16,7 +16,8 @@ _STORAGE_FAILURES = (duckdb.FatalException, duckdb.InternalException, duckdb.Ser
 def run(database: Database, text: str, parameters: object) -> pa.Table:
     if not isinstance(text, str):
         raise InputError(f"a query is a string, not {quoted(text)}.")
-    if not isinstance(_plain(parameters), list | dict | None):
+    values = _plain(parameters)
+    if not isinstance(values, list | dict | None):
         raise InputError(f"parameters must be a list for ?, or a dict for $name, not {quoted(parameters)}.")
     with database.reading() as session, session.connection.cursor() as cursor:
         cursor.execute(
@@ -24,7 +25,7 @@ def run(database: Database, text: str, parameters: object) -> pa.Table:
         )
         try:
             _require_reading(cursor, text)
-            return cursor.sql(text, params=_plain(parameters)).to_arrow_table()
+            return cursor.sql(text, params=values).to_arrow_table()
         except _STORAGE_FAILURES:
             raise
         except (duckdb.Error, OSError) as error:  # Arrow reports a failure in mid-stream as OSError

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aner_db.errors import InputError, LeakageError, counted, listed, quoted
+from aner_db.views.context import as_keys
 from aner_db.views.splits import Partition
 from aner_db.views.splitting import PART_ROLES, Request
 
@@ -60,17 +61,18 @@ def adopt(
         view, name, None, validation, test, details={"adopted_column": view._context.columns.exclude[-1]}
     )
     request.respect(False, group_aware)
-    groups = view.groups() if request.group_aware else None
-    if groups is not None and request.eligible.groups:
-        parts_of_group = np.zeros(len(request.eligible.groups.texts), np.uint8)
-        codes = request.codes(request.eligible.groups)
+    groups = request.eligible.groups
+    if request.group_aware and groups:
+        parts_of_group = np.zeros(len(groups.texts), np.uint8)
+        codes = request.codes(groups)
         np.bitwise_or.at(parts_of_group, codes, np.uint8(1) << assignment)
         divided = np.bitwise_count(parts_of_group) > 1
         if divided.any():
+            culprits = as_keys(groups).values(codes[divided[codes]])
             raise LeakageError(
                 f"the split in column {quoted(column)} has {counted(int(divided.sum()), 'group')} "
                 "in several parts.",
-                found=f"groups {listed(dict.fromkeys(groups[divided[codes]].tolist()))}.",
+                found=f"groups {listed(dict.fromkeys(culprits.tolist()))}.",
                 fix="make a new split with partition(), or pass group_aware=False to store this one "
                 "as it is.",
             )
