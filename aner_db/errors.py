@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from itertools import islice
+from typing import NamedTuple
 
 _PACKAGE_FOLDER = __file__.removesuffix(os.sep + "errors.py") + os.sep
 
@@ -61,6 +64,33 @@ def warn(headline: str, *, found: str | None = None, fix: str | None = None) -> 
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
     warnings.warn(_message(headline, found, fix), LeakageWarning, stacklevel=level)
+
+
+class Doubt(NamedTuple):
+    """A warning that is kept, so that every later audit shows it. `check` is the one that it undermines."""
+
+    check: str | None
+    detail: str
+
+
+_collected: ContextVar[list[Doubt] | None] = ContextVar("doubts", default=None)
+
+
+def doubt(check: str | None, headline: str, *, found: str | None = None, fix: str | None = None) -> None:
+    """Warn, and hand the doubt to the innermost `collecting_doubts`. Registries store it: name no path."""
+    if (collected := _collected.get()) is not None:
+        collected.append(Doubt(check, headline.removesuffix(".") + (f": {found}" if found else ".")))
+    warn(headline, found=found, fix=fix)
+
+
+@contextlib.contextmanager
+def collecting_doubts() -> Iterator[list[Doubt]]:
+    collected: list[Doubt] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def printable(text: str) -> str:
