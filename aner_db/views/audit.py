@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from aner_db.errors import InputError, LeakageError, RegistryError, counted, listed, printable, quoted
+from aner_db.errors import Doubt, InputError, LeakageError, RegistryError, counted, listed, printable, quoted
 from aner_db.views import display
 
 OK, FAILED, NOT_CHECKED = "ok", "failed", "not checked"
@@ -26,6 +26,7 @@ CHECK_NAMES = (
 _LEAKS = ("shared_rows", "shared_groups", "duplicates")
 _MOST_CLASSES_SHOWN = 20
 _MOST_PARTS_SHOWN = 10
+_MOST_DOUBTS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -66,17 +67,28 @@ class Shared:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """Proves membership, not statistical independence. `ok` says that no check failed."""
+    """The result of the checks. It proves membership, not statistical independence.
+
+    `doubts` are the warnings that still bear on it, each with the `check` that it undermines, if any.
+    """
 
     subject: str
     checks: Mapping[str, Check]
     parts: Sequence[PartSize] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
     _compare: Callable[[str, str], Shared] | None = None
+    doubts: Sequence[Doubt] = ()
+    _partly_checked: bool = False  # a check for leakage was completed on some subjects, if not on all
 
     @property
     def ok(self) -> bool:
+        """Whether no check failed. This is also the audit's truth value."""
         return not self._names(FAILED)
+
+    @property
+    def conclusive(self) -> bool:
+        """False if no check for leakage could be completed, or if one is in doubt."""
+        return not self.ok or (self._checked_for_leaks() and not self._doubted_leaks())
 
     def __bool__(self) -> bool:
         return self.ok  # or `assert parts.audit()` could never fail
@@ -106,15 +118,21 @@ class Audit:
         return self
 
     def verdict(self) -> str:
-        allowed = {
-            name: self.checks[name].count for name in self._names(NOT_CHECKED) if self.checks[name].count
-        }
-        unchecked = [name for name in self._names(NOT_CHECKED) if name not in allowed]
-        sentences = {
-            FAILED: [f"FAILED: {', '.join(self._names(FAILED))}."],
-            NOT_CHECKED: ["INCONCLUSIVE: nothing failed, but no check for leakage could be completed."],
-            OK: [f"OK: {counted(len(self._names(OK)), 'check')} passed."],
-        }[self._status()]
+        """The outcome in words. It starts with OK, FAILED, INCONCLUSIVE or DOUBTFUL."""
+        doubted = {doubt.check for doubt in self.doubts}
+        undecided = self._names(NOT_CHECKED)
+        allowed = {name: n for name in undecided if (n := self.checks[name].count) and name not in doubted}
+        unchecked = [name for name in undecided if name not in allowed]
+        if not self.ok:
+            sentences = [f"FAILED: {', '.join(self._names(FAILED))}."]
+        elif not self._checked_for_leaks():
+            sentences = ["INCONCLUSIVE: nothing failed, but no check for leakage could be completed."]
+        elif leaks := self._doubted_leaks():
+            sentences = [f"DOUBTFUL: nothing failed, but a leak could hide from {' and '.join(leaks)}."]
+        else:
+            sentences = [f"OK: {counted(len(self._names(OK)), 'check')} passed."]
+        if self.doubts:
+            sentences.append(f"{counted(len(self.doubts), 'doubt')} to weigh.")
         if allowed:
             sentences.append(
                 f"Found but allowed: {', '.join(f'{name} ({n:,})' for name, n in allowed.items())}."
@@ -128,10 +146,12 @@ class Audit:
         return {
             "subject": self.subject,
             "ok": self.ok,
+            "conclusive": self.conclusive,
             "verdict": self.verdict(),
             **self.facts,
             "parts": [asdict(part) for part in self.parts],
             "checks": {name: asdict(check) for name, check in self.checks.items()},
+            "doubts": [doubt._asdict() for doubt in self.doubts],
             "shared": [
                 {
                     "a": a.name,
@@ -158,9 +178,13 @@ class Audit:
         return display.as_card(title, self.verdict(), self._status(), facts, self._tables())
 
     def _status(self) -> str:
-        if not self.ok:
-            return FAILED
-        return OK if any(self.checks[name].status == OK for name in _LEAKS) else NOT_CHECKED
+        return FAILED if not self.ok else OK if self.conclusive else NOT_CHECKED
+
+    def _checked_for_leaks(self) -> bool:
+        return self._partly_checked or any(self.checks[name].status == OK for name in _LEAKS)
+
+    def _doubted_leaks(self) -> list[str]:
+        return [name for name in _LEAKS if any(doubt.check == name for doubt in self.doubts)]
 
     def _names(self, status: str) -> list[str]:
         return [name for name, check in self.checks.items() if check.status == status]
@@ -181,7 +205,13 @@ class Audit:
 
     def _tables(self) -> list[display.Table]:
         tables = [self._part_table(), self._class_table(), self._pair_table(), self._check_table()]
-        return [table for table in tables if table.lines]
+        return [table for table in (*tables, self._doubt_table()) if table.lines]
+
+    def _doubt_table(self) -> display.Table:
+        lines = [[check or "-", detail] for check, detail in self.doubts[:_MOST_DOUBTS_SHOWN]]
+        if len(self.doubts) > len(lines):
+            lines.append(["", f"({len(self.doubts) - len(lines):,} more)"])
+        return display.Table(["about", "doubt"], lines, "ll")
 
     def _part_table(self) -> display.Table:
         lines = [
