@@ -15,13 +15,12 @@ from aner_db.report import formats
 from aner_db.report.contents import Contents, gather
 from aner_db.report.panels import class_table, panels
 from aner_db.report.summary import summarize
+from aner_db.store.paths import lock_file, write_ahead_log
 from aner_db.store.schema import now
 from aner_db.system import replacing
 
 if TYPE_CHECKING:
     from aner_db.registry import Registry
-
-_REGISTRY_SUFFIXES = ("", ".wal", ".lock")
 
 
 def write_report(registry: Registry, path: Path, *, overwrite: bool) -> Path:
@@ -47,7 +46,9 @@ def _require_free(path: Path, registry_path: Path | None, overwrite: bool) -> No
         raise InputError(
             f"a report cannot be written to {quoted(path)}.", fix="name a file, such as report.html."
         )
-    for own in [Path(f"{registry_path}{suffix}") for suffix in _REGISTRY_SUFFIXES if registry_path]:
+    for own in (
+        (registry_path, write_ahead_log(registry_path), lock_file(registry_path)) if registry_path else ()
+    ):
         if Path(os.path.realpath(path)) == own or (path.exists() and own.exists() and path.samefile(own)):
             raise InputError(f"{quoted(path)} is a file of the registry itself.", fix="choose another file.")
     if os.path.lexists(path) and not overwrite:

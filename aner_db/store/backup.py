@@ -7,7 +7,8 @@ from pathlib import Path
 
 from aner_db.errors import InputError, RegistryError, quoted
 from aner_db.store.database import Database
-from aner_db.store.engines import FileEngine, cause, fold_in_log, write_ahead_log
+from aner_db.store.engines import FileEngine, cause, fold_in_log
+from aner_db.store.paths import write_ahead_log
 from aner_db.system import replacing
 
 
@@ -37,7 +38,7 @@ def _require_free(source: Path, target: Path, overwrite: bool) -> None:
 
 def _write(source: Path, target: Path) -> None:
     try:
-        with replacing(target) as temporary:
+        with replacing(target, no_wider_than=source) as temporary:
             _copy_with_log(source, temporary)
     except OSError as error:  # or the session would blame the registry
         raise _unwritable(target, error) from error

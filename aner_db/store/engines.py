@@ -14,6 +14,7 @@ from duckdb import DuckDBPyConnection
 
 from aner_db.errors import RegistryError, printable, quoted
 from aner_db.store import lock, schema
+from aner_db.store.paths import write_ahead_log
 from aner_db.store.sql_files import literal, query
 from aner_db.system import replacing
 
@@ -36,10 +37,6 @@ def _new_instance() -> DuckDBPyConnection:
 def _attach(connection: DuckDBPyConnection, path: Path, *, writable: bool) -> None:
     mode = "READ_WRITE" if writable else "READ_ONLY"
     connection.execute(f"ATTACH {literal(str(path))} AS registry (TYPE duckdb, {mode}); USE registry")
-
-
-def write_ahead_log(path: Path) -> Path:
-    return path.with_name(path.name + ".wal")
 
 
 def fold_in_log(path: Path) -> None:
@@ -152,6 +149,7 @@ class FileEngine(Engine):
         connection = self.connection = self.connection or _new_instance()
         with replacing(self.path) as temporary:
             try:
+                temporary.unlink()  # DuckDB takes an empty file for a damaged one
                 self._attached_writable = True
                 _attach(connection, temporary, writable=True)
                 schema.migrate(connection, 0)

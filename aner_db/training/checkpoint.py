@@ -10,6 +10,7 @@ import numpy as np
 
 from aner_db.arguments import file_path
 from aner_db.errors import InputError, quoted
+from aner_db.store.paths import belongs_to_a_database
 from aner_db.store.records import HistoryRecord
 from aner_db.system import replacing
 from aner_db.training.container import CHECKPOINT, PREFIX_BYTES, Field, Packer, check_prefix, unpack
@@ -57,14 +58,8 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def _is_precious(path: Path, checkpoint: Checkpoint) -> bool:
-    if not path.exists():
-        return False
     files = [Path(seen.load.path) for seen, _ in checkpoint.state.trained_on if seen.load and seen.load.path]
-    # The sidecar is asked first, since opening a registry that this process holds would drop its lock.
-    if path in map(Path.resolve, files) or path.with_name(path.name + ".lock").exists():
-        return True
-    with path.open("rb") as file:
-        return file.read(12)[8:] == b"DUCK"
+    return (path.exists() and path in map(Path.resolve, files)) or belongs_to_a_database(path)
 
 
 def read(path: Path) -> Checkpoint:

@@ -10,6 +10,7 @@ from aner_db.errors import InputError, RegistryError, quoted
 from aner_db.store import histories
 from aner_db.store.database import Database
 from aner_db.store.histories import Identity
+from aner_db.store.paths import lock_file, write_ahead_log
 from aner_db.store.records import HistoryRecord
 from aner_db.training.history import History
 
@@ -25,7 +26,7 @@ def link_to(history: History, checkpoint: Path) -> Link | None:
     registry = history._database.path
     if registry is None:
         return None
-    if str(checkpoint) in (f"{registry}{ending}" for ending in ("", ".wal", ".lock")):
+    if checkpoint in (registry, write_ahead_log(registry), lock_file(registry)):
         raise InputError(
             f"{quoted(checkpoint)} belongs to the model's registry, which a checkpoint would destroy.",
             fix="save under another name.",
