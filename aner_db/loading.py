@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from aner_db import sources
 from aner_db.arguments import column_names, name_text
-from aner_db.errors import InputError, counted, listed, quoted
+from aner_db.errors import InputError, listed, quoted
 from aner_db.limits import Limits
 from aner_db.registry import Registry
-from aner_db.sources import Keys, Source
+from aner_db.sources import Source
 from aner_db.store.database import Database, database_of
 from aner_db.store.datasets import Writer
 from aner_db.store.records import Selection
@@ -38,6 +38,7 @@ def load(
     format: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    quoting: bool | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
     sheet: str | None = None,
@@ -45,7 +46,7 @@ def load(
     registry: RegistryLike = None,
     limits: Limits | None = None,
 ) -> Dataset:
-    """Read a file, an Arrow table, a pandas or polars frame, or a dict of columns.
+    """Read a file, a list or glob of files, an Arrow table, a frame, a dict of columns or a list of dicts.
 
     `label` names a column of classes, `target` one of numbers to regress on, `groups` one of keys whose
     rows belong together, and `id` one of unique keys. `groups` and `id` may also be arrays of keys.
@@ -57,6 +58,7 @@ def load(
         format=format,
         delimiter=delimiter,
         decimal=decimal,
+        quoting=quoting,
         encoding=encoding,
         skip_rows=skip_rows,
         sheet=sheet,
@@ -139,14 +141,13 @@ def _dataset(
         raise InputError("the data has no rows.")
     columns = _columns(source, label, target, groups, id, features, exclude)
     whole = Selection.whole(source.sha256, source.row_count)
-    ids = _keys(source, columns.id, id, "ids")
+    ids = None if id is None else sources.load_keys(source, id, "ids", beside=groups)
     if ids:
-        sources.require_unique(ids, "ids")
         sources.warn_of_lookalikes(ids, "ids")
-    labels = None if columns.label is None else source.classes(columns.label)
+    labels = None if columns.label is None else sources.column_classes(source, columns.label)
     if labels:
         sources.warn_of_lookalikes(labels, "classes")
-    group_keys = _keys(source, columns.groups, groups, "groups")
+    group_keys = None if groups is None else sources.load_keys(source, groups, "groups", beside=id)
     context = Context(
         LazySource(source.sha256, source.row_count, limits, source=source),
         database_of(registry) or Database("private"),
@@ -185,8 +186,8 @@ def _columns(
     )
     if columns.target is not None:
         source.require_numeric((columns.target,))
+    source.warn_of_columns(columns.set_aside(), columns.target, default_features=columns.features is None)
     if columns.features is None:
-        source.warn_of_stray_words(columns.set_aside())
         return columns
     if clashes := [
         name for name in columns.features if name in (columns.label, columns.target, *columns.exclude)
@@ -199,18 +200,6 @@ def _columns(
         raise InputError(f"features names a column twice: {listed(columns.features, 20)}.")
     source.require_numeric(columns.features)
     return columns
-
-
-def _keys(source: Source, column: str | None, given: Any, what: str) -> Keys | None:
-    if given is None:
-        return None
-    keys = sources.keys_from_values(given, what) if column is None else source.keys(column)
-    if len(keys.codes) != source.row_count:
-        raise InputError(
-            f"there are {len(keys.codes):,} {what} for {counted(source.row_count, 'row')}.",
-            fix="give one key for each row, or the name of one column.",
-        )
-    return keys
 
 
 def _register(context: Context, whole: Selection) -> None:

@@ -1,10 +1,18 @@
 """Files and frames as an immutable table and its SHA-256."""
 
+from aner_db.sources.annotating import (
+    check_index,
+    column_classes,
+    column_keys,
+    load_keys,
+    refuse_measurements,
+)
 from aner_db.sources.catalogue import CATALOGUE_LABELS, catalogue_source, catalogue_test_rows
 from aner_db.sources.duplicates import row_digests
 from aner_db.sources.keys import KEY_TYPES, Keys, keys_from_values, require_unique, warn_of_lookalikes
 from aner_db.sources.mnist import mnist_source
-from aner_db.sources.opening import open_source, reopen_source
+from aner_db.sources.opening import open_source
+from aner_db.sources.reopening import find_source, reopen_source
 from aner_db.sources.source import Source
 from aner_db.sources.tensors import tensor_source
 
@@ -15,9 +23,15 @@ __all__ = [
     "Source",
     "catalogue_source",
     "catalogue_test_rows",
+    "check_index",
+    "column_classes",
+    "column_keys",
+    "find_source",
     "keys_from_values",
+    "load_keys",
     "mnist_source",
     "open_source",
+    "refuse_measurements",
     "reopen_source",
     "require_unique",
     "row_digests",

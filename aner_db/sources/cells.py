@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -54,6 +54,16 @@ class Spelling:
     def without_missing(self, text: pa.Array) -> pa.Array:
         words = arrays.from_strings(["", *MISSING_WORDS, *self.missing])
         return arrays.with_nulls(text, arrays.flags(pc.is_in(text, value_set=words)))
+
+    def without_declared(self, column: Column) -> Column:
+        """For keys and labels, in which only the words of missing= are missing."""
+        if not self.missing or not (column.text is not None or arrays.is_text(column.values.type)):
+            return column
+        text = column.as_typed()
+        declared = arrays.flags(pc.is_in(text, value_set=arrays.from_strings(self.missing)))
+        text = arrays.with_nulls(text, declared)
+        values = text if arrays.is_text(column.values.type) else column.values
+        return replace(column, values=values, text=text)
 
 
 def trimmed(text: pa.Array) -> pa.Array:

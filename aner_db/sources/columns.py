@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +41,22 @@ class Column:
         if self.is_mixed and self.is_json is not None:
             return Column(values, text=values, is_json=self.is_json[rows])
         return Column(values)
+
+    def take_cells(self, rows: np.ndarray) -> Column:
+        """Some rows with all that is known of them."""
+        return replace(
+            self,
+            values=arrays.take(self.values, rows),
+            text=None if self.text is None else arrays.take(self.text, rows),
+            is_json=None if self.is_json is None else self.is_json[rows],
+        )
+
+    def objects(self) -> list[Any]:
+        """Python values, with those of a mixed column as they were given."""
+        values = self.values.to_pylist()
+        if not self.is_mixed or self.is_json is None:
+            return values
+        return [json.loads(text) if coded else text for text, coded in zip(values, self.is_json, strict=True)]
 
     def cells(self, start: int, stop: int) -> canonical.Cells:
         values = self.values[start:stop]

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.limits import Limits
+from aner_db.sources.alignment import RowLabels, index_of
 from aner_db.sources.source import Origin, Source, require_rows, require_size
 from aner_db.sources.values import library_of, to_column
 
@@ -38,7 +39,8 @@ def frame_source(data: Any, limits: Limits) -> Source:
             )
     require_rows(rows, "the data")
     require_size(rows, len(named), limits, "the data")
-    return Source(columns, limits, Origin())
+    indexed = [("the data", data)] if index_of(data) is not None else named
+    return Source(columns, limits, Origin(row_labels=RowLabels.of(indexed)))
 
 
 def require_distinct_names(names: Iterable[str], what: str) -> None:

@@ -150,15 +150,6 @@ def _parse_like(model: Piece, records: pa.Array) -> Piece | None:
     return None if may_be_rounded or table.num_rows != len(records) else piece
 
 
-def _objects(column: Column) -> list[Any]:
-    values = column.values.to_pylist()
-    if column.is_json is None:
-        return values
-    return [
-        json.loads(value) if coded else value for value, coded in zip(values, column.is_json, strict=True)
-    ]
-
-
 def _joined(parts: list[Column], name: str) -> Column:
     if len(parts) == 1:
         return parts[0]
@@ -168,7 +159,7 @@ def _joined(parts: list[Column], name: str) -> Column:
         return Column(
             pa.concat_arrays([p.values if p.values.type == kind else pa.nulls(len(p), kind) for p in parts])
         )
-    return to_column(list(chain.from_iterable(map(_objects, parts))), f"column {quoted(name)}")
+    return to_column(list(chain.from_iterable(map(Column.objects, parts))), f"column {quoted(name)}")
 
 
 def _with_missing_words(column: Column, spelling: cells.Spelling) -> Column:

@@ -19,6 +19,9 @@ from aner_db.sources.values import to_vector
 KEY_TYPES = ("integer", "string", "untyped", "boolean")
 INTEGER, STRING, UNTYPED, BOOLEAN = range(4)
 
+# The check of an audit that rests on each kind of key.
+CHECKS = {"groups": "shared_groups", "ids": "shared_rows", "classes": "classes"}
+
 _MOST_KEY_BYTES = 1022
 _KEY_RULE = "keys are 64-bit integers or text: convert the values to one of these."
 
@@ -96,20 +99,43 @@ def keys_of(column: Column, what: str) -> Keys:
     return Keys(codes, texts, np.full(len(texts), UNTYPED if column.untyped else STRING, np.uint8))
 
 
+def restricted(column: Column, rows: np.ndarray, what: str, noun: str) -> Column:
+    """The column with a copy of one of `rows` in every other row, so that messages keep their row numbers."""
+    values = arrays.plain(column.values)
+    cells = values if column.text is None else column.text
+    refuse_missing(rows[missing_rows(arrays.take(cells, rows))], what, noun)
+    places = np.full(len(column), rows[0])
+    places[rows] = rows
+    kept = column.take_cells(places)
+    if pa.types.is_floating(values.type) and kept.text is None and len(missing_rows(values)):
+        # pandas holds integers with gaps as floats.
+        floats = arrays.to_numpy(arrays.plain(kept.values))
+        if ((floats == np.floor(floats)) & (np.abs(floats) < 2.0 ** np.finfo(floats.dtype).nmant)).all():
+            return Column(arrays.from_numpy(floats.astype(np.int64)))
+    return kept
+
+
 def integer_texts(integers: np.ndarray) -> pa.Array:
     if len(integers) < 10_000:  # not worth importing pyarrow.compute for
         return arrays.from_strings(list(map(str, integers.tolist())))
     return arrays.from_numpy(integers).cast(pa.large_string())
 
 
-def require_present(values: pa.Array, what: str, noun: str) -> None:
+def missing_rows(values: pa.Array) -> np.ndarray:
     missing = arrays.nulls(values)
     if pa.types.is_floating(values.type):
         missing |= np.isnan(arrays.to_numpy(values))
     elif arrays.is_text(values.type) or arrays.is_bytes(values.type):
         missing |= arrays.byte_lengths(values) == 0
-    if missing.any():
-        rows = np.flatnonzero(missing)
+    return np.flatnonzero(missing)
+
+
+def require_present(values: pa.Array, what: str, noun: str) -> None:
+    refuse_missing(missing_rows(values), what, noun)
+
+
+def refuse_missing(rows: np.ndarray, what: str, noun: str) -> None:
+    if len(rows):
         raise InputError(
             f"{what} has {counted(len(rows), f'missing {noun}')}.",
             found=f"no value in {_rows(rows)}, counting from 0.",

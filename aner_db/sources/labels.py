@@ -13,8 +13,6 @@ from aner_db.sources.columns import Column
 from aner_db.sources.keys import Keys
 from aner_db.sources.numeric import to_numbers
 
-_LABEL_RULE = "a label is one integer, text or boolean for each row. Use argmax on one-hot labels."
-
 
 def classes_of(column: Column, what: str) -> Keys:
     values = arrays.plain(column.values)
@@ -40,11 +38,21 @@ def classes_of(column: Column, what: str) -> Keys:
         whole = keys.to_int64(values, what) if pa.types.is_integer(values.type) else _whole(values, what)
         codes, distinct = _rank(whole)
         return Keys(codes, keys.integer_texts(distinct), np.full(len(distinct), keys.INTEGER))
-    codes, texts = keys.number_texts(keys.to_text(values, what, _LABEL_RULE), what)
+    codes, texts = keys.number_texts(keys.to_text(values, what, _label_rule(values.type)), what)
     order = arrays.to_numpy(pc.sort_indices(texts))
     ranks = np.empty(len(order), np.int32)
     ranks[order] = np.arange(len(order))
     return Keys(ranks[codes], arrays.take(texts, order), np.full(len(order), keys.STRING))
+
+
+def _label_rule(kind: pa.DataType) -> str:
+    if pa.types.is_temporal(kind):
+        return (
+            "a date or a time is not a class. Add a column of periods, such as the year or the month, "
+            "as integers or text, and name that."
+        )
+    rule = "a label is one integer, text or boolean for each row."
+    return rule + " Use argmax on one-hot labels." if arrays.is_list(kind) else rule
 
 
 def _whole(values: pa.Array, what: str) -> np.ndarray:

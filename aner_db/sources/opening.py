@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
-from aner_db.sources.catalogue import catalogue_source
 from aner_db.sources.frames import frame_source
-from aner_db.sources.mnist import mnist_source
 from aner_db.sources.options import ReadOptions
 from aner_db.sources.source import DEFAULT_LIMITS, Source
 
@@ -37,6 +35,7 @@ def open_source(
     format: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    quoting: bool | None = None,
     encoding: str | None = None,
     skip_rows: int | None = None,
     sheet: str | int | None = None,
@@ -45,7 +44,9 @@ def open_source(
     keep: Iterable[str] = (),
 ) -> Source:
     """Read a file or copy a frame. `keep` names the columns that a lazy reader should hold on to."""
-    options = ReadOptions.checked(header, format, delimiter, decimal, encoding, skip_rows, sheet, missing)
+    options = ReadOptions.checked(
+        header, format, delimiter, decimal, encoding, skip_rows, sheet, missing, quoting
+    )
     if not isinstance(data, str | os.PathLike):
         options.require_applicable("frame")
         return frame_source(data, limits)
@@ -70,24 +71,6 @@ def open_source(
     from aner_db.sources.delimited import delimited_source
 
     return read_text(path, options.encoding, lambda file: delimited_source(file, options, limits))
-
-
-def reopen_source(
-    path: str | os.PathLike[str] | None,
-    read_options: Mapping[str, Any] | None,
-    limits: Limits = DEFAULT_LIMITS,
-) -> Source:
-    """Read a source again from its `path` and `read_options`. The caller compares the digests."""
-    options = dict(read_options or {})
-    if options.get("format") == "catalogue":
-        return catalogue_source(options["name"])
-    if path is None or read_options is None:
-        raise InputError(
-            "this source was not read from a file, so it cannot be read again.", fix="pass data=."
-        )
-    if options.get("format") == "mnist":
-        return mnist_source(path, options["part"], limits=limits)
-    return open_source(path, limits=limits, **options)
 
 
 def _existing_path(given: str | os.PathLike[str]) -> Path:

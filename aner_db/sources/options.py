@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from aner_db.arguments import flag
 from aner_db.errors import InputError, listed, quoted
 from aner_db.sources.cells import SPACES
 
@@ -19,7 +20,10 @@ _FORMATS = {
 _ALIASES = {"json": "jsonl", "excel": "xlsx", "txt": "csv", "delimited": "csv"}
 _DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _APPLICABLE = {
-    "csv": ("delimited text", {"header", "delimiter", "decimal", "encoding", "skip_rows", "missing"}),
+    "csv": (
+        "delimited text",
+        {"header", "delimiter", "decimal", "quoting", "encoding", "skip_rows", "missing"},
+    ),
     "xlsx": ("a workbook", {"header", "decimal", "skip_rows", "sheet", "missing"}),
     "jsonl": ("JSON Lines", {"encoding", "skip_rows", "missing"}),
     "parquet": ("Parquet", set()),
@@ -28,6 +32,8 @@ _APPLICABLE = {
 
 
 def _spelled(name: str) -> str:
+    if name == "quoting":
+        return "quoting= (--quoting, --no-quoting)"
     return "header=False (--no-header)" if name == "header" else f"{name}= (--{name.replace('_', '-')})"
 
 
@@ -46,6 +52,7 @@ class ReadOptions:
     skip_rows: int | None = None
     sheet: str | int | None = None
     missing: tuple[str, ...] = ()
+    quoting: bool | None = None
 
     @classmethod
     def checked(
@@ -58,9 +65,9 @@ class ReadOptions:
         skip_rows: Any,
         sheet: Any,
         missing: Any,
+        quoting: Any,
     ) -> ReadOptions:
-        if type(header).__name__ != "bool":  # pandas' header=0 means the opposite of False
-            raise InputError(f"header= must be True or False (--no-header), not {quoted(header)}.")
+        header = flag(header, "header= (--no-header)")  # pandas' header=0 means the opposite of False
         if format is not None:
             name = str(format).lower().lstrip(".")
             _require(name in _FORMATS | _ALIASES, "format", format, f"one of {listed(_FORMATS, 6)}")
@@ -90,7 +97,8 @@ class ReadOptions:
             "a list of strings",
         )
         spellings = tuple(sorted({str(word).strip(SPACES) for word in words}))
-        return cls(bool(header), format, delimiter, decimal, encoding, skip_rows, sheet, spellings)
+        quoting = None if quoting is None else flag(quoting, "quoting=")
+        return cls(header, format, delimiter, decimal, encoding, skip_rows, sheet, spellings, quoting)
 
     def _given(self) -> dict[str, Any]:
         defaults = asdict(ReadOptions())

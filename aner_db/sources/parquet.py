@@ -72,11 +72,11 @@ class ParquetSource(Source):
             pa.default_memory_pool().release_unused()  # or the pieces would stay beside the whole
         return {name: state.digest() for name, state in hashes.items()}, columns
 
-    def keys(self, column: str) -> Keys:
-        return self._instead_of_column(super().keys(column), column)
+    def keys(self, column: str, rows: np.ndarray | None = None) -> Keys:
+        return self._instead_of_column(super().keys(column, rows), column)
 
-    def classes(self, column: str) -> Keys:
-        return self._instead_of_column(super().classes(column), column)
+    def classes(self, column: str, rows: np.ndarray | None = None) -> Keys:
+        return self._instead_of_column(super().classes(column, rows), column)
 
     def _instead_of_column(self, keys: Keys, column: str) -> Keys:
         """A column was kept only to be numbered, and the file still has it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +15,10 @@ import pyarrow as pa
 from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.limits import Limits
 from aner_db.sources import arrays, digest, numeric
+from aner_db.sources.alignment import RowLabels, report_unrelated
 from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
-from aner_db.sources.keys import Keys, keys_of
+from aner_db.sources.keys import Keys, keys_of, restricted
 from aner_db.sources.labels import classes_of
 from aner_db.sources.names import fold_name, resolve
 
@@ -26,6 +28,8 @@ DEFAULT_LIMITS = Limits()
 
 _CACHED_MATRICES = 3
 _TILE_CELLS = 1 << 17
+# What aner_db, pandas, polars and readr call a first column without a name.
+_ROW_NAMES = re.compile(r"Unnamed: 0(\.\d+)*||\.\.\.1")
 
 
 def require_size(rows: int, columns: int, limits: Limits, what: str) -> None:
@@ -56,6 +60,7 @@ class Origin:
     spelling: Spelling | None = None  # for formats that take missing=
     lines: np.ndarray | None = None  # the line of each row, from 1
     line_noun: str = "line"
+    row_labels: RowLabels = RowLabels()  # noqa: RUF009 (frozen)
 
     def place(self, row: int) -> str:
         return f"row {row}" if self.lines is None else f"{self.line_noun} {self.lines[row]}"
@@ -122,6 +127,22 @@ class Source:
         return self._origin.path
 
     @property
+    def title(self) -> str:
+        """What messages call it."""
+        return "the data" if self.path is None else quoted(self.path)
+
+    @property
+    def row_labels(self) -> RowLabels:
+        return self._origin.row_labels
+
+    def would_change(self, folder: Path, replaced: Iterable[Path]) -> bool:
+        """Whether writing to a folder, and replacing these files in it, touches the source's own."""
+        if self.path is None:
+            return False
+        own = self.path.resolve()
+        return folder.resolve().is_relative_to(own) or own in map(Path.resolve, replaced)
+
+    @property
     def read_options(self) -> dict[str, Any] | None:
         return None if self._origin.options is None else copy.deepcopy(dict(self._origin.options))
 
@@ -140,9 +161,7 @@ class Source:
         """The column that a user means by `name`."""
         if isinstance(name, str) and name in self._types:
             return name
-        return resolve(
-            name, self._names, "the data" if self.path is None else quoted(self.path), self._option_hint
-        )
+        return resolve(name, self._names, self.title, self._option_hint)
 
     def _option_hint(self, name: str) -> str | None:
         """The option that would give a text file or a sheet a column of this name."""
@@ -184,15 +203,33 @@ class Source:
         )
         return pa.Table.from_arrays([column.values for column in chosen], names=list(names))
 
-    def keys(self, column: str) -> Keys:
-        name = self.resolve(column)
-        return self._remember("keys", name, lambda: keys_of(self._column(name), f"column {quoted(name)}"))
+    def objects(self, column: str, rows: np.ndarray) -> list[Any]:
+        """The cells as Python values. Unlike `table`, it does not turn a mix of types into text."""
+        return self._select(np.asarray(rows, np.int64), [self.resolve(column)])[0].objects()
 
-    def classes(self, column: str) -> Keys:
+    def is_mixed(self, column: str) -> bool:
         name = self.resolve(column)
-        return self._remember(
-            "classes", name, lambda: classes_of(self._column(name), f"column {quoted(name)}")
-        )
+        return name in self._columns and self._columns[name].is_mixed
+
+    def keys(self, column: str, rows: np.ndarray | None = None) -> Keys:
+        """The key of each row, or of each of `rows`, whatever the others hold."""
+        return self._coded(keys_of, "key", self.resolve(column), rows)
+
+    def classes(self, column: str, rows: np.ndarray | None = None) -> Keys:
+        return self._coded(classes_of, "label", self.resolve(column), rows)
+
+    def _coded(
+        self, code: Callable[[Column, str], Keys], noun: str, name: str, rows: np.ndarray | None
+    ) -> Keys:
+        what = (f"in {self.title}, " if self.path else "") + f"column {quoted(name)}"
+
+        def cells() -> Column:
+            return self._spelling.without_declared(self._column(name))
+
+        if rows is None:
+            return self._remember(noun, name, lambda: code(cells(), what))
+        coded = code(restricted(cells(), rows, what, noun), what)
+        return Keys(coded.codes[rows], coded.texts, coded.types)
 
     # Numbers
 
@@ -240,6 +277,41 @@ class Source:
     def warn_of_stray_words(self, skip: Collection[str | None]) -> None:
         if message := self._stray_message(skip):
             warn(message[0], found=message[1], fix=message[2])
+
+    def warn_of_columns(
+        self, set_aside: Collection[str | None], target: str | None, *, default_features: bool
+    ) -> None:
+        """Warn of what may be misread, in all but the label, the keys and the excluded columns."""
+        if odd := [name for name in self.row_labels.unaligned if name not in set_aside or name == target]:
+            report_unrelated(listed(odd), "the other columns", None)
+        if default_features:
+            self.warn_of_stray_words(set_aside)
+            self._warn_of_row_names(set_aside)
+        mixed = [name for name in self._columns if name not in set_aside and self.is_mixed(name)]
+        if mixed := [name for name in mixed if not (default_features and self._stray(name))]:
+            column = self._columns[mixed[0]]
+            row = int(np.argmax(column.is_json))  # type: ignore[arg-type]
+            warn(
+                f"no one type holds the values of {listed(mixed)}, so those that are not strings "
+                "become JSON text in to_arrow() and in Parquet.",
+                found=f"{quoted(column.values[row].as_py(), 60)[1:-1]} in {self._origin.place(row)}.",
+                fix="give every row the same structure, or decode such cells with json.loads; "
+                f"exclude=[{listed(mixed)}] (--exclude) accepts it.",
+            )
+
+    def _warn_of_row_names(self, skip: Collection[str | None]) -> None:
+        names = [
+            name
+            for name, kind in self._types.items()
+            if name not in skip and _ROW_NAMES.fullmatch(name) and numeric.is_numeric(kind)
+        ]
+        if names:
+            warn(
+                f"column {quoted(names[0])} has no name of its own, and is a feature.",
+                found="R and pandas write row numbers so. In a sorted table they give the label away.",
+                fix=f"leave it out with exclude=[{listed(names)}] (--exclude), "
+                "or name it in features= (--features).",
+            )
 
     def default_features(self, skip: Collection[str | None]) -> tuple[str, ...]:
         skip = set(skip)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 from aner_db.errors import InputError, counted, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, digest
+from aner_db.sources.alignment import RowLabels
 from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
 from aner_db.sources.numeric import to_numbers
@@ -82,7 +84,9 @@ def tensor_source(
                 )
     if not given.size and not columns:
         raise InputError("features has no columns.")
-    return TensorSource(_copied(given), columns, limits, Origin())
+    row_labels = RowLabels.of([("features", features), ("label", labels), ("target", target)])
+    row_labels = replace(row_labels, unaligned=tuple(n for n in row_labels.unaligned if n in columns))
+    return TensorSource(_copied(given), columns, limits, Origin(row_labels=row_labels))
 
 
 def _numbers(given: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aner_db.errors import InputError, LeakageError, counted, listed, quoted
+from aner_db.sources import column_classes
 from aner_db.views.context import as_keys
 from aner_db.views.splits import Partition
 from aner_db.views.splitting import PART_ROLES, Request
@@ -34,8 +35,9 @@ def read_roles(view: Dataset, column: str, roles: Mapping[Any, str] | None) -> t
     column = source.resolve(column)
     view = view._with(view._selection, columns=replace(columns, exclude=(*columns.exclude, column)))
 
-    cells = source.classes(column)
-    present, codes = np.unique(cells.codes[view._rows], return_inverse=True)
+    cells = column_classes(source, column, view._rows)
+    own = cells.codes if len(cells.codes) == len(view) else cells.codes[view._rows]
+    present, codes = np.unique(own, return_inverse=True)
     values = cells.values(present).tolist()
     found = [given.get(str(value)) or _SPELLINGS.get(str(value).strip().lower()) for value in values]
     if unknown := [value for value, role in zip(values, found, strict=True) if role is None]:

@@ -49,7 +49,9 @@ class LazySource:
         problems = []
         for path, options in self._files:
             try:
-                return require_same_source(reopen_source(path, options, self.limits), self.sha256)
+                return require_same_source(
+                    reopen_source(path, options, self.limits, self.sha256), self.sha256
+                )
             except InputError as error:
                 problems.append(str(error).partition("\n")[0])
         raise InputError(
@@ -148,8 +150,16 @@ def as_keys(annotation: Annotation) -> Keys:
     return Keys(annotation.codes, annotation.texts, annotation.types)
 
 
-def as_groups(selection: Selection, keys: Keys) -> Annotation:
-    warn_of_lookalikes(keys, "groups")
+def covered(keys: Keys, rows: Selection) -> Selection:
+    """The rows that the result of `column_keys` or `column_classes` is for: these, or the whole source."""
+    return Selection.whole(rows.source_sha256, rows.source_rows) if len(keys.codes) > rows.row_count else rows
+
+
+def as_groups(selection: Selection, keys: Keys, rows: np.ndarray | None = None) -> Annotation:
+    """`rows` are those of a view that uses only some of the keys."""
+    warn_of_lookalikes(
+        keys.take(rows) if rows is not None and len(rows) < len(keys.codes) else keys, "groups"
+    )
     if len(keys.texts) == len(keys.codes) > 1:
         warn(
             "every group has one row, so the groups keep nothing together.",

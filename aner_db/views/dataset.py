@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from aner_db.arguments import column_names
 from aner_db.errors import InputError, RoleError, counted, listed, printable, quoted
-from aner_db.sources import keys_from_values
+from aner_db.sources import check_index, column_keys, keys_from_values
 from aner_db.store.records import Annotation, KeyedRows, SeenRows, Selection
 from aner_db.views import adoption, splitting
-from aner_db.views.context import HELD_OUT, Context, as_groups, as_keys, keys_at
+from aner_db.views.context import HELD_OUT, Context, as_groups, as_keys, covered, keys_at
 from aner_db.views.examples import Examples
 from aner_db.views.schedule import Schedule, batch_order
 from aner_db.views.splits import DatasetSplit, Folds, Partition
@@ -119,10 +119,12 @@ class Dataset:
         if isinstance(keys_or_column, str):
             source = context.origin.source
             column = source.resolve(keys_or_column)
-            groups = as_groups(Selection.whole(source.sha256, source.row_count), source.keys(column))
+            keys = column_keys(source, column, "groups", self._selection.row_ids())
+            groups = as_groups(covered(keys, self._selection), keys, self._rows)
         else:
             keys = keys_from_values(keys_or_column, "groups")
             self._require_one_each(len(keys.codes), "group key")
+            check_index(keys_or_column, "groups", context.origin.loaded, self._rows)
             groups = as_groups(self._selection, keys.take(np.argsort(self._rows)))
         former = [context.columns.groups] if context.columns.groups else []  # it does not become a feature
         columns = replace(context.columns, groups=column, exclude=(*context.columns.exclude, *former))
@@ -322,6 +324,7 @@ class Dataset:
             )
         if given.dtype.kind == "b":
             self._require_one_each(len(given), "mask entry")
+            check_index(positions_or_mask, "the mask", self._context.origin.loaded, self._rows)
             return np.flatnonzero(given)
         outside = given[(given < 0) | (given >= len(self))]
         if len(outside):

@@ -73,7 +73,8 @@ class Examples:
         keys = view.ids()
         document_ids = view._rows if keys is None else keys
         cells = source.table(view._rows, [column])[column]
-        tokens, lengths = _read_tokens(cells, column, encode, document_ids)
+        mixed = source.objects(column, view._rows) if source.is_mixed(column) else None
+        tokens, lengths = _read_tokens(cells, column, encode, document_ids, mixed)
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         check_documents(tokens, offsets, bos, eos, document_ids.item)
         # The narrowest types, as the time of a batch goes to fetching its tokens from memory.
@@ -176,9 +177,13 @@ class Examples:
 
 
 def _read_tokens(
-    cells: pa.ChunkedArray, column: str, encode: Callable[[str], Any] | None, document_ids: np.ndarray
+    cells: pa.ChunkedArray,
+    column: str,
+    encode: Callable[[str], Any] | None,
+    document_ids: np.ndarray,
+    mixed: list[Any] | None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """All documents' IDs end to end, and each document's length."""
+    """All documents' IDs end to end, and each document's length. `mixed` is what Arrow cannot hold."""
     import pyarrow.compute as pc
 
     if encode is not None:
@@ -191,6 +196,8 @@ def _read_tokens(
             for place, cell in enumerate(cells):
                 # Text files cannot tell an empty cell from a missing one.
                 text = cell.as_py() if cell.is_valid else ""
+                if mixed is not None and cell.is_valid:
+                    text = mixed[place]
                 documents.append(token_array(encode(text), document_ids.item(place)))
                 bar.update()
         return np.concatenate(documents), np.array([len(tokens) for tokens in documents[1:]], np.int64)

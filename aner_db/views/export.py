@@ -41,10 +41,7 @@ def files_in_the_way(folder: Path, view: Dataset, parts: Iterable[str], overwrit
     source = view._context.origin.source
     ours = {MEMBERSHIPS, MANIFEST, *_earlier_parts(folder), *(_file_name(part, view) for part in parts)}
     found = [path for path in present if path.name in ours]
-    if source.path and (
-        folder.resolve().is_relative_to(source.path.resolve())
-        or source.path.resolve() in map(Path.resolve, found)
-    ):
+    if source.would_change(folder, found):
         raise InputError(
             f"the export would change its own source, {quoted(source.path)}.", fix="choose another folder."
         )
@@ -93,7 +90,8 @@ def write(split: Split, folder: Path, overwrite: bool) -> list[Path]:
             for part, path in zip(parts, reversed(part_files), strict=True):
                 source.write(part.selection.row_ids(), path)
                 bar.update(part.selection.row_count)
-            pq.write_table(_memberships(view, parts), memberships)
+            with memberships.open("wb") as file:  # Arrow would take a path with a colon for a URL
+                pq.write_table(_memberships(view, parts), file)
             manifest.write_text(json.dumps(_manifest(split, names), indent=2) + "\n", encoding="utf-8")
         for stale in set(replaced) - set(written):
             stale.unlink()

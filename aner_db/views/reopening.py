@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 from dataclasses import fields, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from aner_db.arguments import name_text
-from aner_db.errors import InputError
 from aner_db.limits import Limits
-from aner_db.sources import Source, open_source, reopen_source
+from aner_db.sources import Source, find_source
 from aner_db.store import splits as stored_splits
 from aner_db.store.database import Database
 from aner_db.store.datasets import known_files
@@ -45,7 +41,7 @@ def reopen(database: Database, name: str, data: Any) -> Partition | Folds | Data
             exclude=exclude,
         )
     elif data is not None:
-        source = _read_like(data, files, limits, sha256)
+        source = find_source(data, [options for path, options in files if path], limits, sha256)
     if source is not None:
         require_same_source(source, sha256)
     members = partial(_read_members, database, header, columns, limits, source, files)
@@ -61,16 +57,6 @@ def _stored_columns(header: SplitHeader) -> Columns:
 def _stored_limits(header: SplitHeader) -> Limits:
     stored = header.details["limits"]
     return Limits(**{field.name: stored[field.name] for field in fields(Limits) if field.name in stored})
-
-
-def _read_like(data: Any, files: list[tuple[Any, dict]], limits: Limits, sha256: str) -> Source:
-    """A file may have moved, and need the options that it was first read with, or be in another format."""
-    if isinstance(data, str | os.PathLike):
-        for path, options in files:
-            with contextlib.suppress(InputError):
-                if path is not None:
-                    return require_same_source(reopen_source(Path(data).absolute(), options, limits), sha256)
-    return open_source(data, limits=limits)
 
 
 def _read_members(

@@ -11,9 +11,9 @@ import pyarrow as pa
 from aner_db.arguments import flag
 from aner_db.errors import InputError
 from aner_db.selection import quantile_strata
-from aner_db.sources import Source, keys_from_values
+from aner_db.sources import Keys, Source, column_classes, keys_from_values, refuse_measurements
 from aner_db.store.records import Annotation, Selection
-from aner_db.views.context import as_annotation
+from aner_db.views.context import as_annotation, covered
 
 if TYPE_CHECKING:
     from aner_db.views.dataset import Dataset
@@ -37,15 +37,26 @@ def strata_of(
                 "stratify=True needs a label, and this view has none.",
                 fix="name a column with label= when loading, or pass its name as stratify=.",
             )
-        return wanted, context.labels if wanted else None
+        return wanted, _checked(view, context.labels, context.columns.label, shares) if wanted else None
 
     source = context.origin.source
     column = source.resolve(stratify)
     if column == context.columns.label:
-        return True, context.labels
+        return True, _checked(view, context.labels, column, shares)
     if _is_continuous(source, column):
         return column, _quantiles(view._selection, source.numbers(column), shares)
-    return column, as_annotation(Selection.whole(source.sha256, source.row_count), source.classes(column))
+    classes = column_classes(source, column, view._selection.row_ids())
+    return column, _checked(view, as_annotation(covered(classes, view._selection), classes), column, shares)
+
+
+def _checked(
+    view: Dataset, strata: Annotation | None, column: str | None, shares: Sequence[float]
+) -> Annotation | None:
+    if strata is not None and len(strata.texts) > 2:
+        codes = strata.codes if len(strata.codes) == len(view) else strata.codes_at(view._rows)
+        is_label = column == view._context.columns.label
+        refuse_measurements(Keys(codes, strata.texts, strata.types), column, len(shares), is_label=is_label)
+    return strata
 
 
 def _is_continuous(source: Source, column: str) -> bool:

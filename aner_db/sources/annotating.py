@@ -1,0 +1,112 @@
+"""The groups, ids, labels and strata that a caller asks of a source, with every doubt about them.
+
+Doubts are raised here and not in `Source`, whose caches would raise them only once.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from aner_db.errors import InfeasibleError, InputError, counted, quoted
+from aner_db.sources import alignment, arrays
+from aner_db.sources.keys import CHECKS, INTEGER, Keys, keys_from_values, require_unique
+from aner_db.sources.source import Source
+
+_MOST_PLAIN_CLASSES = 10
+_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}( .*)?"
+
+
+def load_keys(source: Source, given: Any, what: str, *, beside: Any = None) -> Keys:
+    """A key for each row, from the name of a column or from an array. `what` is "groups" or "ids".
+
+    `beside` is another array of keys, whose pandas index counts if the source has none.
+    """
+    if isinstance(given, str):
+        keys = column_keys(source, given, what)
+        named = f"the id column {quoted(source.resolve(given))} of {source.title}"
+    else:
+        keys, named = keys_from_values(given, what), what
+        if len(keys.codes) != source.row_count:
+            raise InputError(
+                f"there are {len(keys.codes):,} {what} for {counted(source.row_count, 'row')}.",
+                fix="give one key for each row, or the name of one column.",
+            )
+        check_index(given, what, source)
+        index, other = alignment.index_of(given), alignment.index_of(beside)
+        is_comparable = source.row_labels.index is None and index is not None and other is not None
+        if is_comparable and not alignment.is_aligned(index, other, what, "the other keys"):
+            alignment.report_unrelated(what, "the other keys", CHECKS[what])
+    if what == "ids":
+        require_unique(keys, named)
+    return keys
+
+
+def check_index(values: Any, what: str, source: Source | None, rows: np.ndarray | None = None) -> None:
+    """Refuse or doubt an array whose pandas index does not fit a source, or its `rows` in a view.
+
+    `source` is None for that of a reopened split which has not been read.
+    """
+    if alignment.index_of(values) is not None:
+        model = None if source is None else source.row_labels.index
+        from_file = source is None or source.path is not None
+        alignment.check_index(values, what, CHECKS.get(what), model, rows, from_file=from_file)
+
+
+def column_keys(source: Source, column: str, what: str, rows: np.ndarray | None = None) -> Keys:
+    """The keys of all rows or, if only the sorted `rows` all have one, of those."""
+    _doubt_unaligned(source, column, what)
+    try:
+        return source.keys(column)
+    except InputError:
+        if rows is None or len(rows) in (0, source.row_count):
+            raise
+    return source.keys(column, rows)
+
+
+def column_classes(source: Source, column: str, rows: np.ndarray | None = None) -> Keys:
+    """Like `column_keys`."""
+    _doubt_unaligned(source, column, "classes")
+    try:
+        return source.classes(column)
+    except InputError:
+        if rows is None or len(rows) in (0, source.row_count):
+            raise
+    return source.classes(column, rows)
+
+
+def _doubt_unaligned(source: Source, column: str, what: str) -> None:
+    if (name := source.resolve(column)) in source.row_labels.unaligned:
+        alignment.report_unrelated(f"column {quoted(name)}", "the other columns", CHECKS[what])
+
+
+def refuse_measurements(classes: Keys, column: str | None, part_count: int, *, is_label: bool) -> None:
+    """Prices and dates make classes too small to stratify, and dropping rare classes is no cure for that."""
+    if len(classes.types) < 3:
+        return
+    are_integers = bool((classes.types == INTEGER).all())
+    if not (are_integers or arrays.matches(classes.texts[:100], _DATE).all()):
+        return
+    counts = np.bincount(classes.codes)
+    present, rare = np.count_nonzero(counts), np.flatnonzero((counts > 0) & (counts < part_count))
+    is_mostly_rare = 2 * len(rare) > present
+    if not len(rare) or not (is_mostly_rare or (present > _MOST_PLAIN_CLASSES and not is_label)):
+        return
+    if not are_integers:
+        fix = "add a column of periods, such as the year or the month, and stratify by that"
+    elif is_label:
+        fix = "if it is a number to regress on, name it with target= (--target), not label="
+    else:
+        fix = (
+            "to stratify by its quantiles, store it as floats (104.0, not 104); "
+            "or add a column of bands, and stratify by that"
+        )
+    code = rare[counts[rare].argmin()]
+    raise InfeasibleError(
+        f"column {quoted(column)} holds {'integers' if are_integers else 'dates'}, "
+        f"so each of its {present:,} values is a class, and {len(rare):,} of these are too small.",
+        found=f"class {quoted(classes.values(np.array([code])).tolist()[0])} has "
+        f"{counted(int(counts[code]), 'row')}, too few to be in each of {part_count} parts.",
+        fix=f"{fix}. If they are classes, merge the rare ones, or split with stratify=False (--no-stratify).",
+    )
