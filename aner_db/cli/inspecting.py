@@ -103,10 +103,12 @@ def audit(arguments: Namespace) -> Outcome:
             return of_split
         of_history = of_audit(db.history(name).audit())
     sound = of_split.sound and of_history.sound
+    conclusive = not sound or (of_split.conclusive and of_history.conclusive)
     return Outcome(
         f"{of_split.text}\n\n{of_history.text}",
-        of_split.data | {"ok": sound, "history": of_history.data},
+        of_split.data | {"ok": sound, "conclusive": conclusive, "history": of_history.data},
         sound,
+        conclusive,
     )
 
 

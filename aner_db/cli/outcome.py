@@ -19,13 +19,14 @@ class Outcome(NamedTuple):
     text: str
     data: Any
     sound: bool = True
+    conclusive: bool = True
 
     def as_json(self) -> str:
         return json.dumps(_plain(self.data), indent=2, default=str)
 
 
 def of_audit(audit: Audit, footer: str = "", **extra: Any) -> Outcome:
-    return Outcome(f"{audit}\n{footer}".rstrip(), audit.to_dict() | extra, audit.ok)
+    return Outcome(f"{audit}\n{footer}".rstrip(), audit.to_dict() | extra, audit.ok, audit.conclusive)
 
 
 def wrote(files: Iterable[object]) -> str:

@@ -3,25 +3,44 @@
 from __future__ import annotations
 
 import argparse
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
 import aner_db
-from aner_db.cli import inspecting, splitting
+from aner_db.cli import inspecting, repeats, splitting, streams
 from aner_db.cli.outcome import Outcome
 from aner_db.errors import printable
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {printable(message)}\n  Fix: see `{self.prog} --help`.\n")
+        streams.print_message(f"{self.prog}: {printable(message)}\n  Fix: see `{self.prog} --help`.\n")
+        self.exit(2)
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     parser, commands = build_parsers()
-    if argv and argv[0] in commands:  # lets a flag stand before an optional NAME or FILE
-        return commands[argv[0]].parse_intermixed_args(argv[1:])
-    return parser.parse_args(argv)
+    if argv and argv[0] == "check":
+        arguments = _parse_check(commands["check"], argv[1:])
+    elif argv and argv[0] in commands:  # lets a flag stand before an optional NAME or FILE
+        arguments = commands[argv[0]].parse_intermixed_args(argv[1:])
+    else:
+        arguments = parser.parse_args(argv)
+    arguments.doubts = repeats.review(arguments)
+    return arguments
+
+
+def _parse_check(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+    """The word after --duplicates is FILE if the command lacks one, and else names columns."""
+    flags_end = words.index("--") if "--" in words else len(words)
+    flags = [re.sub("^--duplicates=", "--duplicate-columns=", word) for word in words[:flags_end]]
+    arguments = parser.parse_intermixed_args([*flags, *words[flags_end:]])
+    following = [word for word in arguments.duplicates if word]
+    if following and arguments.file is None and arguments.split_column is not None:
+        arguments.file = following.pop()
+    arguments.duplicate_columns = [*arguments.duplicate_columns, *following]
+    return arguments
 
 
 def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentParser]]:
@@ -41,7 +60,8 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
         added = commands.add_parser(
             run.__name__, help=run.__doc__, description=run.__doc__, allow_abbrev=False
         )
-        added.set_defaults(run=run)
+        added.register("action", None, repeats.StoreLast)
+        added.set_defaults(run=run, given=(), strict=False)
         if on_registry:
             added.add_argument("registry", metavar="DB", help="the registry file")
         if run is not splitting.check:
@@ -53,6 +73,10 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
                 help="how long to wait for the registry (30)",
             )
         added.add_argument("--json", action="store_true", help="print JSON instead of text")
+        if run in (splitting.split, splitting.check, splitting.extend, inspecting.audit):
+            added.add_argument(
+                "--strict", action="store_true", help="exit with 1 on an inconclusive or doubtful audit too"
+            )
         return added
 
     split = command(splitting.split, on_registry=False)
@@ -81,7 +105,21 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
     )
     for role in ("train", "validation", "test"):
         check.add_argument(f"--{role}", metavar="FILE", help=f"the file of the {role} part")
-    check.add_argument("--duplicates", action="store_true", help="also look for rows with equal values")
+    check.add_argument(
+        "--duplicates",
+        action="append",
+        nargs="?",
+        default=[],
+        metavar="C",
+        help="also look for rows with equal values, in all columns or in these",
+    )
+    check.add_argument(
+        "--duplicate-columns",
+        action="append",
+        default=[],
+        metavar="C",
+        help="look for rows that are equal in this column; repeatable, or separated by commas",
+    )
     _add_load_options(check)
 
     for run in (inspecting.show, inspecting.audit):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +68,9 @@ def check(arguments: Namespace) -> Outcome:
         raise InputError(
             "check takes either FILE with --split-column, or --train with --validation, --test or both."
         )
-    return of_audit(ad.check(**views, duplicates=arguments.duplicates))
+    compared = _names(arguments.duplicate_columns)
+    audit = ad.check(**views, duplicates=bool(arguments.duplicates) if compared is None else compared)
+    return of_audit(replace(audit, doubts=(*audit.doubts, *arguments.doubts)))
 
 
 def export(arguments: Namespace) -> Outcome:
@@ -115,15 +117,20 @@ def _load(
         name: value for name in _PLAIN_OPTIONS if (value := getattr(arguments, name, None)) is not None
     }
     for name in ("features", "exclude"):
-        if given := getattr(arguments, name):
-            options[name] = [column for value in given for column in _names(value)]
+        if (given := _names(getattr(arguments, name))) is not None:
+            options[name] = given
     if also_exclude is not None:
         options["exclude"] = [*options.get("exclude", ()), also_exclude]
     options["limits"] = _limits(options.get("limits", ad.Limits()), _pairs(arguments.limit, "--limit"))
     return ad.load(file, **options)
 
 
-def _names(value: str) -> list[str]:
+def _names(values: list[str] | None) -> list[str] | None:
+    """The columns that a repeatable flag names, or None if it was not given."""
+    return [name for value in values for name in _split_at_commas(value)] if values else None
+
+
+def _split_at_commas(value: str) -> list[str]:
     """Names separated by commas. One that holds a comma goes in double quotes, as in a CSV header."""
     try:
         return next(csv.reader([value]), [])

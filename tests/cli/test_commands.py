@@ -1,44 +1,16 @@
-import json
-import shlex
 import subprocess
 import sys
-from typing import NamedTuple
 
 import duckdb
 import pytest
 from support import Tamper
 
 import aner_db as ad
-from aner_db.cli import main
 
 SPLIT = (
     "split visits.csv --label diagnosis --groups patient --id visit --validation 0.2 --test 0.2 "
     "--seed 42 --name main"
 )
-
-
-class Run(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-    def json(self):
-        return json.loads(self.out)
-
-
-@pytest.fixture
-def run(tmp_path, fixtures, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "visits.csv").write_bytes((fixtures / "visits.csv").read_bytes())
-
-    def run(command, *more):
-        try:
-            status = main([*shlex.split(command), *map(str, more)])
-        except SystemExit as exit:
-            status = exit.code
-        return Run(status, *capsys.readouterr())
-
-    return run
 
 
 def test_the_main_job(run, parts):

@@ -1,0 +1,64 @@
+"""Flags that take one value and were given several. No value is dropped in silence."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from aner_db.errors import Doubt, InputError, collecting_doubts, doubt, listed, printable, quoted, warn
+
+# With one of their values dropped, a split would pass its audit without doing what was asked.
+_REFUSED = ("--groups", "--stratify")
+# They say which rows `check` compares, and by what.
+_COMPARING = ("--train", "--validation", "--test", "--split-column", "--map-role", "--id", "--namespace")
+
+
+class StoreLast(argparse.Action):
+    """Stores a value as argparse does, and lists each with its flag in `given`."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        value: Any,
+        flag: str | None = None,
+    ) -> None:
+        setattr(namespace, self.dest, value)
+        if flag is not None:
+            namespace.given = [*namespace.given, (flag, value)]
+
+
+def review(arguments: argparse.Namespace) -> list[Doubt]:
+    """Refuse or warn of each repeat. Returns the doubts that they cast on the audit of `check`."""
+    values_of: dict[tuple[str, str], list[Any]] = {}
+    for flag, value in arguments.given:
+        values_of.setdefault((flag, ""), []).append(value)
+    for flag, destination in (("--map-role", "map_role"), ("--limit", "limit")):
+        for pair in getattr(arguments, destination, ()):
+            name, joined, value = pair.rpartition("=")
+            if joined:  # the command refuses any other
+                values_of.setdefault((flag, name), []).append(value)
+
+    with collecting_doubts() as doubts:
+        for (flag, name), values in values_of.items():
+            if len(values) > 1:
+                _object_to(flag, name, values)
+    return doubts
+
+
+def _object_to(flag: str, name: str, values: list[Any]) -> None:
+    dropped = [value for value in values if value != values[-1]]
+    if dropped and flag in _REFUSED:
+        raise InputError(
+            f"{flag} takes one column, and was given {len(values)} times.",
+            found=f"{listed(values)}.",
+            fix="name one, or add a column that links the rows as all of these do."
+            if flag == "--groups"
+            else "name one, or add a column that combines them.",
+        )
+    what = printable(f"{flag} {name}".rstrip())
+    headline = f"{what} was given {len(values)} times, and only {quoted(values[-1])} is used."
+    if dropped and flag in _COMPARING:
+        doubt("shared_rows", headline, found=f"{listed(dropped)} is ignored.", fix="give it once.")
+    else:
+        warn(headline, found=f"{listed(dropped)} is ignored." if dropped else None, fix="give it once.")
