@@ -10,9 +10,11 @@ import numpy as np
 from sklearn.metrics import check_scoring
 
 from aner_db.arguments import column_names
-from aner_db.errors import InputError, quoted, warn
+from aner_db.errors import InputError, quoted
+from aner_db.sklearn.containers import estimators_in
+from aner_db.sklearn.evidence import require_declared_rows
 from aner_db.sklearn.inputs import Inputs
-from aner_db.sklearn.inspection import cv_intents, estimators_in, kept_weights, learned, prepare_searches
+from aner_db.sklearn.inspection import cv_intents, kept_weights, learned, prepare_searches
 from aner_db.training.history import History, Intent
 from aner_db.views.dataset import Dataset, require_view
 
@@ -53,7 +55,7 @@ class Guarded:
                 self._columns = tuple(estimator.feature_names_in_)
             inputs = Inputs(require_view(fitted_on, "fitted_on"), estimator, self._columns)
             inputs.require_fitted_alike(estimator)
-            _warn_of_more_rows(estimator, len(fitted_on))
+            require_declared_rows(estimator, inputs.x(fitted_on))
             history._record([*cv_intents(estimator, fitted_on), Intent("fit", fitted_on._seen())])
             self._keep(inputs)
 
@@ -64,7 +66,9 @@ class Guarded:
             raise InputError("Guarded takes the groups from the view.", fix="pass view.with_groups(keys).")
         kept = kept_weights(self.estimator)
         if unknown := [name for digest, name in kept.items() if digest not in self._recorded_weights]:
-            raise _unknown_rows(f"{unknown[0]} is frozen, prefit or warm-started, and keeps what it learned.")
+            raise _unknown_rows(
+                f"{unknown[0]} is frozen, prefit, warm-started or inside a function, and would not be reset."
+            )
         inputs = self._fitted[1] if kept and self._fitted else Inputs(view, self.estimator, self._columns)
         X, y = inputs.x(view), inputs.y(view)
         params |= prepare_searches(self.estimator, view, X, y)
@@ -115,16 +119,6 @@ class Guarded:
         if any(map(learned, estimators_in(self.estimator))):
             raise _unknown_rows("it was not fitted through this Guarded.")
         raise InputError("this estimator has not been fitted.", fix="call fit(view) first.")
-
-
-def _warn_of_more_rows(estimator: Any, declared: int) -> None:
-    for part in estimators_in(estimator):
-        if (seen := int(np.max(getattr(part, "n_samples_seen_", 0)))) > declared:
-            warn(
-                f"{type(part).__name__} has seen {seen:,} rows, and fitted_on declares only {declared:,}.",
-                fix="record the other rows with history.record_preprocessing(view), or fit it again.",
-            )
-            break
 
 
 def _unknown_rows(found: str) -> InputError:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,39 +9,40 @@ import joblib  # type: ignore[import-untyped]
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from aner_db.errors import InputError, quoted, warn
+from aner_db.sklearn.containers import estimators_in
 from aner_db.sklearn.cv import CV
 from aner_db.training.history import Intent
 from aner_db.views.dataset import Dataset
 from aner_db.views.splits import Folds
 
 
-def estimators_in(value: Any) -> Iterator[Any]:
-    """An estimator and all those among its parameters: steps, members and candidates."""
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        yield value
-        value = value.get_params(deep=False)
-    if isinstance(value, Mapping | list | tuple):
-        for inner in value.values() if isinstance(value, Mapping) else value:
-            yield from estimators_in(inner)
-
-
 def learned(estimator: Any) -> dict[str, Any]:
     return {name: v for name, v in vars(estimator).items() if name.endswith("_") and name[:2] != "__"}
 
 
-def kept_weights(estimator: Any) -> dict[str, str]:
-    """The fitted parts that another fit would not reset: a digest of what each learned, and its name."""
+def kept_parts(estimator: Any) -> list[Any]:
+    """The fitted parts that another fit would not reset."""
     kept = []
     for part in estimators_in(estimator):
         settings = part.get_params(deep=False)
         if settings.get("warm_start"):
             kept.append(part)
-        elif isinstance(part, FrozenEstimator) or settings.get("prefit") or _is_prefit(settings.get("cv")):
+        elif (
+            isinstance(part, FrozenEstimator | FunctionTransformer)
+            or settings.get("prefit")
+            or _is_prefit(settings.get("cv"))
+        ):
             kept += estimators_in(settings)
-    return {joblib.hash(learned(part)): type(part).__name__ for part in kept if learned(part)}
+    return [part for part in kept if learned(part)]
+
+
+def kept_weights(estimator: Any) -> dict[str, str]:
+    """For each kept part, a digest of what it learned, and its name."""
+    return {joblib.hash(learned(part)): type(part).__name__ for part in kept_parts(estimator)}
 
 
 def _is_prefit(cv: Any) -> bool:
