@@ -179,6 +179,15 @@ def _add_load_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGrou
     )
     reading.add_argument("--format", help="csv, jsonl, parquet or xlsx")
     reading.add_argument("--delimiter", metavar="CHARACTER", help=r"between cells; \t is a tab")
+    quoting = reading.add_mutually_exclusive_group()
+    quoting.add_argument("--quoting", action="store_true", default=None, help="double quotes enclose a cell")
+    quoting.add_argument(
+        "--no-quoting",
+        dest="quoting",
+        action="store_false",
+        default=None,
+        help="double quotes are plain text",
+    )
     reading.add_argument("--decimal", metavar="CHARACTER", help='"." or ","')
     reading.add_argument("--encoding", help="such as utf-8 or cp1252")
     reading.add_argument("--skip-rows", type=int, metavar="N", help="lines above the header")

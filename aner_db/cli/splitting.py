@@ -22,7 +22,7 @@ from aner_db.views.splitting import PART_ROLES
 
 _PLAIN_OPTIONS = (
     *("label", "target", "groups", "id", "namespace", "role"),
-    *("header", "format", "delimiter", "decimal", "encoding", "skip_rows", "sheet", "missing"),
+    *("header", "format", "delimiter", "quoting", "decimal", "encoding", "skip_rows", "sheet", "missing"),
 )
 
 
