@@ -1,6 +1,7 @@
 """Repeated flags, --strict, and the columns that duplicates are sought in."""
 
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -126,15 +127,11 @@ def test_a_bare_duplicates_flag_can_stand_anywhere(run, words, status):
     assert status == 2 or done.json()["checks"]["duplicates"]["status"] == ("ok", "failed")[status]
 
 
-@pytest.mark.parametrize(("flags", "rows"), [("--no-quoting", 6), ("--quoting", 4), ("", None)])
-def test_quotes_can_be_plain_text(run, flags, rows):
-    Path("speech.tsv").write_text('n\ttext\n0\t"Well\n1\tyes\n2\tno"\n3\ta\n4\tb\n5\tc\n')
-    done = run(f"split speech.tsv --test 0.5 --seed 1 --json {flags}")
-    if rows is None:
-        assert done.status == 2 and "--no-quoting" in done.err
-    else:
-        assert sum(part["rows"] for part in done.json()["parts"]) == rows
-        assert run("export aner.duckdb --out parts", done.json()["name"]).status == 0
+@pytest.mark.parametrize(("flags", "quoting"), [("--no-quoting", False), ("--quoting", True), ("", None)])
+def test_the_meaning_of_quotes_reaches_every_load(run, monkeypatch, flags, quoting):
+    monkeypatch.setattr(ad, "load", mock.Mock(wraps=ad.load))
+    assert run(f"check --train a.csv --test b.csv --id n {flags}").status == 0
+    assert [call.kwargs.get("quoting") for call in ad.load.call_args_list] == [quoting] * 2
 
 
 def test_opposite_flags_are_refused(run):
