@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
-import threading
 import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
@@ -17,7 +15,11 @@ import duckdb
 
 from aner_db.arguments import file_path
 from aner_db.errors import InputError, RegistryError, quoted
-from aner_db.store.engines import Engine, FileEngine, MemoryEngine, OutdatedError, cause
+from aner_db.store import interrupts, schema
+from aner_db.store.engines import Engine, FileEngine, MemoryEngine
+from aner_db.store.instances import cause
+from aner_db.store.known_lines import KnownLines
+from aner_db.store.paths import require_usable
 from aner_db.store.session import Session
 
 # "private": in memory and out of the user's reach. "scratch": the same, and never committed to.
@@ -33,15 +35,22 @@ class RefusalError(RegistryError):
 
 class Database:
     def __init__(
-        self, kind: Kind, path: Path | None = None, *, read_only: bool = False, timeout: float = 30.0
+        self,
+        kind: Kind,
+        path: Path | None = None,
+        *,
+        read_only: bool = False,
+        timeout: float = 30.0,
+        token: str | None = None,
     ) -> None:
         self.kind = kind
         self.path = path
         self.read_only = read_only
         self.timeout = timeout
         self.left_its_process = False
-        self._seen = False
-        self._token = os.urandom(8).hex()
+        # What the file must hold. Empty until it is first opened; a pickle may bring a second entry.
+        self._known: list[KnownLines] = []
+        self._token = token or os.urandom(8).hex()
         self._start()
         _databases[self._token] = self
 
@@ -60,10 +69,35 @@ class Database:
             )
         if isinstance(timeout, bool) or not isinstance(timeout, Real) or not float(timeout) >= 0:
             raise InputError(f"timeout must be a number of seconds from 0 up, not {quoted(timeout)}.")
-        return cls("file", Path(os.path.realpath(file)), read_only=read_only, timeout=float(timeout))
+        file = Path(os.path.realpath(file))
+        require_usable(file)
+        return cls("file", file, read_only=read_only, timeout=float(timeout))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _revive, (self._token, self.kind, self.path, self.read_only, self.timeout)
+        return self._revive, (self._token, self.kind, self.path, self.read_only, self.timeout, self._known)
+
+    @classmethod
+    def _revive(
+        cls,
+        token: str,
+        kind: Kind,
+        path: Path | None,
+        read_only: bool,
+        timeout: float,
+        known: Sequence[KnownLines],
+    ) -> Database:
+        database = _databases.get(token)
+        if database is None:
+            database = cls(kind, path, read_only=read_only, timeout=timeout, token=token)
+            database.left_its_process = path is None
+        for lines in known:
+            database.expect(lines)
+        return database
+
+    def expect(self, lines: KnownLines) -> None:
+        """Refuse the file unless it holds these lines, which a copy of this handle has seen."""
+        if all(lines.missing_from(known) for known in self._known):
+            self._known.append(lines)
 
     def describe(self) -> str:
         return f"the registry {quoted(self.path)}" if self.path else "the in-memory registry"
@@ -95,18 +129,22 @@ class Database:
 
     def prepare(self) -> None:
         """Create, check or upgrade the file now, so that a bad one is found at once."""
-        if self.path is None:
-            return
-        with self._turn() as (engine, deadline):
+        if self.path is not None:
+            interrupts.call_shielded(self._prepare)
+
+    def _prepare(self) -> None:
+        with self._exclusive() as (engine, deadline):
             assert isinstance(engine, FileEngine)
-            if not self.read_only:
-                engine.require_writable()
+            if self.read_only:
+                self._attach(engine, deadline, writable=False)
+                return
+            engine.require_writable()
             if not self._create_if_new(engine):
                 self._connection(engine, deadline, writable=False)
 
     @contextlib.contextmanager
-    def _turn(self) -> Iterator[tuple[Engine, float]]:
-        """Exclude other threads and processes, and turn their failures into RegistryError."""
+    def _exclusive(self) -> Iterator[tuple[Engine, float]]:
+        """Keep other threads and processes out, and turn failures of the storage into RegistryError."""
         engine, deadline = self.engine, time.monotonic() + self.timeout
         # Unlike Path.exists, os.path.exists does not raise for a name that the system refuses.
         if self.path and not os.path.exists(self.path):  # noqa: PTH110
@@ -115,11 +153,11 @@ class Database:
                 raise RegistryError(
                     f"there is no registry at {quoted(self.path)}.", found=f"no such {missing}."
                 )
-        # Threads that share an in-memory registry only ever wait for one operation at a time.
-        patience = -1 if self.path is None or math.isinf(self.timeout) else self.timeout
-        if not engine.turn.acquire(timeout=min(patience, threading.TIMEOUT_MAX)):
-            assert isinstance(engine, FileEngine)
-            raise engine.busy("another thread is using it.")
+        while not engine.mutex.acquire(timeout=0.05):
+            interrupts.allow()
+            # Threads that share an in-memory registry only ever wait for one operation at a time.
+            if isinstance(engine, FileEngine) and time.monotonic() >= deadline:
+                raise engine.busy("another thread is using it.")
         try:
             with contextlib.ExitStack() as stack:
                 if isinstance(engine, FileEngine):
@@ -129,7 +167,7 @@ class Database:
         except (duckdb.Error, OSError) as error:
             raise self._failure(error) from error
         finally:
-            engine.turn.release()
+            engine.mutex.release()
 
     def _failure(self, error: Exception) -> RegistryError:
         found = cause(error)
@@ -145,65 +183,112 @@ class Database:
         )
 
     def _create_if_new(self, engine: Engine) -> bool:
-        # Once seen, a file that vanishes is an error: a new one would have forgotten every use.
-        if not isinstance(engine, FileEngine) or self.read_only or self._seen or engine.path.exists():
+        # Once opened, a file that vanishes is an error: a new one would have forgotten every use.
+        if not isinstance(engine, FileEngine) or self.read_only or self._known or engine.path.exists():
             return False
         engine.create()
-        self._seen = True
+        self._known = [engine.known]
         return True
 
+    def _attach(self, engine: FileEngine, deadline: float, *, writable: bool) -> duckdb.DuckDBPyConnection:
+        """The file itself, if it still holds all that this handle has seen."""
+        connection = engine.attach(writable=writable, deadline=deadline)
+        for known in self._known:
+            if known is not engine.known and (missing := known.missing_from(engine.known)):
+                raise RegistryError(
+                    f"{self.describe()} was rolled back or replaced since this object last used it.",
+                    found=f"some of what it held is not in this registry any more: {missing}.",
+                    fix="put the newer file back. To go on with this one, call connect(path) again, and "
+                    "load models from their checkpoints, which bring their uses along.",
+                )
+        self._known = [engine.known]
+        return connection
+
     def _connection(self, engine: Engine, deadline: float, *, writable: bool) -> duckdb.DuckDBPyConnection:
+        """The registry in the current format."""
         if isinstance(engine, MemoryEngine):
             return engine.open(guarded=self.kind != "scratch", commented=self.kind == "memory")
         assert isinstance(engine, FileEngine)
-        try:
-            connection = engine.open(writable=writable, deadline=deadline)
-        except OutdatedError:
-            if self.read_only:
-                raise
-            connection = engine.open(writable=True, deadline=deadline)
-        self._seen = True
+        connection = self._attach(engine, deadline, writable=writable)
+        if engine.version < schema.current_version():
+            if self.read_only or engine.obstacle_to_writing():
+                return engine.migrated_copy()
+            connection = self._attach(engine, deadline, writable=True)
+            if engine.version < schema.current_version():
+                engine.migrate()
         return connection
 
-    @contextlib.contextmanager
-    def reading(self) -> Iterator[Session]:
-        with self._turn() as (engine, deadline):
-            yield Session(self._connection(engine, deadline, writable=False))
+    def reading(self) -> contextlib.AbstractContextManager[Session]:
+        return interrupts.Shielded(self._reading())
 
     @contextlib.contextmanager
-    def writing(self, *, commit: bool = True) -> Iterator[Session]:
+    def _reading(self) -> Iterator[Session]:
+        with self._exclusive() as (engine, deadline):
+            yield Session(self._connection(engine, deadline, writable=False))
+            if isinstance(engine, FileEngine):
+                engine.require_undisturbed()
+
+    def writing(self, *, commit: bool = True) -> contextlib.AbstractContextManager[Session]:
         """One transaction. Without `commit` it only lets queries see what would be stored."""
+        return interrupts.Shielded(self._writing(commit))
+
+    @contextlib.contextmanager
+    def _writing(self, commit: bool) -> Iterator[Session]:
         if self.read_only:
             raise RegistryError(
                 f"{self.describe()} is open read-only.",
                 fix="connect without read_only=True to store anything.",
             )
-        with self._turn() as (engine, deadline):
+        with self._exclusive() as (engine, deadline):
             self._create_if_new(engine)
             connection = self._connection(engine, deadline, writable=True)
             session = Session(connection)
             session.expect(0)
-            connection.begin()
-            try:
+            with engine.transaction(connection, commit=commit):
                 yield session
-                connection.execute("COMMIT" if commit else "ROLLBACK")
-            except BaseException:
-                with contextlib.suppress(duckdb.Error):
-                    connection.rollback()
-                raise
+
+    def at_rest(self) -> contextlib.AbstractContextManager[None]:
+        """Keep the file and its log as they are, in whatever format, so that they can be copied."""
+        return interrupts.Shielded(self._at_rest())
+
+    @contextlib.contextmanager
+    def _at_rest(self) -> Iterator[None]:
+        with self._exclusive() as (engine, deadline):
+            assert isinstance(engine, FileEngine)
+            engine.detach()  # which moves what this process has committed from the log into the file
+            self._attach(engine, deadline, writable=False)
+            yield
 
     def hold(self) -> None:
         """Keep the file open and locked until `release`. Threads of this process still take turns."""
-        with self._turn() as (engine, deadline):
-            if isinstance(engine, FileEngine):
-                self._connection(engine, deadline, writable=not self.read_only)
-                engine.hold(deadline)
-                self._holds += 1
+        held = False
+
+        def take_hold() -> None:
+            nonlocal held
+            with self._exclusive() as (engine, deadline):
+                if isinstance(engine, FileEngine):
+                    if self.read_only:
+                        self._attach(engine, deadline, writable=False)
+                    else:
+                        self._connection(engine, deadline, writable=True)
+                    engine.hold(deadline)
+                    self._holds += 1
+                    held = True
+
+        try:
+            interrupts.call_shielded(take_hold)
+        except BaseException:
+            if held:
+                self.release()
+            raise
 
     def release(self) -> None:
+        interrupts.call_shielded(self._release)
+
+    def _release(self) -> None:
         engine = self._engine
         if isinstance(engine, FileEngine) and self._pid == os.getpid() and self._holds:
-            with engine.turn:
+            with engine.mutex:
                 self._holds -= 1
                 engine.release()
 
@@ -217,17 +302,6 @@ def database_of(registry: Any) -> Database | None:
 
 
 _databases: weakref.WeakValueDictionary[str, Database] = weakref.WeakValueDictionary()
-
-
-def _revive(token: str, kind: Kind, path: Path | None, read_only: bool, timeout: float) -> Database:
-    database = _databases.get(token)
-    if database is None:
-        database = Database(kind, path, read_only=read_only, timeout=timeout)
-        database.left_its_process = path is None
-        database._seen = path is not None and path.exists()
-        database._token = token
-        _databases[token] = database
-    return database
 
 
 _scratch = Database("scratch")

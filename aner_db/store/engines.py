@@ -1,4 +1,4 @@
-"""DuckDB instances and their lifetimes: one for each registry file or in-memory registry of a process."""
+"""What the threads and handles of one process share of a registry: one engine for each."""
 
 from __future__ import annotations
 
@@ -7,84 +7,75 @@ import os
 import threading
 import time
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from aner_db.errors import RegistryError, printable, quoted
-from aner_db.store import lock, schema
-from aner_db.store.paths import write_ahead_log
-from aner_db.store.sql_files import literal, query
-from aner_db.system import replacing
-
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-    "auto_checkpoint_skip_wal_threshold": 1 << 62,  # never, for the reason in Session.expect
-    "default_block_size": 1 << 16,  # a quarter of the default, as each table and index takes whole blocks
-}
-_HEADER_BYTES = 3 * 4096
-
-
-def _new_instance() -> DuckDBPyConnection:
-    connection = duckdb.connect(config=_SETTINGS)
-    connection.execute("SET enable_progress_bar = false")
-    return connection
-
-
-def _attach(connection: DuckDBPyConnection, path: Path, *, writable: bool) -> None:
-    mode = "READ_WRITE" if writable else "READ_ONLY"
-    connection.execute(f"ATTACH {literal(str(path))} AS registry (TYPE duckdb, {mode}); USE registry")
-
-
-def fold_in_log(path: Path) -> None:
-    with _new_instance() as connection:
-        _attach(connection, path, writable=True)
-        connection.execute("CHECKPOINT registry")
-
-
-def cause(error: BaseException) -> str:
-    """The first line of what DuckDB or the OS said."""
-    return printable(str(error).partition("\n")[0])
+from aner_db.errors import RegistryError, quoted
+from aner_db.store import creation, file_checks, instances, interrupts, lock, schema
+from aner_db.store.attachment import Attachment, FileState, Moment, NotAloneError, Stamp
+from aner_db.store.copies import MigratedCopy
+from aner_db.store.instances import cause
+from aner_db.store.known_lines import KnownLines
 
 
 class Engine:
-    """What the threads of one process share of a registry. Hold `turn` to touch anything else."""
+    """Hold `mutex` to touch anything else."""
 
     catalog = "memory"
 
     def __init__(self) -> None:
-        self.turn = threading.RLock()
-        self.connection: DuckDBPyConnection | None = None
+        self.mutex = threading.RLock()
         _engines.add(self)
+
+    @contextlib.contextmanager
+    def transaction(self, connection: DuckDBPyConnection, *, commit: bool) -> Iterator[None]:
+        connection.begin()
+        try:
+            yield
+            interrupts.allow()
+            self._before_commit()
+            connection.execute("COMMIT" if commit else "ROLLBACK")
+        except BaseException:
+            with contextlib.suppress(duckdb.Error):
+                connection.rollback()
+            raise
+
+    def _before_commit(self) -> None:
+        pass
 
 
 class MemoryEngine(Engine):
+    connection: DuckDBPyConnection | None = None
+
     def open(self, *, guarded: bool, commented: bool) -> DuckDBPyConnection:
         if self.connection is None:
-            connection = _new_instance()
+            connection = instances.start()
             schema.migrate(connection, 0, guarded=guarded, commented=commented)
             self.connection = connection
         return self.connection
 
 
 class FileEngine(Engine):
-    """Attaches the file only while someone holds it, since an open writer locks every other process out.
-
-    The instance that it is attached to stays alive, because starting one costs more than most operations.
-    """
+    """Attaches the file only while someone holds it, since an open writer locks every other process out."""
 
     catalog = "registry"
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self.path = path
-        self.holders = 0
-        self._blocks_checked = False
-        self._sidecar: int | None = None
-        self._attached_writable: bool | None = None
+        self.version = 0
+        self.known = KnownLines()
+        self._holders = 0
+        self._turn: lock.OpenFile | None = None
+        self._turn_failure = ""
+        self._attachment: Attachment | None = None
+        self._checked_state: FileState | None = None  # the one that `version` and `known` describe
+        self._left_while_held: Stamp | None = None
+        self._disturbance: str | None = None
+        self._copy: MigratedCopy | None = None
 
     @staticmethod
     def of(path: Path) -> FileEngine:
@@ -95,25 +86,26 @@ class FileEngine(Engine):
             return engine
 
     def hold(self, deadline: float) -> None:
-        """Take the sidecar lock, unless this process has it."""
-        if self.holders == 0:
+        """Keep other processes out until `release` has been called as often as this."""
+        if self._holders == 0:
             try:
-                self._sidecar = lock.acquire(self.path.with_name(self.path.name + ".lock"), deadline)
+                self._turn = lock.take_turn(self.path, deadline)
             except TimeoutError:
                 raise self.busy("another aner_db process is using it.") from None
             except OSError as error:  # reading can do without: DuckDB's own lock keeps writers out
-                self._sidecar_error = error
-        self.holders += 1
+                self._turn_failure = cause(error)
+        self._holders += 1
 
     def release(self) -> None:
-        self.holders -= 1
-        if self.holders == 0:
+        self._holders -= 1
+        if self._holders == 0:
             try:
                 self.detach()
             finally:
-                if self._sidecar is not None:
-                    descriptor, self._sidecar = self._sidecar, None
-                    lock.release(descriptor)
+                turn, self._turn = self._turn, None
+                self._disturbance = self._left_while_held = None
+                if turn is not None:
+                    turn.close()
 
     def busy(self, found: str) -> RegistryError:
         return RegistryError(
@@ -122,157 +114,169 @@ class FileEngine(Engine):
             fix="close the other client, or wait longer with connect(timeout=...).",
         )
 
+    def obstacle_to_writing(self) -> str | None:
+        if self._turn is None:
+            return self._turn_failure
+        if not os.access(self.path.parent, os.W_OK):
+            return "its folder is read-only."
+        if not os.access(self.path, os.W_OK) and self.path.exists():
+            return "the file is read-only."
+        return None
+
     def require_writable(self) -> None:
-        if self._sidecar is None:
-            found = cause(self._sidecar_error)
-        elif not os.access(self.path.parent, os.W_OK):
-            found = "its folder is read-only."
-        elif self.path.exists() and not os.access(self.path, os.W_OK):
-            found = "the file is read-only."
-        else:
-            return
-        raise RegistryError(
-            f"the registry {quoted(self.path)} cannot be written.",
-            found=found,
-            fix="use a writable folder with free space, or connect(read_only=True) to read it.",
-        )
+        if obstacle := self.obstacle_to_writing():
+            raise RegistryError(
+                f"the registry {quoted(self.path)} cannot be written.",
+                found=obstacle,
+                fix="use a writable folder with free space, or connect(read_only=True) to read it.",
+            )
 
     def create(self) -> None:
-        """Build the file under another name, so that a crash cannot leave half a registry."""
+        self.require_undisturbed()
         self.require_writable()
-        if write_ahead_log(self.path).exists():
-            raise RegistryError(
-                f"the registry {quoted(self.path)} is missing, but its write-ahead log is there.",
-                fix=f"put the registry back beside {quoted(write_ahead_log(self.path).name)}, "
-                "or delete that log.",
-            )
-        connection = self.connection = self.connection or _new_instance()
-        with replacing(self.path) as temporary:
-            try:
-                temporary.unlink()  # DuckDB takes an empty file for a damaged one
-                self._attached_writable = True
-                _attach(connection, temporary, writable=True)
-                schema.migrate(connection, 0)
-                connection.execute("CHECKPOINT registry")
-            finally:
-                self.detach()
-                write_ahead_log(temporary).unlink(missing_ok=True)
+        creation.create(self.path)
+        self.known = KnownLines()
 
-    def open(self, *, writable: bool, deadline: float) -> DuckDBPyConnection:
-        if self._attached_writable is None or (writable and not self._attached_writable):
+    def attach(self, *, writable: bool, deadline: float) -> DuckDBPyConnection:
+        """The file as it is, in whatever format. Brings `version` and `known` up to date."""
+        if self._attachment and writable and not self._attachment.writable:
             self.detach()
+        self.require_undisturbed()
+        if self._attachment is None:
+            self._require_file()
             if writable:
                 self.require_writable()
-            self._open_checked(writable, deadline)
-        assert self.connection is not None
-        return self.connection
+            attachment = self._wait_and_attach(writable, deadline)
+            try:
+                if attachment.state != self._checked_state:
+                    self._check(attachment)
+            except BaseException:
+                attachment.close()
+                raise
+            self._attachment = attachment
+        return self._attachment.connection
 
-    def _open_checked(self, writable: bool, deadline: float) -> None:
+    def _require_file(self) -> None:
+        if self.path.is_symlink():  # which would have another lock file and another log
+            raise RegistryError(
+                f"the registry {quoted(self.path)} was replaced by a link.", fix="call connect(path) again."
+            )
         if not self.path.is_file():
             raise RegistryError(
                 f"there is no registry at {quoted(self.path)}.",
                 fix="check the path; connect(path) and `aner-db split` create one.",
             )
-        connection = self._wait_and_attach(writable, deadline)
-        try:
-            version = self._checked_version(connection)
-            if version < schema.current_version():
-                if not writable:
-                    raise OutdatedError(
-                        f"the registry {quoted(self.path)} has the older format {version}.",
-                        fix="open it, or a copy of it, once without read_only, which upgrades it.",
-                    )
-                schema.migrate(connection, version)
-        except BaseException:
-            self.detach()
-            raise
 
-    def _wait_and_attach(self, writable: bool, deadline: float) -> DuckDBPyConnection:
+    def _wait_and_attach(self, writable: bool, deadline: float) -> Attachment:
         while True:
-            connection = self.connection = self.connection or _new_instance()
             try:
-                _attach(connection, self.path, writable=writable)
+                return Attachment(self.path, writable=writable)
+            except NotAloneError:
+                found = "another DuckDB client has it open."
             except duckdb.Error as error:
-                self.connection = None  # a damaged file can leave the instance unusable
-                message = str(error)
-                if "file handle conflict" in message:
+                if "file handle conflict" in str(error):
                     raise self.busy("another DuckDB connection of this process has it open.") from error
-                if "Could not set lock" not in message and "already open" not in message:
-                    raise self._unreadable(cause(error)) from error
-                if time.monotonic() >= deadline:
-                    raise self.busy("another DuckDB client has it open. " + cause(error)) from error
-                time.sleep(0.05)
-            else:
-                self._attached_writable = writable
-                return connection
+                if not instances.is_locked(error):
+                    raise file_checks.unreadable(self.path, cause(error)) from error
+                found = "another DuckDB client has it open. " + cause(error)
+            if time.monotonic() >= deadline:
+                raise self.busy(found)
+            interrupts.sleep(0.05)
 
-    def _checked_version(self, connection: DuckDBPyConnection) -> int:
+    def _check(self, attachment: Attachment) -> None:
+        """Look at a file that is new to this process, or that someone else has changed."""
+        first_look = self.version == 0
+        self._checked_state = self._copy = None
+        self.version = file_checks.checked_version(attachment.connection, self.path, thorough=first_look)
+        found = KnownLines.read(attachment.connection)
+        if self.known.missing_from(found):
+            self.known = found  # the handles keep the old one, and so refuse the file
+        else:
+            self.known.become(found)
+        self._checked_state = attachment.state
+
+    def migrate(self) -> None:
+        """Upgrade the file, which is attached writable."""
+        self._checked_state = self._copy = None
+        with self._changing() as connection:
+            schema.migrate(connection, self.version)
+        self.version = schema.current_version()
+        self.known.become(KnownLines.read(connection))  # a rebuilt table has new rowids
+
+    def migrated_copy(self) -> DuckDBPyConnection:
+        """Stands in for an attached file of an older format, until that changes."""
+        if self._copy is None:
+            copy = MigratedCopy(self.path, self.version)
+            self.require_undisturbed()
+            self._copy = copy
+        return self._copy.connection
+
+    @contextlib.contextmanager
+    def transaction(self, connection: DuckDBPyConnection, *, commit: bool) -> Iterator[None]:
+        with self._changing(), super().transaction(connection, commit=commit):
+            yield
+        if commit:
+            try:
+                self.known.add_new(connection)
+            except duckdb.Error:  # the commit stands, and the next check of the file will find it
+                self._checked_state = None
+
+    def _before_commit(self) -> None:
+        assert self._attachment is not None
+        if self._attachment.disturbance("writing"):
+            raise NotAloneError  # _changing words the error, once the transaction is rolled back
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[DuckDBPyConnection]:
+        """Accept our own changes to the file, and raise if someone else has made any."""
+        assert self._attachment is not None
+        self._attachment.keep_log_private()
         try:
-            [(version, *blocks)] = connection.execute(query("format_and_size")).fetchall()
-        except (duckdb.CatalogException, duckdb.BinderException) as error:
-            raise self._unreadable("it is a DuckDB file without aner_db's tables.") from error
-        except duckdb.Error as error:
-            raise self._unreadable(cause(error)) from error
-        if not isinstance(version, int):
-            raise self._unreadable("it records no format version.")
-        if version > schema.current_version():
+            yield self._attachment.connection
+        except duckdb.Error:
+            self._checked_state = None  # a commit that failed may have reached the log
+            raise
+        finally:
+            self._look_for_disturbance("committed")
+            self._raise_disturbance()
+
+    def require_undisturbed(self) -> None:
+        self._look_for_disturbance()
+        self._raise_disturbance()
+
+    def _look_for_disturbance(self, moment: Moment = "idle") -> None:
+        if self._attachment is None:
+            if self._left_while_held and self._left_while_held != Stamp.of(self.path):
+                self._disturbance = self._disturbance or "it was replaced, removed or written to."
+        elif found := self._attachment.disturbance(moment):
+            attachment, self._attachment = self._attachment, None
+            self._checked_state = None
+            self._disturbance = found + attachment.abandon()
+
+    def _raise_disturbance(self) -> None:
+        if self._disturbance:
             raise RegistryError(
-                f"the registry {quoted(self.path)} has a newer format than this aner_db reads.",
-                found=f"format {version}; this release reads up to {schema.current_version()}.",
-                fix="upgrade aner_db.",
+                f"the registry {quoted(self.path)} was changed from outside while it was open, "
+                "so this operation was not carried out.",
+                found=self._disturbance,
+                fix="leave any `with db:` block and try again. "
+                "Move or restore a registry only while nothing is using it.",
             )
-        if not write_ahead_log(self.path).exists():  # with one, some blocks exist only in memory
-            self._require_all_blocks(connection, *blocks)
-        return version
-
-    def _require_all_blocks(
-        self, connection: DuckDBPyConnection, block_size: int, used: int, total: int
-    ) -> None:
-        """DuckDB notices a missing block only when it reads it, and would write to such a file."""
-        size, needed = self.path.stat().st_size, used
-        blocks, remainder = divmod(size - _HEADER_BYTES, block_size)
-        if remainder % 4096:
-            needed = total
-        elif blocks < total and not self._blocks_checked:
-            # DuckDB itself cuts off spare blocks, and a crash may leave some pages of one.
-            for table in schema.own_tables():
-                [(last,)] = connection.execute(query("last_block"), {"table": table}).fetchall()
-                needed = max(needed, last + 1)
-        if blocks < needed:
-            expected = _HEADER_BYTES + needed * block_size
-            raise self._unreadable(f"it is truncated to {size:,} of at least {expected:,} bytes.")
-        self._blocks_checked = True
-
-    def _unreadable(self, found: str) -> RegistryError:
-        return RegistryError(
-            f"{quoted(self.path)} is not an aner_db registry, or is damaged or truncated.",
-            found=found,
-            fix="check the path, or restore the file from a backup.",
-        )
 
     def detach(self) -> None:
-        if self._attached_writable is None or self.connection is None:
-            return
-        self._attached_writable = None
-        connection, self.connection = self.connection, None
-        try:
-            connection.execute("USE memory; DETACH registry")
-            self.connection = connection
-        except duckdb.Error:
-            # What was committed is safe in the write-ahead log, even if it found no room in the file.
-            with contextlib.suppress(duckdb.Error):
-                connection.close()
-
-
-class OutdatedError(RegistryError):
-    """The registry needs a migration, which needs it to be writable."""
+        self._look_for_disturbance()
+        attachment, self._attachment = self._attachment, None
+        if attachment is not None:
+            trusted, self._checked_state = self._checked_state is not None, None
+            state = attachment.close()
+            self._left_while_held = state.file
+            if trusted:
+                self._checked_state = state if attachment.writable else attachment.state
 
 
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 _file_engines: weakref.WeakValueDictionary[Path, FileEngine] = weakref.WeakValueDictionary()
 _table_lock = threading.Lock()
-
-
 _paused: list[FileEngine] = []
 
 
@@ -280,23 +284,25 @@ def _close_files_before_fork() -> None:
     """A child that inherits an attached file can never open it. The parent keeps its lock, and reattaches."""
     _table_lock.acquire()
     for engine in list(_file_engines.values()):
-        if engine.turn.acquire(timeout=5):
+        if engine.mutex.acquire(timeout=5):
             _paused.append(engine)
             engine.detach()
 
 
 def _resume_after_fork() -> None:
     while _paused:
-        _paused.pop().turn.release()
+        _paused.pop().mutex.release()
     _table_lock.release()
 
 
 def _abandon_inherited_engines() -> None:
-    """A forked child that used or freed its parent's connection would lose commits or crash."""
+    """A forked child that used or freed its parent's connections would lose commits or crash."""
     import ctypes
 
-    for engine in _engines:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
+    lock.close_inherited_files()
+    for inherited in (*_engines, *instances.spare):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(inherited))
+    instances.spare.clear()
     _file_engines.clear()
     _resume_after_fork()
 

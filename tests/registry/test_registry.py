@@ -239,8 +239,8 @@ def test_an_older_registry_is_migrated_whole_or_not_at_all(parts, db, monkeypatc
     assert contents(db) == before
 
     monkeypatch.setattr(schema, "migrations", lambda: (*released, change))
-    with pytest.raises(ad.RegistryError, match="older format"):
-        ad.connect(db.path, read_only=True)
+    assert lines(ad.connect(db.path, read_only=True), "SELECT count(note) FROM parts") == [(0,)]
+    assert contents(db) == before
     assert ad.connect(db.path).split("main").audit().ok
     assert lines(db, "SELECT max(version), (SELECT count(note) FROM parts) FROM format_versions") == [
         (len(released) + 1, 0)
