@@ -40,18 +40,38 @@ def epoch(rows: int) -> Iterator[Result]:
 
     work, seconds = f"One shuffled epoch of features, {size_text(rows)} x 32", median_seconds(ours, 5)
     yield Result(work, "NumPy indexing loop", seconds, median_seconds(bare, 5), at_most=2)
-    if importlib.util.find_spec("torch"):
-        import torch
-        from torch.utils.data import DataLoader, TensorDataset
 
-        loader = DataLoader(TensorDataset(torch.from_numpy(features)), batch_size=BATCH, shuffle=True)
-        yield Result(
-            work,
-            "DataLoader(TensorDataset)",
-            seconds,
-            median_seconds(lambda _: sum(1 for _ in loader)),
-            at_least=4,
-        )
+
+def torch_epoch(rows: int) -> Iterator[Result]:
+    """Both sides give shuffled batches of float32 features and int64 labels, through a DataLoader."""
+    import torch
+    from torch.utils import data as torch_data
+
+    from aner_db.torch import BatchSampler, TorchDataset
+
+    torch.set_num_threads(1)  # as in a DataLoader's worker; more threads only slow the peer's small batches
+    random = np.random.default_rng(0)
+    features, labels = random.random((rows, 32), np.float32), random.integers(0, 10, rows)
+    view = ad.from_tensors(features, labels)
+    ours, sampler = TorchDataset(view), BatchSampler(view, BATCH, seed=0)
+    theirs = torch_data.TensorDataset(torch.from_numpy(features), torch.from_numpy(labels))
+    their_sampler = torch_data.BatchSampler(torch_data.RandomSampler(theirs), BATCH, drop_last=False)
+
+    def epoch_seconds(dataset: torch_data.Dataset, **batching: object) -> float:
+        loader = torch_data.DataLoader(dataset, **batching)
+        return median_seconds(lambda _: sum(1 for _ in loader))
+
+    work, usual = f"One shuffled epoch of TorchDataset, {size_text(rows)} x 32", "DataLoader(TensorDataset)"
+    usual_seconds = epoch_seconds(theirs, batch_size=BATCH, shuffle=True)
+    yield Result(f"{work}, batch_sampler=", usual, epoch_seconds(ours, batch_sampler=sampler), usual_seconds)
+    work, whole = f"{work}, batch_size=None", epoch_seconds(ours, sampler=sampler, batch_size=None)
+    yield Result(work, usual, whole, usual_seconds, at_least=4)
+    yield Result(
+        work,
+        f"{usual}, batch_size=None",
+        whole,
+        epoch_seconds(theirs, sampler=their_sampler, batch_size=None),
+    )
 
 
 def standardizer(rows: int) -> Iterator[Result]:
@@ -110,5 +130,7 @@ def examples(tokens: int) -> Iterator[Result]:
 def run(quick: bool) -> Iterator[Result]:
     rows = 20_000 if quick else 1_000_000
     yield from epoch(rows)
+    if importlib.util.find_spec("torch"):
+        yield from torch_epoch(rows)
     yield from standardizer(rows)
     yield from examples(rows * 10)

@@ -5,7 +5,9 @@ A benchmark module has `run(quick: bool) -> Iterator[Result]`; `run.py` prints t
 
 from __future__ import annotations
 
+import functools
 import gc
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -53,6 +55,18 @@ def seconds(work: Callable[[], object]) -> float:
 def median_seconds(work: Callable[[int], object], repeats: int = 3) -> float:
     """`work` gets the number of the repeat, to use as a seed, so that no repeat finds its answer stored."""
     return sorted(seconds(lambda repeat=repeat: work(repeat)) for repeat in range(repeats))[repeats // 2]
+
+
+def interleaved_seconds(
+    ours: Callable[[int], object], peer: Callable[[int], object], repeats: int
+) -> tuple[float, float]:
+    """The median time of each. They take turns, so that a busy moment slows both.
+
+    A first round is not counted, as it pays for imports. Each call gets the number of its round.
+    """
+    rounds = [[seconds(functools.partial(work, n)) for work in (ours, peer)] for n in range(repeats + 1)]
+    our_times, peer_times = zip(*rounds[1:], strict=True)
+    return statistics.median(our_times), statistics.median(peer_times)
 
 
 def peak_megabytes(code: str, *arguments: object) -> float:

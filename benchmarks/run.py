@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import Result
 
-MODULES = ("splits", "balance", "batches", "classifier", "scale", "durability")
+MODULES = ("splits", "small", "balance", "batches", "classifier", "scale", "durability")
 
 
 def figure(value: float, unit: str) -> str:

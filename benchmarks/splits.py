@@ -9,6 +9,7 @@ from sklearn.model_selection import StratifiedGroupKFold, train_test_split
 import aner_db as ad
 
 CLASSES, FEATURES = 10, 10
+PEER = "train_test_split twice"
 
 
 def arrays(rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -21,20 +22,22 @@ def three_way(view: ad.Dataset, seed: int) -> list[np.ndarray]:
     return [part.row_ids() for part in (parts.train(), parts.validation(), parts.test())]
 
 
+def peer_three_way(labels: np.ndarray, seed: int) -> None:
+    """Splits only row numbers, so it copies no features."""
+    rest, _ = train_test_split(np.arange(len(labels)), test_size=0.2, stratify=labels, random_state=seed)
+    train_test_split(rest, test_size=0.25, stratify=labels[rest], random_state=seed)
+
+
 def stratified(rows: int, stored_target: float | None, raw_target: float | None) -> Iterator[Result]:
     features, labels = arrays(rows)
 
-    def peer(seed: int) -> None:  # splits only row numbers, so it copies no features
-        rest, _ = train_test_split(np.arange(rows), test_size=0.2, stratify=labels, random_state=seed)
-        train_test_split(rest, test_size=0.25, stratify=labels[rest], random_state=seed)
-
-    peer_seconds, peer_name, size = median_seconds(peer), "train_test_split twice", size_text(rows)
+    peer_seconds, size = median_seconds(lambda seed: peer_three_way(labels, seed)), size_text(rows)
     with scratch_folder() as folder:
         view = ad.from_tensors(features, labels, registry=folder / "stored.duckdb")
         ours = median_seconds(lambda seed: three_way(view, seed))
         yield Result(
             f"Three-way split of a stored source, {size} rows",
-            peer_name,
+            PEER,
             ours,
             peer_seconds,
             at_least=stored_target,
@@ -46,7 +49,7 @@ def stratified(rows: int, stored_target: float | None, raw_target: float | None)
         )
         yield Result(
             f"The same from raw arrays and a new registry, {size} rows",
-            peer_name,
+            PEER,
             ours,
             peer_seconds,
             at_least=raw_target,

@@ -42,7 +42,7 @@ class TorchDataset(torch_data.Dataset):
 
     def __getitem__(self, position: int | Sequence[int]) -> tuple[torch.Tensor, ...]:
         """One row; or, for a list of positions, a whole batch that needs no collating."""
-        if np.ndim(position):
+        if isinstance(position, list) or np.ndim(position):  # ndim would copy a list to look at it
             return self._tensors(self._checked(position))
         return tuple(tensor[0] for tensor in self._tensors(self._checked([position])))
 
