@@ -9,7 +9,8 @@ from aner_db.sources.annotating import (
 )
 from aner_db.sources.catalogue import CATALOGUE_LABELS, catalogue_source, catalogue_test_rows
 from aner_db.sources.duplicates import row_digests
-from aner_db.sources.keys import KEY_TYPES, Keys, keys_from_values, require_unique, warn_of_lookalikes
+from aner_db.sources.keys import KEY_TYPES, Keys, keys_from_values, require_unique
+from aner_db.sources.lookalikes import warn_of_lookalikes
 from aner_db.sources.mnist import mnist_source
 from aner_db.sources.opening import open_source
 from aner_db.sources.reopening import find_source, reopen_source

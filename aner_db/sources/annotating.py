@@ -5,12 +5,14 @@ Doubts are raised here and not in `Source`, whose caches would raise them only o
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from aner_db.errors import InfeasibleError, InputError, counted, quoted
 from aner_db.sources import alignment, arrays
+from aner_db.sources.key_doubts import doubt_untyped_classes
 from aner_db.sources.keys import CHECKS, INTEGER, Keys, keys_from_values, require_unique
 from aner_db.sources.source import Source
 
@@ -57,23 +59,32 @@ def check_index(values: Any, what: str, source: Source | None, rows: np.ndarray 
 def column_keys(source: Source, column: str, what: str, rows: np.ndarray | None = None) -> Keys:
     """The keys of all rows or, if only the sorted `rows` all have one, of those."""
     _doubt_unaligned(source, column, what)
-    try:
-        return source.keys(column)
-    except InputError:
-        if rows is None or len(rows) in (0, source.row_count):
-            raise
-    return source.keys(column, rows)
+    return _of_all_or_some(source.keys, column, rows)
 
 
 def column_classes(source: Source, column: str, rows: np.ndarray | None = None) -> Keys:
     """Like `column_keys`."""
     _doubt_unaligned(source, column, "classes")
+    classes = _of_all_or_some(source.classes, column, rows)
+    if source.is_untyped(column):
+        used = (
+            classes
+            if rows is None
+            else classes.take(rows if len(rows) < len(classes.codes) else np.arange(len(rows)))
+        )
+        doubt_untyped_classes(used, source.resolve(column))
+    return classes
+
+
+def _of_all_or_some(
+    read: Callable[[str, np.ndarray | None], Keys], column: str, rows: np.ndarray | None
+) -> Keys:
     try:
-        return source.classes(column)
+        return read(column, None)
     except InputError:
-        if rows is None or len(rows) in (0, source.row_count):
+        if rows is None or not len(rows):
             raise
-    return source.classes(column, rows)
+    return read(column, rows)
 
 
 def _doubt_unaligned(source: Source, column: str, what: str) -> None:

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aner_db.errors import InputError, counted, listed, quoted, warn
-from aner_db.sources import arrays, cells
-from aner_db.sources.arrays import pc
+from aner_db.errors import InputError, counted, listed, quoted
+from aner_db.sources import arrays
 from aner_db.sources.columns import Column
 from aner_db.sources.numbering import number_integers, number_strings
 from aner_db.sources.values import to_vector
@@ -236,54 +235,4 @@ def require_unique(keys: Keys, what: str) -> None:
             f"{what} must be unique, but has {counted(len(repeated), 'repeated value')}.",
             found=f"{'; '.join(culprits)} (rows count from 0).",
             fix="name a column that is unique, or remove the repeats. A key that rows share is a group.",
-        )
-
-
-def warn_of_lookalikes(keys: Keys, what: str) -> None:
-    """Warn of keys that are distinct here, but may well name one thing."""
-    if np.isin(keys.types, (INTEGER, BOOLEAN)).all():
-        return
-    _warn_of_floats(keys, what)
-    folded = _folded(keys.texts)
-    if folded is None and (keys.types == keys.types[0]).all():
-        return
-    codes, distinct = number_strings(keys.texts if folded is None else folded)
-    if len(distinct) < len(codes):
-        clashes = np.flatnonzero(np.bincount(codes) > 1)
-        sets = [keys.values(np.flatnonzero(codes == clash)[:3]).tolist() for clash in clashes[:3]]
-        warn(
-            f"{what} has values that differ only by type, letter case or spacing, and count as different.",
-            found="; ".join(" and ".join(map(quoted, values)) for values in sets) + ".",
-            fix="if they name the same thing, spell them alike.",
-        )
-
-
-def _folded(texts: pa.Array) -> pa.Array | None:
-    """The texts without differences of case, width and spacing; None if they can have none."""
-    data = arrays.parts(texts)[1]
-    if data.max(initial=0) > 127:
-        return arrays.from_strings(
-            [unicodedata.normalize("NFKC", text).casefold().strip(cells.SPACES) for text in texts.to_pylist()]
-        )
-    if data.min(initial=255) <= ord(" "):
-        return pc.ascii_lower(pc.ascii_trim_whitespace(texts))
-    letters: set[int] = set()
-    for start in range(0, len(data), 1 << 20):
-        known = bytes([*range(ord("A")), *letters])
-        letters.update(data[start : start + (1 << 20)].tobytes().translate(None, known))
-    return pc.ascii_lower(texts) if any(letter + 32 in letters for letter in letters) else None
-
-
-def _warn_of_floats(keys: Keys, what: str) -> None:
-    """Keys that went through a float no longer match the same keys in another file."""
-    if keys.types[0] != UNTYPED or not (arrays.parts(keys.texts)[1] == ord(".")).any():
-        return
-    rounded = arrays.matches(keys.texts, r"[0-9]\.[0-9]+[eE]\+[0-9][0-9]")
-    whole = arrays.matches(keys.texts, r"-?[0-9]+\.0")
-    if rounded.any() or (whole.any() and (whole == arrays.matches(keys.texts, cells.POINT_NUMBER)).all()):
-        example = keys.texts[int((rounded | whole).argmax())].as_py()
-        warn(
-            f"{what} seems to have been saved as floats, and its keys are taken as typed.",
-            found=f"{quoted(example)}, which does not match the same key in plain digits.",
-            fix="save the column as integers or text.",
         )

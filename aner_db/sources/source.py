@@ -211,6 +211,10 @@ class Source:
         name = self.resolve(column)
         return name in self._columns and self._columns[name].is_mixed
 
+    def is_untyped(self, column: str) -> bool:
+        name = self.resolve(column)
+        return name in self._columns and self._columns[name].untyped
+
     def keys(self, column: str, rows: np.ndarray | None = None) -> Keys:
         """The key of each row, or of each of `rows`, whatever the others hold."""
         return self._coded(keys_of, "key", self.resolve(column), rows)
@@ -270,9 +274,8 @@ class Source:
         )
 
     def _remedy(self, name: str, stray: numeric.Stray) -> str:
-        untyped = name in self._columns and self._columns[name].untyped
         takes_missing = self._origin.spelling is not None
-        return stray.remedy(takes_missing, takes_missing and untyped)
+        return stray.remedy(takes_missing, takes_missing and self.is_untyped(name))
 
     def warn_of_stray_words(self, skip: Collection[str | None]) -> None:
         if message := self._stray_message(skip):

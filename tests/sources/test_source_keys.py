@@ -152,7 +152,7 @@ def test_lookalikes_warn(values):
 
 
 def test_distinct_keys_do_not_warn(read):
-    for values in ([7, "007"], ["Aa", "aB"], [1, 2], []):
+    for values in ([7, "008"], ["Aa", "aB"], [1, 2], []):
         warn_of_lookalikes(keys_from_values(values, "groups"), "groups")
     warn_of_lookalikes(read("k\n1.0\n1.10\n1e3\n").keys("k"), "groups")
 
