@@ -174,34 +174,58 @@ def only_items(lists: pa.Array) -> pa.Array:
     return plain(lists.flatten()) if single else lists
 
 
-def _without_views(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_string_view(kind):
-        return pa.large_string()
-    if pa.types.is_binary_view(kind):
-        return pa.large_binary()
-    if "_view" not in str(kind):
-        return kind
+def unusable(kind: pa.DataType) -> InputError:
+    return InputError(
+        f"a column of Arrow type {kind} cannot be used.", fix="cast it to numbers or text, or drop it."
+    )
+
+
+def _is_awkward(kind: pa.DataType) -> bool:
+    """Whether it holds a layout that `take`, `cast` or Parquet does not support."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _is_awkward(kind.storage_type)
     if pa.types.is_dictionary(kind):
-        return pa.dictionary(kind.index_type, _without_views(kind.value_type), kind.ordered)
-    if pa.types.is_struct(kind):
-        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
-    if is_list(kind) and "_view" in str(kind.value_type):
-        return pa.large_list(_without_views(kind.value_type))
-    return kind
+        return _is_awkward(kind.value_type)
+    if not kind.num_fields:
+        return pa.types.is_string_view(kind) or pa.types.is_binary_view(kind)
+    return (
+        pa.types.is_run_end_encoded(kind)
+        or pa.types.is_union(kind)
+        or any(_is_awkward(kind.field(index).type) for index in range(kind.num_fields))
+    )
 
 
 def selectable(array: pa.Array) -> pa.Array:
-    """The array in a layout that `take` supports."""
-    if pa.types.is_run_end_encoded(array.type):
-        array = pc.run_end_decode(array)
-    kind = _without_views(array.type)
-    if kind == array.type:
+    """The array in a layout that `take` supports. It is rebuilt, as Arrow cannot cast every nesting."""
+    kind = array.type
+    if not _is_awkward(kind):
         return array
+    if isinstance(kind, pa.BaseExtensionType):
+        return selectable(array.storage)
     if pa.types.is_dictionary(kind):
-        return pa.DictionaryArray.from_arrays(
-            array.indices, selectable(array.dictionary), ordered=kind.ordered
-        )
-    return array.cast(kind)
+        words = selectable(array.dictionary)
+        return pa.DictionaryArray.from_arrays(array.indices, words, ordered=kind.ordered)
+    if pa.types.is_run_end_encoded(kind):
+        runs = np.searchsorted(to_numpy(array.run_ends), array.offset + np.arange(len(array)), "right")
+        return take(selectable(array.values), runs)
+    if not kind.num_fields:
+        return array.cast(pa.large_string() if is_text(kind) else pa.large_binary())
+    if pa.types.is_union(kind):  # inside a struct, Arrow would abort the process
+        raise unusable(kind)
+    missing = nulls(array)
+    mask = from_numpy(missing) if missing.any() else None
+    if pa.types.is_struct(kind):
+        children = [selectable(array.field(index)) for index in range(kind.num_fields)]
+        fields = [field.with_type(child.type) for field, child in zip(kind, children, strict=True)]
+        return pa.StructArray.from_arrays(children, fields=fields, mask=mask)
+    if pa.types.is_map(kind):
+        offsets = to_numpy(array.offsets)
+        keys, items = (selectable(side[offsets[0] : offsets[-1]]) for side in array.values.flatten())
+        return pa.MapArray.from_arrays(from_numpy(offsets - offsets[0]), keys, items, mask=mask)
+    lengths = np.where(missing, 0, to_numpy(pc.list_value_length(array)))
+    return pa.LargeListArray.from_arrays(
+        from_numpy(offsets_of(lengths)), selectable(array.flatten()), mask=mask
+    )
 
 
 def concatenated(chunks: Sequence[pa.Array]) -> pa.Array:
@@ -226,7 +250,7 @@ def concatenated(chunks: Sequence[pa.Array]) -> pa.Array:
 def plain_type(kind: pa.DataType) -> pa.DataType:
     while pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
         kind = kind.value_type
-    return kind
+    return pa.bool_() if getattr(kind, "extension_name", None) == "arrow.bool8" else kind
 
 
 def plain(array: pa.Array) -> pa.Array:

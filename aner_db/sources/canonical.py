@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from aner_db.errors import InputError
 from aner_db.sources import arrays
 from aner_db.sources.arrays import pc
 
@@ -93,9 +92,7 @@ def of_array(array: pa.Array) -> Cells:
         return _of_lists(array)
     if pa.types.is_struct(kind):
         return _of_records(array)
-    raise InputError(
-        f"a column of Arrow type {kind} cannot be used.", fix="cast it to numbers or text, or drop it."
-    )
+    raise arrays.unusable(kind)
 
 
 def of_json(values: list[Any]) -> Cells:

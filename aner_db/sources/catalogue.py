@@ -8,7 +8,8 @@ import json
 import numpy as np
 
 from aner_db.errors import InputError, listed, quoted
-from aner_db.sources.source import DEFAULT_LIMITS, Origin, Source
+from aner_db.sources.origin import Origin
+from aner_db.sources.source import DEFAULT_LIMITS, Source
 from aner_db.sources.values import to_column
 
 CATALOGUE_LABELS = {"iris": "species", "wine": "cultivar"}

@@ -14,10 +14,14 @@ from aner_db.errors import InputError, counted, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, dialect, layout, records
 from aner_db.sources.cells import Spelling
+from aner_db.sources.file_sets import FileSet
+from aner_db.sources.grids import Grid, grid_source
 from aner_db.sources.options import ReadOptions
+from aner_db.sources.origin import Origin
+from aner_db.sources.quoting import LITERAL_FIX, refuse_unclear_quotes
 from aner_db.sources.records import Batch, Record
-from aner_db.sources.source import Origin, Source, require_rows, require_size
-from aner_db.sources.streams import TextFile, TextWriter, line_ends
+from aner_db.sources.source import Source, require_rows, require_size
+from aner_db.sources.streams import TextFile, TextWriter, line_ends, read_text
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class _Shape:
     first: Record  # the header, or else the first row
     has_header: bool
     width: int
+    quoting: bool
 
     def refusal(self, record: Record) -> InputError:
         shown = f"{quoted(record.text.rstrip(), 80)}."
@@ -34,12 +39,15 @@ class _Shape:
             return InputError(
                 f"line {record.line} of {self.what} has {record.fault}.",
                 found=shown,
-                fix='put quotes around the whole cell, and double each quote inside it ("").',
+                fix='put quotes around the whole cell, and double each quote inside it (""). ' + LITERAL_FIX,
             )
         model = "the header" if self.has_header else "the first row"
         fix = "complete the row or delete it."
         if len(record.cells) > len(self.first.cells):
-            fix = f"put quotes around cells that contain {quoted(self.delimiter)}."
+            fix = f"put quotes around cells that contain {quoted(self.delimiter)}"
+            fix += "." if self.quoting else ", and leave out quoting=False (--no-quoting)."
+        if self.quoting and '"' in record.text:
+            fix += f" {LITERAL_FIX}"
         if record.line < self.first.line + 20:
             fix += (
                 f" If the table starts at line {record.line}, pass skip_rows={record.line - 1} (--skip-rows);"
@@ -53,8 +61,15 @@ class _Shape:
         )
 
 
-def delimited_source(file: TextFile, options: ReadOptions, limits: Limits) -> Source:
-    what = quoted(file.path)
+def delimited_source(files: FileSet, options: ReadOptions, limits: Limits) -> Source:
+    grids = (
+        read_text(path, options.encoding, lambda file: _grid(file, options, limits)) for path in files.paths
+    )
+    return grid_source(grids, files, options.stored("csv"), limits)
+
+
+def _grid(file: TextFile, options: ReadOptions, limits: Limits) -> Grid:
+    what, quoting = quoted(file.path), options.quoting is not False
     blocks = file.blocks(limits)
     text, line = _start(blocks, options.skip_rows or 0)
     if options.skip_rows and not text:
@@ -64,15 +79,17 @@ def delimited_source(file: TextFile, options: ReadOptions, limits: Limits) -> So
         delimiter, head = delimiter or declared[1], declared.group()
         text, line = text[declared.end() :], line + 1
     _require_few_columns(text, limits, what)
-    delimiter = delimiter or dialect.detect_delimiter(text, options.header, what)
-    sample = dialect.sample(text, delimiter, line)
+    delimiter = delimiter or dialect.detect_delimiter(text, options.header, quoting, what)
+    sample = dialect.sample(text, delimiter, line, quoting)
     require_rows(sum(any(record.cells) for record in sample), what)
 
     start = next(index for index, record in enumerate(sample) if any(record.cells))
     if options.header and options.skip_rows is None:
         start = layout.find_header([record.cells for record in sample])
     first = sample[start]
-    shape = _Shape(what, delimiter, first, options.header, _width(first, sample[start + 1 :], options.header))
+    shape = _Shape(
+        what, delimiter, first, options.header, _width(first, sample[start + 1 :], options.header), quoting
+    )
     if first.fault and options.header:
         raise shape.refusal(first)
     above = "".join(record.text for record in sample[: start + options.header])
@@ -89,13 +106,20 @@ def delimited_source(file: TextFile, options: ReadOptions, limits: Limits) -> So
         if extra.null_count < len(extra):
             row = int(arrays.nulls(extra).argmin())
             raise shape.refusal(
-                next(records.scan(originals[row].as_py().decode(), delimiter, int(lines[row])))
+                next(records.scan(originals[row].as_py().decode(), delimiter, int(lines[row]), quoting))
             )
+    # In one column every line fits, so the name must tell; a quoted header shows a writer that quotes.
+    is_settled = (options.header and first.text.startswith('"')) or (
+        shape.width == 1 and ".csv" in file.suffix("")
+    )
+    if options.quoting is None and not (options.as_released or is_settled):
+        refuse_unclear_quotes(originals, lines, delimiter, shape.width, what)
     spelling = Spelling(options.decimal, options.missing, may_use_commas=delimiter != ",")
     origin = Origin(file.path, options.stored("csv"), spelling, lines)
-    columns, _ = layout.build_columns(first.cells if options.header else None, first.line, texts, origin)
+    positions = layout.name_columns(first.cells if options.header else None, first.line, texts, origin)
     writer = TextWriter(file, file.suffix(".tsv" if delimiter == "\t" else ".csv"), head.encode(), originals)
-    return Source(columns, limits, origin, writer)
+    named = {name: texts[index] for name, index in positions.items()}
+    return Grid(named, origin, writer, (delimiter, shape.width, *positions.items()))
 
 
 def _start(blocks: Iterator[bytes], skip: int) -> tuple[str, int]:
@@ -139,7 +163,7 @@ def _batches(blocks: Iterator[bytes], shape: _Shape, line: int, limits: Limits) 
     require_size(0, shape.width, limits, shape.what)
     for block in filter(None, blocks):
         block = rest + block
-        regular = records.parse_regular(block, shape.delimiter, shape.width, line)
+        regular = records.parse_regular(block, shape.delimiter, shape.width, line, shape.quoting)
         batch, size = regular or _parse_irregular(block, shape, line)
         rows += len(batch.lines)
         require_size(rows, shape.width, limits, shape.what)
@@ -150,14 +174,14 @@ def _batches(blocks: Iterator[bytes], shape: _Shape, line: int, limits: Limits) 
     if rest:
         batch, size = _parse_irregular(rest, shape, line)
         if size < len(rest):
-            scanned = records.scan(rest.decode(), shape.delimiter, line)
+            scanned = records.scan(rest.decode(), shape.delimiter, line, shape.quoting)
             raise shape.refusal(next(record for record in scanned if record.fault))
         yield batch
 
 
 def _parse_irregular(block: bytes, shape: _Shape, line: int) -> tuple[Batch, int]:
     rows, size = [], 0
-    for record in records.scan(block.decode(), shape.delimiter, line):
+    for record in records.scan(block.decode(), shape.delimiter, line, shape.quoting):
         if record.fault == records.UNCLOSED:
             break  # the next block may close it
         if not records.is_blank(record, shape.width):

@@ -16,10 +16,10 @@ _SAMPLE_RECORDS = 100
 _SAMPLE_CHARACTERS = 1 << 18
 
 
-def sample(text: str, delimiter: str, line: int) -> list[Record]:
+def sample(text: str, delimiter: str, line: int, quoting: bool) -> list[Record]:
     """The first records, blank ones included."""
     records, size, filled = [], 0, 0
-    for record in islice(scan(text, delimiter, line), 100 * _SAMPLE_RECORDS):
+    for record in islice(scan(text, delimiter, line, quoting), 100 * _SAMPLE_RECORDS):
         records.append(record)
         size += len(record.text)
         filled += any(record.cells)
@@ -46,11 +46,11 @@ def _fit(records: list[Record]) -> _Fit | None:
     return _Fit(widths[0] == usual and share >= 0.9, share)
 
 
-def detect_delimiter(text: str, header: bool, what: str) -> str:
-    samples = {mark: sample(text, mark, 1) for mark in _CANDIDATES if mark in text}
+def detect_delimiter(text: str, header: bool, quoting: bool, what: str) -> str:
+    samples = {mark: sample(text, mark, 1, quoting) for mark in _CANDIDATES if mark in text}
     fits = {mark: fit for mark, records in samples.items() if (fit := _fit(records))}
     if not fits:
-        return " " if _is_spaced_numbers(sample(text, " ", 1), header) else ","
+        return " " if _is_spaced_numbers(sample(text, " ", 1, quoting), header) else ","
     if "," in fits and any(
         mark != "," and fit.share and fit.share >= fits[","].share and _keeps_commas_in_cells(samples[mark])
         for mark, fit in fits.items()

@@ -1,12 +1,13 @@
-"""JSON Lines: one object on each line."""
+"""JSON objects: one on each line, or all in one array."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +17,13 @@ from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, canonical, cells
 from aner_db.sources.columns import Column
+from aner_db.sources.file_sets import FileSet
+from aner_db.sources.grids import different_columns
+from aner_db.sources.json_array import array_records, is_json_array
 from aner_db.sources.options import ReadOptions
-from aner_db.sources.source import Origin, Source, require_cells, require_rows, require_size
-from aner_db.sources.streams import TextFile, TextWriter, line_ends
+from aner_db.sources.origin import Origin
+from aner_db.sources.source import Source, require_cells, require_rows, require_size
+from aner_db.sources.streams import TextFile, TextWriter, line_ends, read_text
 from aner_db.sources.values import to_column
 
 _LINE_FIX = 'write one JSON object on each line, as in {"id": 1, "label": "a"}.'
@@ -27,12 +32,77 @@ _SIMPLE_TYPES = (pa.int64(), pa.float64(), pa.bool_(), pa.large_string(), pa.lar
 Piece = dict[str, Column]
 
 
-def json_lines_source(file: TextFile, options: ReadOptions, limits: Limits) -> Source:
-    what = quoted(file.path)
-    pieces: list[Piece] = []
+class _Parsed(NamedTuple):
+    """One file: a piece for each block, with its number of rows."""
+
+    pieces: list[tuple[Piece, int]]
+    names: dict[str, None]
+    origin: Origin
+    writer: TextWriter
+
+    def constant_names(self) -> set[str]:
+        """The keys that have a value in every row."""
+        return {
+            name
+            for name in self.names
+            if all(name in piece and not piece[name].values.null_count for piece, _ in self.pieces)
+        }
+
+
+def json_source(files: FileSet, options: ReadOptions, limits: Limits) -> Source:
+    parsed: list[_Parsed] = []
+    names: dict[str, None] = {}
+    rows = 0
+    for path in files.paths:
+        parsed.append(read_text(path, options.encoding, lambda file: _parse_file(file, options, limits)))
+        first, last = parsed[0], parsed[-1]
+        # A key that only some rows have may well be absent from a whole file.
+        odd = first.names.keys() ^ last.names.keys()
+        if odd and (odd := odd & (first.constant_names() | last.constant_names())):
+            raise different_columns(odd, first.origin, last.origin)
+        names |= last.names
+        rows += sum(count for _, count in last.pieces)
+        require_cells(rows, len(names), limits, quoted(files.root))
+    spelling = cells.Spelling(missing=options.missing)
+    pieces = [piece for file in parsed for piece in file.pieces]
+    columns = {}
+    for name in names:
+        parts = [piece.pop(name) if name in piece else Column(pa.nulls(count)) for piece, count in pieces]
+        columns[name] = _with_missing_words(_joined(parts, name), spelling)
+    origin = Origin.joined([file.origin for file in parsed], files, options.stored("jsonl"))
+    return Source(columns, limits, origin, parsed[0].writer.followed_by([file.writer for file in parsed[1:]]))
+
+
+def _parse_file(file: TextFile, options: ReadOptions, limits: Limits) -> _Parsed:
+    what, is_array = quoted(file.path), not options.skip_rows and is_json_array(file)
+    pieces: list[tuple[Piece, int]] = []
     originals, numbers = [], []
     names: dict[str, None] = {}
-    line, rows = 1, 0
+    rows = 0
+    for records, lines in array_records(file, limits) if is_array else _line_records(file, options, limits):
+        rows += len(records)
+        require_size(rows, len(names), limits, what)
+        piece = _parse_like(pieces[-1][0], records) if pieces and not is_array else None
+        pieces.append((piece or _parse(records, lines, limits, what), len(records)))
+        names |= dict.fromkeys(pieces[-1][0])
+        require_cells(rows, len(names), limits, what)
+        originals.append(records)
+        numbers.append(lines)
+    require_rows(rows, what)
+    if not names:
+        raise InputError(f"the objects in {what} have no keys.", fix=_LINE_FIX)
+    spelling = cells.Spelling(missing=options.missing)
+    origin = Origin(file.path, options.stored("jsonl"), spelling, np.concatenate(numbers))
+    suffix, head = (".json", b"[\n") if is_array else (".jsonl", b"")
+    writer = TextWriter(file, file.suffix(suffix), head, pa.chunked_array(originals), is_array)
+    return _Parsed(pieces, names, origin, writer)
+
+
+def _line_records(
+    file: TextFile, options: ReadOptions, limits: Limits
+) -> Iterator[tuple[pa.Array, np.ndarray]]:
+    """The lines that are neither blank nor skipped, and their numbers, a block at a time."""
+    line = 1
     for block in file.blocks(limits):
         ends = line_ends(block)
         records = arrays.from_parts(np.append(0, ends), block)
@@ -41,31 +111,8 @@ def json_lines_source(file: TextFile, options: ReadOptions, limits: Limits) -> S
         wanted = np.flatnonzero(~arrays.matches(records, r"\s*") & (lines > (options.skip_rows or 0)))
         if len(wanted) < len(ends):
             records, lines = arrays.take(records, wanted), lines[wanted]
-        if not len(records):
-            continue
-        rows += len(records)
-        require_size(rows, len(names), limits, what)
-        piece = _parse_like(pieces[-1], records) if pieces else None
-        pieces.append(piece or _parse(records, lines, limits, what))
-        names |= dict.fromkeys(pieces[-1])
-        require_cells(rows, len(names), limits, what)
-        originals.append(records)
-        numbers.append(lines)
-    require_rows(rows, what)
-    if not names:
-        raise InputError(f"the objects in {what} have no keys.", fix=_LINE_FIX)
-    spelling = cells.Spelling(missing=options.missing)
-    columns = {}
-    for name in names:
-        parts = [
-            piece.pop(name) if name in piece else Column(pa.nulls(len(n)))
-            for piece, n in zip(pieces, numbers, strict=True)
-        ]
-        columns[name] = _with_missing_words(_joined(parts, name), spelling)
-    origin = Origin(file.path, options.stored("jsonl"), spelling, np.concatenate(numbers))
-    return Source(
-        columns, limits, origin, TextWriter(file, file.suffix(".jsonl"), b"", pa.chunked_array(originals))
-    )
+        if len(records):
+            yield records, lines
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -110,7 +157,7 @@ def _parse(records: pa.Array, lines: np.ndarray, limits: Limits, what: str) -> P
 def _not_an_object(text: str, line: int, what: str, reason: str) -> InputError:
     fix = _LINE_FIX
     if text.lstrip().startswith("["):
-        fix += " An array of objects can be converted with jq -c '.[]'."
+        fix += " An array of objects must be the whole file."
     elif not text.lstrip().startswith("{") and line < 20:
         fix += f" To leave out the lines up to this one, pass skip_rows={line} (--skip-rows)."
     return InputError(

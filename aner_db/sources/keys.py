@@ -177,8 +177,12 @@ def to_text(values: pa.Array, what: str, rule: str) -> pa.Array:
     name = (
         "floats" if arrays.is_number(kind) else "booleans" if pa.types.is_boolean(kind) else f"{kind} values"
     )
-    first = values[:1].cast(pa.string()) if pa.types.is_timestamp(kind) else values
-    raise InputError(f"{what} holds {name}.", found=f"{quoted(first[0].as_py())} in row 0.", fix=rule)
+    try:
+        first = values[:1].cast(pa.string()) if pa.types.is_timestamp(kind) else values
+        found = f"{quoted(first[0].as_py())} in row 0."
+    except (pa.ArrowException, OverflowError, ValueError):  # a time that Python cannot hold
+        found = None
+    raise InputError(f"{what} holds {name}.", found=found, fix=rule)
 
 
 def number_texts(text: pa.Array, what: str) -> tuple[np.ndarray, pa.Array]:

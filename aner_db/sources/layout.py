@@ -14,7 +14,7 @@ from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.sources import arrays, cells
 from aner_db.sources.columns import Column
 from aner_db.sources.names import fold_name
-from aner_db.sources.source import Origin
+from aner_db.sources.origin import Origin
 
 Row = Sequence[str]
 
@@ -68,12 +68,12 @@ def _count(row: Row) -> int:
     return sum(map(bool, row))
 
 
-def build_columns(
+def name_columns(
     header: Row | None, header_line: int, texts: Sequence[pa.Array], origin: Origin
-) -> tuple[dict[str, Column], list[int]]:
-    """Name and type the columns of trimmed cells, and refuse rows that are not data.
+) -> dict[str, int]:
+    """The position of each named column of trimmed cells. One without a name or a value is left out.
 
-    Also returns the positions of the columns: one without a name or a value is left out.
+    Refuses rows that are not data.
     """
     assert origin.spelling is not None and origin.options is not None
     where = f"{origin.line_noun} {header_line} of {quoted(origin.path)}"
@@ -96,10 +96,7 @@ def build_columns(
                 fix=f"give each column its own name. If this is not a header, {_NO_HEADER_FIX}",
             )
         _refuse_repeated_header(named, [texts[index] for index in positions[:2000]], origin)
-    chosen = {name: texts[index] for name, index in zip(names, positions, strict=True)}
-    columns = cells.typed_columns(chosen, origin.spelling)
-    _notice_totals(chosen, columns, origin)
-    return columns, positions
+    return dict(zip(names, positions, strict=True))
 
 
 def _values(column: Sequence[str | None], origin: Origin) -> list[str]:
@@ -214,7 +211,7 @@ def _refuse_repeated_header(header: Row, texts: list[pa.Array], origin: Origin) 
     )
 
 
-def _notice_totals(texts: dict[str, pa.Array], columns: dict[str, Column], origin: Origin) -> None:
+def notice_totals(texts: dict[str, pa.Array], columns: dict[str, Column], origin: Origin) -> None:
     last = {name: text[-1].as_py() for name, text in texts.items() if text[-1].is_valid}
     name, word = next(iter(last.items()), ("", ""))
     if not re.fullmatch(_TOTAL, word) or len(texts) < 2 or len(texts[name]) < 3:

@@ -9,11 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from aner_db.arguments import file_path
 from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays
 from aner_db.sources.columns import Column
-from aner_db.sources.source import DEFAULT_LIMITS, Origin, Source, require_rows, require_size
+from aner_db.sources.file_sets import absolute_path
+from aner_db.sources.origin import Origin
+from aner_db.sources.source import DEFAULT_LIMITS, Source, require_rows, require_size
 from aner_db.sources.tensors import TensorSource
 
 _PREFIXES = {"train": ("train",), "test": ("t10k", "test")}
@@ -23,11 +26,11 @@ _AGAIN = "download the file again."
 def mnist_source(folder: str | os.PathLike[str], part: str, *, limits: Limits = DEFAULT_LIMITS) -> Source:
     if not isinstance(part, str) or part not in _PREFIXES:
         raise InputError(f'part must be "train" or "test", not {quoted(part)}.')
-    if not isinstance(folder, str | os.PathLike) or not os.path.isdir(os.path.expanduser(folder)):  # noqa: PTH111, PTH112
+    root = absolute_path(file_path(folder, "the folder"))
+    if not os.path.isdir(root):  # noqa: PTH112 (never raises)
         raise InputError(
             f"there is no folder {quoted(folder)}.", fix="name the folder that holds the IDX files."
         )
-    root = Path(os.path.abspath(os.path.expanduser(folder)))  # noqa: PTH100, PTH111
     image_file, label_file = _find(root, part, "images", 3), _find(root, part, "labels", 1)
     images, labels = read_idx(image_file, 3, limits), read_idx(label_file, 1, limits)
     if len(images) != len(labels):

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
+from aner_db.sources.file_sets import FileSet, find_files, settled
 from aner_db.sources.frames import frame_source
 from aner_db.sources.options import ReadOptions
 from aner_db.sources.source import DEFAULT_LIMITS, Source
+from aner_db.sources.streams import first_bytes
 
 _UNREADABLE = {
     b"\xd0\xcf\x11\xe0": ("an old or encrypted Excel workbook", "save it as .xlsx, without a password."),
@@ -43,58 +44,59 @@ def open_source(
     limits: Limits = DEFAULT_LIMITS,
     keep: Iterable[str] = (),
 ) -> Source:
-    """Read a file or copy a frame. `keep` names the columns that a lazy reader should hold on to."""
+    """Read files or copy a frame. `keep` names the columns that a lazy reader should hold on to."""
     options = ReadOptions.checked(
         header, format, delimiter, decimal, encoding, skip_rows, sheet, missing, quoting
     )
-    if not isinstance(data, str | os.PathLike):
-        options.require_applicable("frame")
-        return frame_source(data, limits)
-    path = _existing_path(data)
-    format = options.format or _detect_format(path, options)
+    return read_source(settled(data), options, limits, [name for name in keep if isinstance(name, str)])
+
+
+def read_source(data: Any, options: ReadOptions, limits: Limits, keep: Sequence[str]) -> Source:
+    if files := find_files(data, as_released=options.as_released):
+        return read_files(files, options, limits, keep)
+    options.require_applicable("frame")
+    return frame_source(data, limits, as_released=options.as_released)
+
+
+def read_files(files: FileSet, options: ReadOptions, limits: Limits, keep: Sequence[str]) -> Source:
+    format = options.format or ("parquet" if files.is_folder else _common_format(files, options))
     options.require_applicable(format)
+    if files.is_folder and format != "parquet":
+        raise InputError(
+            f"{quoted(files.root)} is a folder, which is read only as Parquet.",
+            fix='name its files with a pattern, such as "folder/*.csv".',
+        )
     # Each reader brings heavy imports, so only the one in use is loaded.
     if format == "parquet":
         from aner_db.sources.parquet import ParquetSource
 
-        return ParquetSource(path, limits, [name for name in keep if isinstance(name, str)])
+        return ParquetSource(files, limits, keep, as_released=options.as_released)
     if format == "xlsx":
         from aner_db.sources.workbook import workbook_source
 
-        return workbook_source(path, options, limits)
-    from aner_db.sources.streams import read_text
-
+        return workbook_source(files, options, limits)
     if format == "jsonl":
-        from aner_db.sources.json_lines import json_lines_source
+        from aner_db.sources.json_lines import json_source
 
-        return read_text(path, options.encoding, lambda file: json_lines_source(file, options, limits))
+        return json_source(files, options, limits)
     from aner_db.sources.delimited import delimited_source
 
-    return read_text(path, options.encoding, lambda file: delimited_source(file, options, limits))
+    return delimited_source(files, options, limits)
 
 
-def _existing_path(given: str | os.PathLike[str]) -> Path:
-    from aner_db.sources.streams import reading
-
-    name = os.fsdecode(given)
-    if re.match(r"\w\w+://", name):
-        raise InputError(f"{quoted(name)} is not a local file.", fix="download it first.")
-    if not name or "\0" in name:
-        raise InputError(f"{quoted(name)} is not a path.")
-    path = Path(os.path.abspath(os.path.expanduser(name)))  # noqa: PTH100, PTH111 (links keep their names)
-    with reading(path):
-        path.stat()
-    if not (path.is_file() or path.is_dir()):
-        raise InputError(f"{quoted(path)} is not a regular file.", fix="save the data to a file first.")
-    return path
+def _common_format(files: FileSet, options: ReadOptions) -> str:
+    examples = {_detect_format(path, options): path for path in reversed(files.paths)}
+    if len(examples) > 1:
+        raise InputError(
+            "the files are in several formats.",
+            found="; ".join(f"{quoted(path)} is {format}" for format, path in examples.items()) + ".",
+            fix="name only the files of one table.",
+        )
+    return examples.popitem()[0]
 
 
 def _detect_format(path: Path, options: ReadOptions) -> str:
     """By content first, since names are often wrong."""
-    from aner_db.sources.streams import first_bytes
-
-    if path.is_dir():
-        return "parquet"
     head = first_bytes(path, 4096)
     if re.match(rb"PAR1[\0-\x08\x15-\x1f]", head):
         return "parquet"

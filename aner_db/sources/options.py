@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from aner_db.arguments import flag
@@ -53,6 +54,7 @@ class ReadOptions:
     sheet: str | int | None = None
     missing: tuple[str, ...] = ()
     quoting: bool | None = None
+    as_released: bool = False  # read as the first release did, for a split that it stored
 
     @classmethod
     def checked(
@@ -100,8 +102,17 @@ class ReadOptions:
         quoting = None if quoting is None else flag(quoting, "quoting=")
         return cls(header, format, delimiter, decimal, encoding, skip_rows, sheet, spellings, quoting)
 
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> ReadOptions:
+        given = {field.name: None for field in fields(cls) if field.name != "as_released"} | {"header": True}
+        if unknown := stored.keys() - given.keys():
+            raise InputError(
+                f"the read options {listed(sorted(unknown))} are unknown.", fix="upgrade aner_db."
+            )
+        return cls.checked(**given | dict(stored))
+
     def _given(self) -> dict[str, Any]:
-        defaults = asdict(ReadOptions())
+        defaults = asdict(ReadOptions(as_released=self.as_released))
         return {name: value for name, value in asdict(self).items() if value != defaults[name]}
 
     def require_applicable(self, format: str) -> None:

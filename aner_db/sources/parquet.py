@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import os
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +17,13 @@ from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, digest, numeric
 from aner_db.sources.columns import Column
+from aner_db.sources.file_sets import FileSet, parquet_files
 from aner_db.sources.frames import pandas_index
 from aner_db.sources.keys import Keys
 from aner_db.sources.names import fold_name
-from aner_db.sources.parquet_files import ParquetFiles, list_files, signature
-from aner_db.sources.source import Origin, Source
+from aner_db.sources.origin import Origin
+from aner_db.sources.parquet_files import ParquetFiles, signature
+from aner_db.sources.source import Source
 from aner_db.sources.values import to_column
 from aner_db.system import progress
 
@@ -26,32 +31,33 @@ _GATHERED_CELLS = 1 << 24  # how much one pass over the file collects for rows t
 
 
 class ParquetSource(Source):
-    def __init__(self, path: Path, limits: Limits, keep: Sequence[str]) -> None:
-        paths = list_files(path)
-        self._root, self._signature = path, signature(paths)
-        self._files = files = ParquetFiles.describe(path, paths, limits)
+    def __init__(self, file_set: FileSet, limits: Limits, keep: Sequence[str], *, as_released: bool) -> None:
+        path, paths = file_set.root, file_set.paths
+        self._file_set, self._as_released = file_set, as_released
+        self._root, self.signature = path, signature(paths)
+        self.files = files = ParquetFiles.describe(path, paths, limits, as_released=as_released)
         hidden, ranges = pandas_index(files.schema, files.row_count)
         types = {field.name: field.type for field in files.schema if field.name not in hidden}
         self._with_nulls: set[str] = set()
         self._with_numbers: set[str] = set()
         digests, columns = self._scan(list(types), set(map(fold_name, keep)))
-        if signature(paths) != self._signature:
+        if signature(paths) != self.signature:
             raise self._changed()
         columns |= files.partition_columns(path) | {
             name: to_column(span, name) for name, span in ranges.items()
         }
         types |= {name: column.values.type for name, column in columns.items()}
-        origin = Origin(path, {"format": "parquet"})
+        origin = Origin(path, {"format": "parquet", **file_set.stored()}, files=file_set)
         super().__init__(columns, limits, origin, types=types, row_count=files.row_count, digests=digests)
 
     def _scan(self, names: list[str], keep: set[str]) -> tuple[dict[str, bytes], dict[str, Column]]:
         hashes = {name: digest.ColumnHash() for name in names}
         kept: dict[str, list[pa.Array]] = {name: [] for name in names if fold_name(name) in keep}
-        cells = self._files.row_count * len(names)
+        cells = self.files.row_count * len(names)
         threads = min(digest.thread_count(cells), len(names))
 
         def scan(share: list[str]) -> None:
-            for _, batch in self._files.batches(share):
+            for _, batch in self.files.batches(share):
                 for name, array in zip(share, batch, strict=True):
                     hashes[name].add_array(array)
                     if array.null_count:
@@ -64,7 +70,7 @@ class ParquetSource(Source):
                     bar.update(len(batch[0]))
             pa.default_memory_pool().release_unused()
 
-        with progress(f"Reading {quoted(self._root.name, 40)}", self._files.row_count, "row") as bar:
+        with progress(f"Reading {quoted(self._root.name, 40)}", self.files.row_count, "row") as bar:
             digest.in_threads(scan, [names[first::threads] for first in range(threads)], cells)
         columns = {}
         for name in list(kept):
@@ -81,7 +87,7 @@ class ParquetSource(Source):
     def _instead_of_column(self, keys: Keys, column: str) -> Keys:
         """A column was kept only to be numbered, and the file still has it."""
         name = self.resolve(column)
-        if name in self._files.schema.names:
+        if name in self.files.types:
             self._columns = {other: held for other, held in self._columns.items() if other != name}
         return keys
 
@@ -93,25 +99,36 @@ class ParquetSource(Source):
 
     @contextlib.contextmanager
     def _unchanged(self) -> Iterator[None]:
-        if signature(list_files(self._root)) != self._signature:
-            # A file that was only touched or copied still holds the same table.
-            try:
-                again = ParquetSource(self._root, self._limits, ())
-            except InputError:
-                raise self._changed() from None
-            if again.sha256 != self.sha256 or not again._files.schema.equals(self._files.schema):
-                raise self._changed()
-            self._files, self._signature = again._files, again._signature
+        if self._has_other_signature():
+            self._adopt_same_table()
         yield
-        if signature(list_files(self._root)) != self._signature:
+        if signature(self._file_set.paths) != self.signature:
             raise self._changed()
 
+    def _has_other_signature(self) -> bool:
+        if self._file_set.is_folder and not all(map(os.path.exists, self._file_set.paths)):
+            return True
+        return signature(self._file_set.paths) != self.signature
+
+    def _adopt_same_table(self) -> None:
+        """Files that were touched, copied or, in a folder, renamed or merged may hold the same table."""
+        for list_again in (False, True)[: 1 + self._file_set.is_folder]:
+            with contextlib.suppress(InputError):
+                files = self._file_set
+                if list_again:
+                    files = replace(files, paths=tuple(parquet_files(self._root, as_released=True)))
+                again = ParquetSource(files, self._limits, (), as_released=self._as_released)
+                if again.sha256 == self.sha256 and again.files.schema.equals(self.files.schema):
+                    self._file_set, self.files, self.signature = files, again.files, again.signature
+                    return
+        raise self._changed()
+
     def _text_columns(self) -> list[str]:
-        stored = set(self._files.schema.names)
+        stored = self.files.types
         return [name for name in super()._text_columns() if name in self._with_numbers or name not in stored]
 
     def _column_dtype(self, name: str) -> np.dtype:
-        if name not in self._files.schema.names:
+        if name not in self.files.types:
             return super()._column_dtype(name)
         return numeric.exact_dtype(self._types[name], name in self._with_nulls)
 
@@ -126,13 +143,13 @@ class ParquetSource(Source):
         if name in self._columns:
             return self._columns[name]
         with self._unchanged():
-            return Column(arrays.concatenated([batch[0] for _, batch in self._files.batches([name])]))
+            return Column(arrays.concatenated([batch[0] for _, batch in self.files.batches([name])]))
 
     def _stream(self, names: Sequence[str], rows: np.ndarray) -> Iterator[list[pa.Array]]:
         """The sorted `rows`, in pieces of any size."""
         stored = [name for name in dict.fromkeys(names) if name not in self._columns]
         with self._unchanged():
-            for start, batch in self._files.batches(stored, rows):
+            for start, batch in self.files.batches(stored, rows):
                 low, high = np.searchsorted(rows, [start, start + len(batch[0])])
                 if low < high:
                     found = dict(zip(stored, batch, strict=True))
@@ -184,7 +201,7 @@ class ParquetSource(Source):
         out = np.empty((self.row_count, len(names)), self._dtype(names))
         stored = [name for name in dict.fromkeys(names) if name not in self._columns]
         with self._unchanged(), progress("Reading features", self.row_count, "row") as bar:
-            for start, batch in self._files.batches(stored):
+            for start, batch in self.files.batches(stored):
                 found, span = dict(zip(stored, batch, strict=True)), slice(start, start + len(batch[0]))
                 columns = [
                     found[name] if name in found else self._columns[name].values[span] for name in names
@@ -194,15 +211,19 @@ class ParquetSource(Source):
         return out
 
     def _write_parquet(self, rows: np.ndarray, path: Path) -> None:
-        schema = self._files.schema
+        schema = self.files.schema
         for name in self.column_names:
-            if name not in self._files.schema.names:  # from folder names, or a pandas range index
+            if name not in self.files.types:  # from folder names, or a pandas range index
                 schema = schema.append(pa.field(name, self._types[name])).remove_metadata()
+        for index, field in enumerate(schema):
+            if field.type.num_fields and re.search("list_view<|fixed_size_list<", str(field.type)):
+                # Arrow cannot cast back to these from the layout that their rows are taken in.
+                kind = arrays.selectable(pa.nulls(0, field.type)).type
+                schema = schema if kind == field.type else schema.set(index, field.with_type(kind))
         step = max(1024, _GATHERED_CELLS // 4 // len(schema))
         with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
             for block in self.column_blocks(schema.names, rows, step):
-                table = pa.Table.from_arrays([column.values for column in block], names=schema.names)
-                writer.write_table(table.cast(schema))
+                writer.write_table(pa.Table.from_arrays([column.values for column in block], schema=schema))
 
 
 def _is_sorted(rows: np.ndarray) -> bool:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,9 +15,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aner_db.errors import InputError, listed, quoted
+from aner_db.errors import InputError, listed, quoted, warn
 from aner_db.limits import Limits
-from aner_db.sources import arrays, cells
+from aner_db.sources import arrays, cells, int96
 from aner_db.sources.columns import Column
 from aner_db.sources.frames import require_distinct_names
 from aner_db.sources.source import require_rows, require_size
@@ -29,7 +29,7 @@ _SMALL_FILE = 1 << 22
 
 
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+def _opened(path: Path, int96_unit: str | None = None) -> Iterator[pq.ParquetFile]:
     with reading(path):
         path.open("rb").close()
     try:
@@ -37,7 +37,11 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
         with (
             pa.OSFile(os.fsencode(path)) as stream,
             pq.ParquetFile(
-                stream, buffer_size=1 << 16, pre_buffer=False, page_checksum_verification=True
+                stream,
+                buffer_size=1 << 16,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit=int96_unit,
             ) as file,
         ):
             yield file
@@ -47,49 +51,6 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
             found=quoted(error),
             fix="if it was cut short or damaged, download or write it again.",
         ) from None
-
-
-def list_files(path: Path) -> list[Path]:
-    """The Parquet files under a folder, in the order of their paths, with part-2 before part-10."""
-    if not path.is_dir():
-        return [path]
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    files = []
-    with reading(path):
-        for folder, folders, names in os.walk(path, onerror=fail, followlinks=True):
-            if "_delta_log" in folders:
-                raise InputError(
-                    f"{quoted(folder)} is a Delta table, whose files may hold deleted rows.",
-                    fix="read it with deltalake or polars, and load the frame.",
-                )
-            folders[:] = [name for name in folders if name[0] not in "._" or "=" in name]
-            files += [
-                Path(folder, name)
-                for name in names
-                if name[0] not in "._" and _is_parquet(Path(folder, name))
-            ]
-    if not files:
-        raise InputError(
-            f"the folder {quoted(path)} holds no Parquet files.",
-            fix="name a file in it. For a folder of IDX files, use mnist().",
-        )
-    return sorted(files, key=lambda file: [(_natural(part), part) for part in file.relative_to(path).parts])
-
-
-def _natural(name: str) -> list[str | int]:
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split("([0-9]+)", name))]
-
-
-def _is_parquet(path: Path) -> bool:
-    if path.suffix.lower() in (".parquet", ".pq", ".parq"):
-        return True
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1"
 
 
 def signature(files: Sequence[Path]) -> list[object]:
@@ -104,32 +65,62 @@ def signature(files: Sequence[Path]) -> list[object]:
     return marks
 
 
+def _need_microseconds(root: Path, with_int96: Sequence[Path]) -> bool:
+    surveys = []
+    for path in with_int96:
+        with _opened(path) as fine, _opened(path, "us") as coarse:
+            surveys.append(int96.survey(fine, coarse))
+    if not any(wraps for wraps, _ in surveys):
+        return False
+    if any(has_nanoseconds for _, has_nanoseconds in surveys):
+        warn(
+            f"the INT96 timestamps of {quoted(root)} are cut to microseconds.",
+            found="some have nanoseconds and some lie outside the years 1677 to 2262; no type holds both.",
+            fix="write them as microseconds.",
+        )
+    return True
+
+
 @dataclass(frozen=True, eq=False)
 class ParquetFiles:
-    paths: list[Path]
+    paths: Sequence[Path]
     schema: pa.Schema
     group_rows: list[list[int]]  # for each file, the size of each row group
     batch_rows: int
+    int96_unit: str | None  # None for nanoseconds
 
     @classmethod
-    def describe(cls, root: Path, paths: list[Path], limits: Limits) -> ParquetFiles:
+    def describe(
+        cls,
+        root: Path,
+        paths: Sequence[Path],
+        limits: Limits,
+        *,
+        as_released: bool,
+        int96_unit: str | None = None,
+    ) -> ParquetFiles:
         schemas, group_rows, size = [], [], 0
+        with_int96 = []
         for path in paths:
-            with _opened(path) as file:
+            with _opened(path, int96_unit) as file:
                 groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
                 schemas.append(file.schema_arrow)
                 group_rows.append([group.num_rows for group in groups])
+                if "timestamp[ns" in str(schemas[-1].types) and int96.has_int96(file):
+                    with_int96.append(path)
                 size += sum(group.total_byte_size for group in groups)
             require_distinct_names(schemas[-1].names, quoted(path))
             if odd := set(schemas[0].names) ^ set(schemas[-1].names):
                 raise InputError(
                     f"the files in {quoted(root)} have different columns.",
                     found=f"{listed(sorted(odd))} in only one of {quoted(paths[0])} and {quoted(path)}.",
-                    fix="keep one table in the folder, or name a single file.",
+                    fix="keep one table in the folder, or name only the files of one.",
                 )
         rows = sum(map(sum, group_rows))
         require_rows(rows and len(schemas[0]), quoted(root))
         require_size(rows, len(schemas[0]), limits, quoted(root))
+        if not (as_released or int96_unit) and _need_microseconds(root, with_int96):
+            return cls.describe(root, paths, limits, as_released=False, int96_unit="us")
         try:
             schema = pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException as error:
@@ -139,7 +130,12 @@ class ParquetFiles:
                 fix="write them with one schema.",
             ) from None
         batch_rows = min(_BATCH_CELLS // len(schema), _BATCH_BYTES * rows // max(1, size), 1 << 18)
-        return cls(paths, schema, group_rows, max(batch_rows, 256))
+        return cls(paths, schema, group_rows, max(batch_rows, 256), int96_unit)
+
+    @cached_property
+    def types(self) -> dict[str, pa.DataType]:
+        """The schema's own ways to find a name take time in proportion to the number of columns."""
+        return {field.name: field.type for field in self.schema}
 
     @property
     def row_count(self) -> int:
@@ -156,23 +152,24 @@ class ParquetFiles:
             groups = np.flatnonzero(np.diff(bounds if rows is None else np.searchsorted(rows, bounds)))
             if not len(groups):
                 continue
-            with _opened(path) as file:
+            with _opened(path, self.int96_unit) as file:
                 for group in groups.tolist():
                     start = int(bounds[group])
                     for batch in file.iter_batches(self.batch_rows, [group], list(names), use_threads=False):
-                        yield start, [self._conformed(batch.column(name), name) for name in names]
+                        found = dict(zip(batch.schema.names, batch.columns, strict=True))
+                        yield start, [self._conformed(found[name], name) for name in names]
                         start += batch.num_rows
                     if start != bounds[group + 1]:
                         raise pa.ArrowInvalid("a row group does not have the rows that the footer states")
 
     def _conformed(self, array: pa.Array, name: str) -> pa.Array:
-        kind = self.schema.field(name).type
+        kind = self.types[name]
         array.validate(full=True)
         return arrays.selectable(array if array.type == kind else array.cast(kind))
 
     def partition_columns(self, root: Path) -> dict[str, Column]:
         """The columns in folder names such as site=007. Like cells of a delimited file, they are untyped."""
-        if not root.is_dir():
+        if root in self.paths:
             return {}
         found = [
             {
@@ -183,9 +180,7 @@ class ParquetFiles:
         ]
         files = np.repeat(np.arange(len(found)), list(map(sum, self.group_rows)))
         texts = {}
-        for name in dict.fromkeys(
-            name for values in found for name in values if name not in self.schema.names
-        ):
+        for name in dict.fromkeys(name for values in found for name in values if name not in self.types):
             values = [values.get(name, "").replace("__HIVE_DEFAULT_PARTITION__", "") for values in found]
             texts[name] = arrays.take(cells.trimmed(arrays.from_strings(values)), files)
         return cells.typed_columns(texts, cells.Spelling())

@@ -35,7 +35,7 @@ def count_lines(text: str) -> int:
     return text.count("\n") + text.count("\r") - text.count("\r\n")
 
 
-def scan(text: str, delimiter: str, line: int) -> Iterator[Record]:
+def scan(text: str, delimiter: str, line: int, quoting: bool = True) -> Iterator[Record]:
     """Every record of `text`, which ends with a line end. A faulty record is cut to its first line.
 
     Unlike Arrow's parser and the csv module, this allows spaces around a quoted cell and still
@@ -53,7 +53,7 @@ def scan(text: str, delimiter: str, line: int) -> Iterator[Record]:
     while first := whole_line.match(text, position):
         raw, fault = first.group(), None
         values: list[str]
-        if '"' not in raw:
+        if not quoting or '"' not in raw:
             values = re.split(" +", raw.strip(" \r\n")) if delimiter == " " else raw.split(delimiter)
         else:
             values = []
@@ -86,13 +86,15 @@ def from_records(records: list[Record], width: int) -> Batch:
     )
 
 
-def parse_regular(block: bytes, delimiter: str, width: int, line: int) -> tuple[Batch, int] | None:
+def parse_regular(
+    block: bytes, delimiter: str, width: int, line: int, quoting: bool = True
+) -> tuple[Batch, int] | None:
     """The whole records of a block and their size in bytes, by Arrow, if it is sure to agree with `scan`."""
     ends = line_ends(block)
     lines = line + np.arange(len(ends))
     if not delimiter.isascii() or block.startswith(b"\xef\xbb\xbf"):
         return None
-    if b'"' in block:
+    if quoting and b'"' in block:
         quotes = np.flatnonzero(np.frombuffer(block, np.uint8) == ord('"'))
         outside = np.flatnonzero(np.searchsorted(quotes, ends) % 2 == 0)
         if delimiter == " " or not len(outside):
@@ -102,7 +104,7 @@ def parse_regular(block: bytes, delimiter: str, width: int, line: int) -> tuple[
         if not _quotes_are_regular(block, quotes[quotes < len(block)], delimiter):
             return None
     try:
-        columns = _read_cells(_single_spaced(block) if delimiter == " " else block, delimiter, width)
+        columns = _read_cells(_single_spaced(block) if delimiter == " " else block, delimiter, width, quoting)
     except pa.ArrowInvalid:
         return None
     offsets = np.append(0, ends)
@@ -134,12 +136,17 @@ def _single_spaced(block: bytes) -> bytes:
     return b"".join(b" ".join(filter(None, line.split(b" "))) + b"\n" for line in block.splitlines())
 
 
-def _read_cells(block: bytes, delimiter: str, width: int) -> list[pa.Array]:
+def _read_cells(block: bytes, delimiter: str, width: int, quoting: bool) -> list[pa.Array]:
     names = list(map(str, range(width)))
     table = csv.read_csv(
         pa.BufferReader(block),
         csv.ReadOptions(column_names=names, use_threads=False, block_size=min(len(block) + 1, 2**31 - 1)),
-        csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=True),
+        csv.ParseOptions(
+            delimiter=delimiter,
+            quote_char='"' if quoting else False,
+            newlines_in_values=True,
+            ignore_empty_lines=True,
+        ),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
     )
     return [cells.trimmed(c.chunk(0) if c.num_chunks == 1 else c.combine_chunks()) for c in table.columns]

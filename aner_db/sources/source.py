@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -21,6 +20,7 @@ from aner_db.sources.columns import Column
 from aner_db.sources.keys import Keys, keys_of, restricted
 from aner_db.sources.labels import classes_of
 from aner_db.sources.names import fold_name, resolve
+from aner_db.sources.origin import Origin
 
 Result = TypeVar("Result")
 
@@ -49,21 +49,6 @@ def require_rows(rows: int, what: str) -> None:
         raise InputError(
             f"{what} has no rows.", fix="check that the data was saved or downloaded completely."
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Origin:
-    """Where a source came from, for messages and for reading it again."""
-
-    path: Path | None = None
-    options: Mapping[str, Any] | None = None
-    spelling: Spelling | None = None  # for formats that take missing=
-    lines: np.ndarray | None = None  # the line of each row, from 1
-    line_noun: str = "line"
-    row_labels: RowLabels = RowLabels()  # noqa: RUF009 (frozen)
-
-    def place(self, row: int) -> str:
-        return f"row {row}" if self.lines is None else f"{self.line_noun} {self.lines[row]}"
 
 
 class Writer(Protocol):
@@ -137,10 +122,7 @@ class Source:
 
     def would_change(self, folder: Path, replaced: Iterable[Path]) -> bool:
         """Whether writing to a folder, and replacing these files in it, touches the source's own."""
-        if self.path is None:
-            return False
-        own = self.path.resolve()
-        return folder.resolve().is_relative_to(own) or own in map(Path.resolve, replaced)
+        return self._origin.would_change(folder, replaced)
 
     @property
     def read_options(self) -> dict[str, Any] | None:

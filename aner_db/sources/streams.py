@@ -8,8 +8,8 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -144,6 +144,20 @@ class TextFile:
         if pending := pending.removesuffix(b"\x1a"):  # the end-of-file mark of DOS
             yield pending if pending.endswith(b"\r") else pending + newline
 
+    def text(self, limits: Limits) -> str:
+        """All of it, however long its lines are."""
+        blocks: list[bytes] = []
+        try:
+            for block in self._decoded(limits):
+                blocks.append(block)  # those before an error give its line
+        except UnicodeError as error:
+            raise self._undecodable(error, 1 + sum(block.count(b"\n") for block in blocks)) from None
+        return b"".join(blocks).decode()
+
+    def start(self) -> str:
+        """The first characters, as far as they can be decoded."""
+        return first_bytes(self.path, 1 << 16).decode(self.encoding, "ignore").removeprefix("\ufeff")
+
     def _decoded(self, limits: Limits) -> Iterator[bytes]:
         decoder = codecs.getincrementaldecoder(self.encoding)()
         for index, block in enumerate(raw_blocks(self.path, limits)):
@@ -241,6 +255,17 @@ class TextWriter:
     suffix: str
     head: bytes
     records: pa.ChunkedArray
+    is_array: bool = False  # of JSON objects
+
+    def followed_by(self, others: Sequence[TextWriter]) -> TextWriter:
+        """For the rows of several files. It writes as the first does, but UTF-8 if encodings differ."""
+        writers = [self, *others]
+        model = next((writer for writer in writers if writer.is_array), self)
+        file = model.file
+        if any(writer.file.encoding != file.encoding for writer in writers):
+            file = replace(file, encoding="utf-8", has_mark=False)
+        records = pa.chunked_array([chunk for writer in writers for chunk in writer.records.chunks])
+        return replace(model, file=file, records=records)
 
     def write(self, rows: np.ndarray, path: Path) -> None:
         records = self.records.combine_chunks()
@@ -252,6 +277,9 @@ class TextWriter:
             text = stack.enter_context(io.TextIOWrapper(binary, self.file.encoding, newline=""))
             text.write("\ufeff" * self.file.has_mark + self.head.decode())
             for start in range(0, len(rows), step):
-                text.write(
-                    arrays.parts(arrays.take(records, rows[start : start + step]))[1].tobytes().decode()
-                )
+                some = arrays.take(records, rows[start : start + step])
+                if self.is_array:
+                    text.write((",\n" if start else "") + ",\n".join(map(str.strip, some.to_pylist())))
+                else:
+                    text.write(arrays.parts(some)[1].tobytes().decode())
+            text.write("\n]\n" if self.is_array else "")

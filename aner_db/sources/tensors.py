@@ -16,7 +16,8 @@ from aner_db.sources.alignment import RowLabels
 from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
 from aner_db.sources.numeric import to_numbers
-from aner_db.sources.source import DEFAULT_LIMITS, Origin, Source, require_rows, require_size
+from aner_db.sources.origin import Origin
+from aner_db.sources.source import DEFAULT_LIMITS, Source, require_rows, require_size
 from aner_db.sources.values import is_masked, to_column, to_numpy, to_vector
 
 

@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import importlib
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from aner_db.errors import AnerError, InputError, listed, quoted
 from aner_db.limits import Limits
-from aner_db.sources import arrays, cells, layout
+from aner_db.sources import arrays, cells, formulas, layout
+from aner_db.sources.file_sets import FileSet
+from aner_db.sources.grids import Grid, grid_source
 from aner_db.sources.names import fold_name
 from aner_db.sources.options import ReadOptions
-from aner_db.sources.source import Origin, Source, require_cells, require_rows, require_size
+from aner_db.sources.origin import Origin
+from aner_db.sources.source import Source, require_cells, require_rows, require_size
 from aner_db.sources.streams import reading, require_modest_expansion
 from aner_db.system import progress
 
-Cell = tuple[Any, str]  # the value and its number format
+Cell = tuple[Any, str]  # the value, with text still escaped, and its number format
 _EMPTY: Cell = (None, "General")
 _EXACT_NUMBERS = 10**15  # Excel keeps 15 digits
 
@@ -35,6 +39,9 @@ class _SheetWriter:
     header: list[list[Cell]]
     rows: list[list[Cell]]
     suffix: str = ".xlsx"
+
+    def followed_by(self, others: Sequence[_SheetWriter]) -> _SheetWriter:
+        return replace(self, rows=[row for writer in (self, *others) for row in writer.rows])
 
     def write(self, rows: np.ndarray, path: Path) -> None:
         from openpyxl import Workbook
@@ -48,6 +55,8 @@ class _SheetWriter:
                 return None
             # openpyxl would round a number to 16 digits, and take text that starts with = for a formula.
             is_number = type(value) in (int, float)
+            if isinstance(value, str):
+                value = value.replace("\r", "_x000D_")  # XML would read it as a line feed
             cell = WriteOnlyCell(sheet, repr(value) if is_number else value)
             if is_number or isinstance(value, str):
                 cell.data_type = "n" if is_number else "s"
@@ -60,49 +69,104 @@ class _SheetWriter:
             book.save(file)
 
 
-def workbook_source(path: Path, options: ReadOptions, limits: Limits) -> Source:
-    with _opened(path, limits) as book:
+def workbook_source(files: FileSet, options: ReadOptions, limits: Limits) -> Source:
+    grids = (_grid(path, options, limits) for path in files.paths)
+    return grid_source(grids, files, options.stored("xlsx"), limits)
+
+
+def _grid(path: Path, options: ReadOptions, limits: Limits) -> Grid:
+    skip = options.skip_rows or 0
+    with _opened(path, limits, as_released=options.as_released) as (book, archive):
         sheet = _choose_sheet(book, options.sheet, path)
         what = f"sheet {quoted(sheet.title)} of {quoted(path)}"
-        lines, rows = _read_rows(sheet, options.skip_rows or 0, limits, what)
-    require_rows(len(rows), what)
-    texts = [[_shown(*cell, options.decimal) for cell in row] for row in rows]
-    start = 0
-    if options.header and options.skip_rows is None:
-        above = dict(zip(lines[:100], texts, strict=False))
-        # Blank rows set a title apart, so put one back wherever there were some.
-        spaced = [line for kept in above for line in ([kept] if kept - 1 in above else [kept - 1, kept])]
-        start = lines.index(spaced[layout.find_header([above.get(line, []) for line in spaced])])
+        lines, rows = _read_rows(sheet, skip, limits, what)
+        shown = rows if options.as_released else ([(_unescaped(v), form) for v, form in row] for row in rows)
+        texts = [[_shown(*cell, options.decimal) for cell in row] for row in shown]
+        start = _find_header(lines, texts) if rows and options.header and options.skip_rows is None else 0
+        if not options.as_released and formulas.has_formulas(archive):
+            with _opened(path, limits, as_formulas=True) as (twin, _):
+                twin[sheet.title].reset_dimensions()
+                first_line, is_pending = (
+                    lines[start] if start else skip + 1,
+                    formulas.awaits_calculation(archive),
+                )
+                formulas.refuse_uncalculated(twin[sheet.title], sheet, first_line, is_pending, path)
     first = start + options.header
     body = texts[first:]
     require_rows(len(body), what)
     width = max(map(len, texts[start:]))
     require_size(len(body), width, limits, what)
     strings = [
-        arrays.from_strings([row[index] if index < len(row) else "" for row in body])
+        cells.trimmed(arrays.from_strings([row[index] if index < len(row) else "" for row in body]))
         for index in range(width)
     ]
     spelling = cells.Spelling(options.decimal, options.missing)
     stored = options.stored("xlsx") | {"sheet": sheet.title}
     origin = Origin(path, stored, spelling, np.array(lines[first:]), "sheet row")
-    header = texts[start] if options.header else None
-    columns, positions = layout.build_columns(header, lines[start], list(map(cells.trimmed, strings)), origin)
-    for name, index in zip(list(columns), positions, strict=True):
+    positions = layout.name_columns(texts[start] if options.header else None, lines[start], strings, origin)
+    rounded_rows = {}
+    for name, index in positions.items():
         large = (
             row
             for row, values in enumerate(rows[first:])
             if index < len(values) and _is_large(values[index][0])
         )
-        columns[name] = replace(columns[name], rounded_row=next(large, None))
-    if empty := [index for index in positions if not arrays.byte_lengths(strings[index]).any()]:
-        _refuse_uncalculated(path, sheet.title, lines[first], empty, limits)
-    return Source(columns, limits, origin, _SheetWriter(sheet.title, rows[start:first], rows[first:]))
+        if (row := next(large, None)) is not None:
+            rounded_rows[name] = row
+    named = {name: strings[index] for name, index in positions.items()}
+    writer = _SheetWriter(sheet.title, rows[start:first], rows[first:])
+    return Grid(named, origin, writer, tuple(positions.items()), rounded_rows)
+
+
+def _find_header(lines: list[int], texts: list[list[str]]) -> int:
+    above = {line: row for line, row in zip(lines[:100], texts, strict=False) if any(row)}
+    if not above:
+        return 0
+    # Blank rows set a title apart, so put one back wherever there were some.
+    spaced = [line for kept in above for line in ([kept] if kept - 1 in above else [kept - 1, kept])]
+    return lines.index(spaced[layout.find_header([above.get(line, []) for line in spaced])])
+
+
+def _unescaped(value: Any) -> Any:
+    """A workbook spells what XML cannot hold as UTF-16 units, such as _x000D_ for a carriage return."""
+    if not isinstance(value, str) or "_x" not in value:
+        return value
+    units = re.sub("_x([0-9A-Fa-f]{4})_", lambda found: chr(int(found[1], 16)), value)
+    try:
+        return units.encode("utf-16-le", "surrogatepass").decode("utf-16-le")
+    except UnicodeError:
+        return value
+
+
+def _load(file: IO[bytes], *, as_formulas: bool, as_released: bool) -> Any:
+    from openpyxl.cell.text import Text
+    from openpyxl.reader.excel import ExcelReader
+    from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
+    from openpyxl.xml.functions import iterparse
+
+    class Reader(ExcelReader):
+        def read_strings(self) -> None:
+            """openpyxl deletes each x005F_, and so loses the difference between an escape and its text."""
+            self.shared_strings = []
+            if part := self.package.find(SHARED_STRINGS):
+                with self.archive.open(part.PartName[1:]) as strings:
+                    for _, node in iterparse(strings):
+                        if node.tag == f"{{{SHEET_MAIN_NS}}}si":
+                            self.shared_strings.append(Text.from_tree(node).content)
+                            node.clear()
+
+    kind = ExcelReader if as_released else Reader
+    reader = kind(file, read_only=True, data_only=not as_formulas, keep_links=False)
+    reader.read()
+    return reader.wb
 
 
 @contextlib.contextmanager
-def _opened(path: Path, limits: Limits, *, formulas: bool = False) -> Iterator[Any]:
+def _opened(
+    path: Path, limits: Limits, *, as_formulas: bool = False, as_released: bool = False
+) -> Iterator[tuple[Any, zipfile.ZipFile]]:
     try:
-        import openpyxl
+        importlib.import_module("openpyxl")
     except ImportError:
         raise InputError(
             f"reading the workbook {quoted(path)} needs openpyxl.",
@@ -111,9 +175,10 @@ def _opened(path: Path, limits: Limits, *, formulas: bool = False) -> Iterator[A
     with reading(path), path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions that it drops
         try:
-            inflated = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+            archive = zipfile.ZipFile(file)
+            inflated = sum(member.file_size for member in archive.infolist())
             require_modest_expansion(inflated, path.stat().st_size, limits, path)
-            yield openpyxl.load_workbook(file, read_only=True, data_only=not formulas, keep_links=False)
+            yield _load(file, as_formulas=as_formulas, as_released=as_released), archive
         except (AnerError, MemoryError):
             raise
         except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
@@ -177,23 +242,6 @@ def _read_rows(sheet: Any, skip: int, limits: Limits, what: str) -> tuple[list[i
                 width = max(width, len(row))
                 require_cells(len(rows) - 100, width, limits, what)  # the first few may be titles
     return lines, rows
-
-
-def _refuse_uncalculated(path: Path, title: str, line: int, positions: list[int], limits: Limits) -> None:
-    """A script can write a formula but not its result, and such a column reads as empty."""
-
-    def cells_of(book: Any) -> dict[int, Any]:
-        return dict(enumerate(next(book[title].iter_rows(line, line), ())))
-
-    with _opened(path, limits, formulas=True) as formulas, _opened(path, limits) as results:
-        stored = cells_of(results)
-        for index, cell in cells_of(formulas).items():
-            if index in positions and cell.data_type == "f" and stored[index].data_type == "n":
-                raise InputError(
-                    f"{quoted(path)} has formulas that were never calculated.",
-                    found=f"{quoted(cell.value)} in cell {cell.coordinate}.",
-                    fix="open the workbook in a spreadsheet program, and save it.",
-                )
 
 
 def _is_large(value: Any) -> bool:

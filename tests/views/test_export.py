@@ -60,7 +60,9 @@ def test_folds_of_a_frame_go_out_as_parquet(tmp_path):
 
 def test_leading_zeros_are_exported_unchanged(tmp_path):
     (tmp_path / "keys.csv").write_text("k;x\n007;1,10\n07;2,50\n7;3,00\n")
-    ad.load(tmp_path / "keys.csv", id="k").kfold(3, seed=0).export(tmp_path / "out")
+    with pytest.warns(ad.LeakageWarning, match="spelling of a number"):
+        view = ad.load(tmp_path / "keys.csv", id="k")
+    view.kfold(3, seed=0).export(tmp_path / "out")
     assert sorted(path.read_text() for path in tmp_path.glob("out/*.csv")) == [
         "k;x\n007;1,10\n",
         "k;x\n07;2,50\n",

@@ -1,0 +1,64 @@
+"""Cells without types, from one delimited file or sheet or from several, as a source."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+
+from aner_db.errors import InputError, listed, quoted
+from aner_db.limits import Limits
+from aner_db.sources import cells, layout
+from aner_db.sources.file_sets import FileSet
+from aner_db.sources.origin import Origin
+from aner_db.sources.source import Source, require_size
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The trimmed cells of one file."""
+
+    texts: dict[str, pa.Array]
+    origin: Origin
+    writer: Any
+    arrangement: Hashable  # rows of files that agree on this can be written under one header
+    rounded_rows: Mapping[str, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.texts.values())))
+
+
+def grid_source(read: Iterable[Grid], files: FileSet, options: Mapping[str, Any], limits: Limits) -> Source:
+    """Types come from the cells of all files together, as they would in one file."""
+    grids: list[Grid] = []
+    rounded_rows: dict[str, int] = {}
+    rows = 0
+    for grid in read:
+        grids.append(grid)
+        if odd := grids[0].texts.keys() ^ grid.texts.keys():
+            raise different_columns(odd, grids[0].origin, grid.origin)
+        rounded_rows = {name: rows + row for name, row in grid.rounded_rows.items()} | rounded_rows
+        rows += len(grid)
+        require_size(rows, len(grid.texts), limits, quoted(files.root))
+    first, *others = grids
+    origin = Origin.joined([grid.origin for grid in grids], files, options)
+    texts = first.texts
+    if others:
+        texts = {name: pa.concat_arrays([grid.texts[name] for grid in grids]) for name in texts}
+    columns = cells.typed_columns(texts, origin.spelling or cells.Spelling())
+    for grid in grids:
+        layout.notice_totals(grid.texts, columns, grid.origin)
+    columns |= {name: replace(columns[name], rounded_row=row) for name, row in rounded_rows.items()}
+    is_uniform = all(grid.arrangement == first.arrangement for grid in others)
+    writer = first.writer.followed_by([grid.writer for grid in others]) if is_uniform else None
+    return Source(columns, limits, origin, writer)
+
+
+def different_columns(odd: Collection[str], one: Origin, other: Origin) -> InputError:
+    return InputError(
+        "the files have different columns.",
+        found=f"{listed(sorted(odd))} in only one of {quoted(one.path)} and {quoted(other.path)}.",
+        fix="name only the files of one table.",
+    )
