@@ -3,10 +3,32 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from aner_db.version import __version__ as __version__
 
 # Each name loads on first use, so a program that needs only part of aner_db pays only for that.
 if TYPE_CHECKING:
+    from aner_db.api.checks import check as check
+    from aner_db.api.checks import require_disjoint as require_disjoint
+    from aner_db.api.loading import from_tensors as from_tensors
+    from aner_db.api.loading import iris as iris
+    from aner_db.api.loading import load as load
+    from aner_db.api.loading import mnist as mnist
+    from aner_db.api.loading import wine as wine
+    from aner_db.api.registry import Registry as Registry
+    from aner_db.api.registry import connect as connect
+    from aner_db.api.views import Dataset as Dataset
+    from aner_db.api.views import DatasetSplit as DatasetSplit
+    from aner_db.api.views import Examples as Examples
+    from aner_db.api.views import Fold as Fold
+    from aner_db.api.views import Folds as Folds
+    from aner_db.api.views import Partition as Partition
+    from aner_db.audits.result import Audit as Audit
+    from aner_db.classifiers.classifier import Classifier as Classifier
+    from aner_db.classifiers.evaluation import Evaluation as Evaluation
+    from aner_db.classifiers.full_batch import FullBatchClassifier as FullBatchClassifier
+    from aner_db.data.schedule import Schedule as Schedule
+    from aner_db.data.standardizer import Standardizer as Standardizer
+    from aner_db.data.standardizer import transform as transform
     from aner_db.errors import AnerError as AnerError
     from aner_db.errors import GroupError as GroupError
     from aner_db.errors import InfeasibleError as InfeasibleError
@@ -16,49 +38,25 @@ if TYPE_CHECKING:
     from aner_db.errors import LimitError as LimitError
     from aner_db.errors import RegistryError as RegistryError
     from aner_db.errors import RoleError as RoleError
+    from aner_db.history.history import History as History
+    from aner_db.history.history import Use as Use
     from aner_db.limits import Limits as Limits
-    from aner_db.loading import from_tensors as from_tensors
-    from aner_db.loading import iris as iris
-    from aner_db.loading import load as load
-    from aner_db.loading import mnist as mnist
-    from aner_db.loading import wine as wine
-    from aner_db.registry import Registry as Registry
-    from aner_db.registry import connect as connect
-    from aner_db.training.classifier import Classifier as Classifier
-    from aner_db.training.evaluation import Evaluation as Evaluation
-    from aner_db.training.full_batch import FullBatchClassifier as FullBatchClassifier
-    from aner_db.training.history import History as History
-    from aner_db.training.history import Use as Use
-    from aner_db.views.audit import Audit as Audit
-    from aner_db.views.checking import check as check
-    from aner_db.views.checking import require_disjoint as require_disjoint
-    from aner_db.views.dataset import Dataset as Dataset
-    from aner_db.views.examples import Examples as Examples
-    from aner_db.views.schedule import Schedule as Schedule
-    from aner_db.views.splits import DatasetSplit as DatasetSplit
-    from aner_db.views.splits import Fold as Fold
-    from aner_db.views.splits import Folds as Folds
-    from aner_db.views.splits import Partition as Partition
-    from aner_db.views.standardizer import Standardizer as Standardizer
-    from aner_db.views.standardizer import transform as transform
 else:
     _MODULES = {
         "errors": "AnerError GroupError InfeasibleError InputError LeakageError LeakageWarning "
         "LimitError RegistryError RoleError",
         "limits": "Limits",
-        "loading": "from_tensors iris load mnist wine",
-        "registry": "Registry connect",
-        "training.classifier": "Classifier",
-        "training.evaluation": "Evaluation",
-        "training.full_batch": "FullBatchClassifier",
-        "training.history": "History Use",
-        "views.audit": "Audit",
-        "views.checking": "check require_disjoint",
-        "views.dataset": "Dataset",
-        "views.examples": "Examples",
-        "views.schedule": "Schedule",
-        "views.splits": "DatasetSplit Fold Folds Partition",
-        "views.standardizer": "Standardizer transform",
+        "api.checks": "check require_disjoint",
+        "api.loading": "from_tensors iris load mnist wine",
+        "api.registry": "Registry connect",
+        "api.views": "Dataset DatasetSplit Examples Fold Folds Partition",
+        "audits.result": "Audit",
+        "classifiers.classifier": "Classifier",
+        "classifiers.evaluation": "Evaluation",
+        "classifiers.full_batch": "FullBatchClassifier",
+        "data.schedule": "Schedule",
+        "data.standardizer": "Standardizer transform",
+        "history.history": "History Use",
     }
     _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
     __all__ = sorted(_HOMES)

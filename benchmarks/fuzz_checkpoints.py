@@ -24,8 +24,8 @@ import numpy as np
 from harness import scratch_folder
 
 import aner_db as ad
-from aner_db.training import checkpoint
-from aner_db.training.history_bytes import decode_history
+from aner_db.classifiers import checkpoint
+from aner_db.history.history_bytes import decode_history
 
 ODD_VALUES = [
     *(None, True, False, -1, 0, 1, 2, 64, 2**31, 2**53, 2**63 - 1, 2**64, -(2**63), 10**400),

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from aner_db.audits import display
+from aner_db.audits.result import Audit
 from aner_db.errors import printable
-from aner_db.views import display
-from aner_db.views.audit import Audit
 
 
 class Outcome(NamedTuple):

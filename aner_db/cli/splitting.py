@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import aner_db as ad
+from aner_db.api.views import Split
 from aner_db.arguments import file_path
 from aner_db.cli.outcome import Outcome, of_audit, wrote
 from aner_db.errors import InputError, listed, printable, quoted
+from aner_db.facade import unwrap
+from aner_db.records.plans import part_name
 from aner_db.selection import check_fold_count
+from aner_db.splits.adoption import read_roles
+from aner_db.splits.export import files_in_the_way
+from aner_db.splits.request import PART_ROLES
 from aner_db.store.database import Database
-from aner_db.store.records import part_name
-from aner_db.views.adoption import read_roles
-from aner_db.views.export import files_in_the_way
-from aner_db.views.splits import Split
-from aner_db.views.splitting import PART_ROLES
 
 _PLAIN_OPTIONS = (
     *("label", "target", "groups", "id", "namespace", "role"),
@@ -36,13 +37,12 @@ def split(arguments: Namespace) -> Outcome:
     if arguments.overwrite and arguments.out is None:
         raise InputError("--overwrite has no effect without --out.", fix="a stored split is never replaced.")
     # The registry is attached after loading, so that a refused request does not even create it.
-    view = _load(arguments.file, arguments)._with(
-        database=Database.at(arguments.registry, timeout=arguments.timeout)
-    )
+    loaded = unwrap(_load(arguments.file, arguments))
+    view = ad.Dataset(loaded.changed(database=Database.at(arguments.registry, timeout=arguments.timeout)))
     if arguments.out is not None:  # asked now, so that a refused export does not leave a stored split
         folds = range(0 if fractions else check_fold_count(arguments.folds))
         parts = [part_name(fold, "") for fold in folds] or ["train", *filter(fractions.get, fractions)]
-        files_in_the_way(file_path(arguments.out, "--out"), view, parts, arguments.overwrite)
+        files_in_the_way(file_path(arguments.out, "--out"), loaded, parts, arguments.overwrite)
     options = {"seed": arguments.seed, "stratify": arguments.stratify, "name": arguments.name}
     stored: Split = (
         view.partition(**fractions, **options) if fractions else view.kfold(arguments.folds, **options)
@@ -56,8 +56,14 @@ def check(arguments: Namespace) -> Outcome:
     files = {role: file for role in PART_ROLES if (file := getattr(arguments, role)) is not None}
     if arguments.file is not None and arguments.split_column is not None and not files:
         view = _load(arguments.file, arguments, also_exclude=arguments.split_column)
-        view, numbers = read_roles(view, arguments.split_column, _pairs(arguments.map_role, "--map-role"))
-        views = {role: view.select(numbers == n) for n, role in enumerate(PART_ROLES) if (numbers == n).any()}
+        ordered, numbers = read_roles(
+            unwrap(view), arguments.split_column, _pairs(arguments.map_role, "--map-role")
+        )
+        views = {
+            role: ad.Dataset(ordered.select(numbers == n))
+            for n, role in enumerate(PART_ROLES)
+            if (numbers == n).any()
+        }
     elif (
         "train" in files
         and len(files) > 1
@@ -86,7 +92,7 @@ def extend(arguments: Namespace) -> Outcome:
         arguments.registry, read_only=True, timeout=arguments.timeout
     )  # so that a typo creates no registry
     parent = ad.connect(arguments.registry, timeout=arguments.timeout).split(arguments.parent)
-    context = parent.view()._context
+    context = unwrap(parent).view.context
     remembered = {
         **asdict(context.columns),
         "namespace": context.namespace or None,

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Audit
+from aner_db.audits.stored import audit_split, examine_registry
 from aner_db.errors import AnerError, counted
 from aner_db.store.database import Database
 from aner_db.system import progress
-from aner_db.views.audit import FAILED, NOT_CHECKED, OK, Audit
-from aner_db.views.auditing import audit_split, examine_registry
 
 MOST_LINES = 300  # in any table of sources, splits, histories, tests or faults
 MOST_SPLITS = 20

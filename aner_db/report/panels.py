@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
+from aner_db.audits.result import PartSize
 from aner_db.errors import counted
 from aner_db.report import plots
 from aner_db.report.contents import Split
-from aner_db.views.audit import PartSize
 
 # Paul Tol's "muted" scheme, which colour-blind readers can tell apart, and a ramp that survives grey print.
 _CLASS_COLOURS = (

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from aner_db.audits.result import FAILED, NOT_CHECKED, OK
 from aner_db.errors import counted
 from aner_db.report.contents import Contents, Line
-from aner_db.views.audit import FAILED, NOT_CHECKED, OK
 
 
 class Point(NamedTuple):

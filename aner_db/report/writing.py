@@ -4,31 +4,28 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import jinja2
 
-from aner_db import __version__
 from aner_db.arguments import flag
 from aner_db.errors import InputError, counted, quoted
 from aner_db.report import formats
 from aner_db.report.contents import Contents, gather
 from aner_db.report.panels import class_table, panels
 from aner_db.report.summary import summarize
+from aner_db.store.database import Database
 from aner_db.store.paths import lock_file, write_ahead_log
 from aner_db.store.schema import now
 from aner_db.system import replacing
-
-if TYPE_CHECKING:
-    from aner_db.registry import Registry
+from aner_db.version import __version__
 
 
-def write_report(registry: Registry, path: Path, *, overwrite: bool) -> Path:
+def write_report(database: Database, path: Path, *, overwrite: bool) -> Path:
     """Reads only the registry, never the data files."""
     try:
-        _require_free(path, registry.path, flag(overwrite, "overwrite"))
-        with registry:  # no other process writes between one query and the next
-            contents = gather(registry._database)
+        _require_free(path, database.path, flag(overwrite, "overwrite"))
+        with database.held():  # no other process writes between one query and the next
+            contents = gather(database)
         page = _render(contents)
         with replacing(path) as temporary:
             temporary.write_text(page, encoding="utf-8")

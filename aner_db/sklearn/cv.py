@@ -8,17 +8,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from aner_db.errors import InputError
+from aner_db.api.views import Folds
 from aner_db.sklearn.verification import verify_groups, verify_x, verify_y
-from aner_db.views.splits import Folds
+from aner_db.splits.stored import folds_of
 
 
 class CV(BaseCrossValidator):
     """Stored folds for any `cv=`. It refuses data that is not `folds.view()`, in order."""
 
     def __init__(self, folds: Folds) -> None:
-        if not isinstance(folds, Folds):
-            raise InputError(f"CV takes the Folds from kfold(), not {type(folds).__name__}.")
+        folds_of(folds, "CV")
         folds.view()  # read the rows now: a worker process may not reach the registry
         self.folds = folds
 

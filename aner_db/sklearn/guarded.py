@@ -9,14 +9,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import check_scoring
 
+from aner_db.api.views import Dataset
 from aner_db.arguments import column_names
+from aner_db.data.view import view_of
 from aner_db.errors import InputError, quoted
+from aner_db.facade import unwrap
+from aner_db.history.history import History, record
+from aner_db.history.recorder import Intent
 from aner_db.sklearn.containers import estimators_in
 from aner_db.sklearn.evidence import require_declared_rows
 from aner_db.sklearn.inputs import Inputs
 from aner_db.sklearn.inspection import cv_intents, kept_weights, learned, prepare_searches
-from aner_db.training.history import History, Intent
-from aner_db.views.dataset import Dataset, require_view
 
 
 class Guarded:
@@ -53,15 +56,16 @@ class Guarded:
         if fitted_on is not None:
             if columns is None and hasattr(estimator, "feature_names_in_"):  # it was fitted on a frame
                 self._columns = tuple(estimator.feature_names_in_)
-            inputs = Inputs(require_view(fitted_on, "fitted_on"), estimator, self._columns)
+            view_of(fitted_on, "fitted_on")
+            inputs = Inputs(fitted_on, estimator, self._columns)
             inputs.require_fitted_alike(estimator)
             require_declared_rows(estimator, inputs.x(fitted_on))
-            history._record([*cv_intents(estimator, fitted_on), Intent("fit", fitted_on._seen())])
+            record(history, [*cv_intents(estimator, fitted_on), Intent("fit", unwrap(fitted_on).seen())])
             self._keep(inputs)
 
     def fit(self, view: Dataset, **params: Any) -> Self:
         """Fit the estimator itself. `params`, such as `sample_weight`, are passed on."""
-        require_view(view, "what Guarded fits on").require_training()
+        view_of(view, "what Guarded fits on").require_training()
         if "groups" in params:
             raise InputError("Guarded takes the groups from the view.", fix="pass view.with_groups(keys).")
         kept = kept_weights(self.estimator)
@@ -72,7 +76,7 @@ class Guarded:
         inputs = self._fitted[1] if kept and self._fitted else Inputs(view, self.estimator, self._columns)
         X, y = inputs.x(view), inputs.y(view)
         params |= prepare_searches(self.estimator, view, X, y)
-        self.history._record([*cv_intents(self.estimator, view), Intent("fit", view._seen())])
+        record(self.history, [*cv_intents(self.estimator, view), Intent("fit", unwrap(view).seen())])
         self.estimator.fit(X, y, **params)
         self._keep(inputs)
         return self
@@ -87,8 +91,11 @@ class Guarded:
         except (TypeError, ValueError) as error:
             raise InputError("this estimator cannot be scored that way.", found=quoted(error)) from error
         X, y = inputs.x(view), inputs.y(view)
-        record = self.history.record_selection if view.role() == "validation" else self.history.record_test
-        use = record(view)
+        use = (
+            self.history.record_selection(view)
+            if view.role() == "validation"
+            else self.history.record_test(view)
+        )
         score = float(scorer(model, X, y))
         use.log({scoring or "score": score})
         return score
@@ -113,7 +120,7 @@ class Guarded:
         self._recorded_weights = set(kept_weights(self.estimator))
 
     def _require_fitted(self, view: Dataset) -> tuple[Any, Inputs]:
-        require_view(view, "what Guarded scores or predicts")
+        view_of(view, "what Guarded scores or predicts")
         if self._fitted is not None:
             return self._fitted
         if any(map(learned, estimators_in(self.estimator))):

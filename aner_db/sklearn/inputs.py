@@ -9,17 +9,18 @@ import numpy as np
 import pyarrow as pa
 from sklearn.base import is_classifier, is_regressor
 
+from aner_db.api.views import Dataset
 from aner_db.errors import InputError, counted, listed, quoted
+from aner_db.facade import unwrap
 from aner_db.sklearn.verification import source_column
 from aner_db.sources import numeric
-from aner_db.views.dataset import Dataset
 
 
 class Inputs:
     """How a view becomes X and y. The view of the fit fixes the names and classes for all later ones."""
 
     def __init__(self, view: Dataset, estimator: Any, columns: str | tuple[str, ...] | None) -> None:
-        context = view._context
+        context = unwrap(view).context
         self._columns = columns
         self._names = [columns] if isinstance(columns, str) else list(columns or ())
         if columns is None:
@@ -80,8 +81,8 @@ class Inputs:
         return targets
 
     def _column(self, view: Dataset, name: str) -> pa.Array:
-        named = view._context.columns
-        if view._context.origin.source.resolve(name) in (named.label, named.target):
+        named = unwrap(view).context.columns
+        if unwrap(view).context.origin.source.resolve(name) in (named.label, named.target):
             raise InputError(f"{quoted(name)} is what the model predicts.", fix="take it out of columns=.")
         values = source_column(view, name)
         holds_numbers = numeric.is_numeric(values.type)

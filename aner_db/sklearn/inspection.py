@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import joblib  # type: ignore[import-untyped]
@@ -12,12 +11,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
+from aner_db.api.views import Dataset, Folds
 from aner_db.errors import InputError, quoted, warn
+from aner_db.facade import unwrap
+from aner_db.history.recorder import Intent
 from aner_db.sklearn.containers import estimators_in
 from aner_db.sklearn.cv import CV
-from aner_db.training.history import Intent
-from aner_db.views.dataset import Dataset
-from aner_db.views.splits import Folds
 
 
 def learned(estimator: Any) -> dict[str, Any]:
@@ -61,7 +60,7 @@ def _searches_in(estimator: Any) -> list[tuple[Any, Any]]:
 
 def cv_intents(estimator: Any, view: Dataset) -> list[Intent]:
     seen = [
-        replace(cv.folds.view()._seen(), view_name=cv.folds.name) if isinstance(cv, CV) else view._seen()
+        unwrap(cv.folds).seen() if isinstance(cv, CV) else unwrap(view).seen()
         for _, cv in _searches_in(estimator)
     ]
     return [Intent("cv", rows) for rows in {rows.view_name: rows for rows in seen}.values()]
@@ -69,7 +68,7 @@ def cv_intents(estimator: Any, view: Dataset) -> list[Intent]:
 
 def prepare_searches(estimator: Any, view: Dataset, X: Any, y: Any) -> dict[str, Any]:
     """Refuse folds of other rows, warn of folds that ignore the groups, and give parameters for `fit`."""
-    groups, params = view._context.groups, {}
+    groups, params = unwrap(view).context.groups, {}
     for part in estimators_in(estimator):
         later_steps = part.steps[1:] if isinstance(part, Pipeline) else []
         if any(isinstance(cv, CV) for _, cv in _searches_in(later_steps)):
@@ -80,7 +79,9 @@ def prepare_searches(estimator: Any, view: Dataset, X: Any, y: Any) -> dict[str,
     for search, cv in _searches_in(estimator):
         if isinstance(cv, CV):
             own = cv.folds.view()
-            if own.source_sha256() != view.source_sha256() or not np.array_equal(own._rows, view._rows):
+            if own.source_sha256() != view.source_sha256() or not np.array_equal(
+                own.row_ids(), view.row_ids()
+            ):
                 raise InputError(
                     f"the folds {quoted(cv.folds.name)} are not of this view, in this order.",
                     found=f"they divide {own!r}, and this is {view!r}.",
@@ -89,7 +90,7 @@ def prepare_searches(estimator: Any, view: Dataset, X: Any, y: Any) -> dict[str,
             cv.split(X, y)
         if groups is None:
             continue
-        codes = groups.codes_at(view._rows)
+        codes = groups.codes_at(view.row_ids())
         if search is estimator and _passes_groups(search, cv):
             params["groups"] = codes
         elif not (isinstance(cv, CV) and _keeps_whole(cv.folds, codes)):

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from aner_db.api.views import Dataset, Folds
 from aner_db.errors import InputError, counted, listed, quoted
+from aner_db.facade import unwrap
 from aner_db.sources import arrays, numeric
-from aner_db.views.dataset import Dataset
-from aner_db.views.splits import Folds
 
 _BLOCK_CELLS = 1 << 22
 _FIX_X = (
@@ -29,7 +29,7 @@ def verify_x(view: Dataset, X: Any) -> None:
         raise _not_the_view(
             "X", f"it has shape {tuple(X.shape)}, and the view has {len(view):,} rows.", _FIX_X
         )
-    known = set(view._context.origin.source.column_names)
+    known = set(unwrap(view).context.origin.source.column_names)
     names = list(X.column_names if isinstance(X, pa.Table) else getattr(X, "columns", ()))
     if known.intersection(names):
         _verify_frame(view, X, names, known)
@@ -54,7 +54,7 @@ def _verify_matrix(view: Dataset, X: Any) -> None:
     if X.shape[1:] != (len(names),) or not names:
         raise _unverifiable(f"it has shape {X.shape}, and the view has {counted(len(names), 'feature')}.")
     block_rows = max(1, _BLOCK_CELLS // len(names))
-    for number, expected in enumerate(view._feature_blocks(block_rows)):
+    for number, expected in enumerate(unwrap(view).feature_blocks(block_rows)):
         start = number * block_rows
         block = X[start : start + block_rows]
         try:
@@ -69,7 +69,7 @@ def verify_y(view: Dataset, y: Any) -> None:
     given = np.asarray(y)
     given = given[:, 0] if given.shape[1:] == (1,) else given
     candidates = []
-    if view._context.labels is not None:
+    if unwrap(view).context.labels is not None:
         labels = view.labels()
         if given.shape == (len(view), len(view.classes())) and np.array_equal(given, view.one_hot()):
             return
@@ -86,14 +86,14 @@ def verify_y(view: Dataset, y: Any) -> None:
 
 
 def verify_groups(folds: Folds, groups: Any) -> None:
-    view = folds.view()
-    if view._context.groups is None or not folds._header.group_aware:
+    view = unwrap(folds).view
+    if view.context.groups is None or not unwrap(folds).header.group_aware:
         raise InputError(
             f"the folds {quoted(folds.name)} do not keep groups whole, so groups= would be ignored.",
             fix="make them with view.with_groups(keys).kfold(...), and leave group_aware on.",
         )
     own, given = (
-        view._context.groups.codes_at(view._rows).tolist(),
+        view.context.groups.codes_at(view.rows).tolist(),
         np.ravel(np.asarray(groups, object)).tolist(),
     )
     if len(given) != len(own) or not len(set(own)) == len(set(given)) == len(
@@ -119,19 +119,19 @@ def _require_equal(differences: np.ndarray, column: str, start: int) -> None:
 
 
 def _is_a_column(view: Dataset, values: Any) -> bool:
-    given, target = _as_arrow(values), view._context.columns.target
-    names = [*filter(None, [target]), *view._context.origin.source.column_names]
+    given, target = _as_arrow(values), unwrap(view).context.columns.target
+    names = [*filter(None, [target]), *unwrap(view).context.origin.source.column_names]
     return len(given) == len(view) and any(
         not _differences(given, source_column(view, name)).any() for name in names
     )
 
 
 def source_column(view: Dataset, name: str) -> pa.Array:
-    context = view._context
+    context = unwrap(view).context
     source = context.origin.source
-    values = arrays.plain(source.table(view._rows, [name])[0].combine_chunks())
+    values = arrays.plain(source.table(view.row_ids(), [name])[0].combine_chunks())
     if arrays.is_text(values.type) and name in (context.columns.target, *(context.columns.features or ())):
-        return pa.array(source.numbers(name)[view._rows])  # text that was declared to spell numbers
+        return pa.array(source.numbers(name)[view.row_ids()])  # text that was declared to spell numbers
     return values
 
 

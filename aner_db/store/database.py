@@ -15,6 +15,7 @@ import duckdb
 
 from aner_db.arguments import file_path
 from aner_db.errors import InputError, RegistryError, quoted
+from aner_db.facade import inner_of
 from aner_db.store import interrupts, schema
 from aner_db.store.engines import Engine, FileEngine, MemoryEngine
 from aner_db.store.instances import cause
@@ -282,6 +283,14 @@ class Database:
                 self.release()
             raise
 
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        self.hold()
+        try:
+            yield
+        finally:
+            self.release()
+
     def release(self) -> None:
         interrupts.call_shielded(self._release)
 
@@ -297,8 +306,7 @@ def database_of(registry: Any) -> Database | None:
     """What a `registry=` argument stands for: a Registry, a path or None."""
     if registry is None:
         return None
-    database = getattr(registry, "_database", None)
-    return database if isinstance(database, Database) else Database.at(registry)
+    return inner_of(registry, Database) or Database.at(registry)
 
 
 _databases: weakref.WeakValueDictionary[str, Database] = weakref.WeakValueDictionary()

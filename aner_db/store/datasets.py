@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.errors import RegistryError
-from aner_db.store.bitmaps import CodeLines, pack_codes, unpack_codes
-from aner_db.store.records import Annotation, KeyedRows, Load, Selection
+from aner_db.records.bitmaps import CodeLines, pack_codes, unpack_codes
+from aner_db.records.keys import Annotation, KeyedSet
+from aner_db.records.rows import RowSet
+from aner_db.records.uses import Load
 from aner_db.store.session import Session
 from aner_db.system import progress
 
@@ -40,7 +42,7 @@ class Writer:
             )
         return self._ids[key]
 
-    def load(self, selection: Selection, load: Load, registry_path: Path | None) -> None:
+    def load(self, selection: RowSet, load: Load, registry_path: Path | None) -> None:
         line = {
             **load._asdict(),
             "source_id": self.source(selection.source_sha256, selection.source_rows),
@@ -52,7 +54,7 @@ class Writer:
         if not self.session.value("load_id", **line):
             self.session.add("loads", "load_id", **line)
 
-    def selections(self, selections: Sequence[Selection]) -> list[int]:
+    def selections(self, selections: Sequence[RowSet]) -> list[int]:
         wanted = {s.fingerprint: s for s in selections if ("selection", s.fingerprint) not in self._ids}
         if wanted:
             for fingerprint, selection_id in self.session.rows("selection_ids", fingerprints=list(wanted)):
@@ -62,7 +64,7 @@ class Writer:
             self._add_selections(list(wanted.values()))
         return [self._ids["selection", s.fingerprint] for s in selections]
 
-    def _add_selections(self, new: list[Selection]) -> None:
+    def _add_selections(self, new: list[RowSet]) -> None:
         first = self.session.next_id("selections", "selection_id")
         lines = []
         for selection_id, selection in enumerate(new, start=first):
@@ -118,7 +120,7 @@ class Writer:
                 bar.update()
         return annotation_id
 
-    def datasets(self, datasets: Sequence[KeyedRows]) -> list[int]:
+    def datasets(self, datasets: Sequence[KeyedSet]) -> list[int]:
         selection_ids = self.selections([rows.selection for rows in datasets])
         columns = ("source_id", "selection_id", "groups_id", "ids_id", "namespace")
         contents = [
@@ -146,15 +148,15 @@ class Reader:
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self._selections: dict[int, Selection] = {}
+        self._selections: dict[int, RowSet] = {}
         self._annotations: dict[int, Annotation] = {}
-        self._datasets: dict[int, KeyedRows] = {}
+        self._datasets: dict[int, KeyedSet] = {}
 
-    def selection(self, selection_id: int) -> Selection:
+    def selection(self, selection_id: int) -> RowSet:
         if selection_id not in self._selections:
             [(sha256, source_rows, fingerprint)] = self.session.rows("selection_header", id=selection_id)
             stored = self.session.arrays("selection_words", id=selection_id)
-            selection = Selection(sha256, source_rows, stored["word"], stored["bits"])
+            selection = RowSet(sha256, source_rows, stored["word"], stored["bits"])
             if selection.fingerprint != fingerprint:
                 raise damaged(f"selection {selection_id} does not match its fingerprint.")
             self._selections[selection_id] = selection
@@ -176,10 +178,10 @@ class Reader:
             self._annotations[annotation_id] = annotation
         return self._annotations[annotation_id]
 
-    def dataset(self, dataset_id: int) -> KeyedRows:
+    def dataset(self, dataset_id: int) -> KeyedSet:
         if dataset_id not in self._datasets:
             [(selection_id, groups_id, ids_id, namespace)] = self.session.rows("dataset", id=dataset_id)
-            self._datasets[dataset_id] = KeyedRows(
+            self._datasets[dataset_id] = KeyedSet(
                 self.selection(selection_id), self.annotation(groups_id), self.annotation(ids_id), namespace
             )
         return self._datasets[dataset_id]

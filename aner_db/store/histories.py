@@ -9,10 +9,10 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from aner_db.errors import RegistryError, quoted
+from aner_db.records.uses import HistoryRecord, Metric, SeenRows, UseRecord
 from aner_db.store import use_messages
 from aner_db.store.database import Database, RefusalError
 from aner_db.store.datasets import Reader, Writer
-from aner_db.store.records import HistoryRecord, Metric, SeenRows, UseRecord
 from aner_db.store.schema import now
 from aner_db.store.session import Session
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aner_db.errors import GroupError, InputError, counted, listed, printable, quoted, warn
-from aner_db.store.bitmaps import bitmap_of, bitmap_rows
-from aner_db.store.records import key_value
+from aner_db.records.bitmaps import bitmap_of, bitmap_rows
+from aner_db.records.keys import key_value
 from aner_db.store.session import Session
 
 Pair = tuple[int, int]

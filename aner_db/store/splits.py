@@ -7,13 +7,13 @@ from dataclasses import asdict, fields, replace
 from typing import Any, NamedTuple
 
 from aner_db.errors import RegistryError, quoted
+from aner_db.records.plans import Part, SplitContents, SplitHeader, parts_fingerprint
 from aner_db.store.datasets import Reader, Writer, damaged
-from aner_db.store.records import Part, SplitContents, SplitHeader, parts_fingerprint
 from aner_db.store.schema import now
 from aner_db.store.session import Session
 
 
-class StoredSplit(NamedTuple):
+class FoundSplit(NamedTuple):
     header: SplitHeader
     source_sha256: str
 
@@ -29,10 +29,10 @@ def split_id(session: Session, name: str) -> int:
     return _line(session, name)["split_id"]
 
 
-def read_header(session: Session, name: str) -> StoredSplit:
+def read_header(session: Session, name: str) -> FoundSplit:
     line = _line(session, name)
     line["details"] = json.loads(line["details"])
-    return StoredSplit(
+    return FoundSplit(
         SplitHeader(**{f.name: line[f.name] for f in fields(SplitHeader)}), line["source_sha256"]
     )
 

@@ -10,8 +10,10 @@ import numpy as np
 import torch
 from torch.utils import data as torch_data
 
+from aner_db.api.views import Dataset
+from aner_db.data.view import View, view_of
 from aner_db.errors import InputError, quoted
-from aner_db.views.dataset import Dataset, require_view
+from aner_db.facade import unwrap
 
 
 class Positions(list[int]):
@@ -27,8 +29,9 @@ class TorchDataset(torch_data.Dataset):
     """
 
     def __init__(self, view: Dataset, *, y: Literal["label", "target"] | None = None) -> None:
-        self.view = require_view(view, "the view of a TorchDataset")
-        self._order = view._order_fingerprint()
+        self.view = view
+        self._rows = view_of(view, "the view of a TorchDataset")
+        self._order = self._rows.order_fingerprint()
         self._y = _chosen_y(view, y)
         if not view.feature_names():
             raise InputError(
@@ -65,13 +68,16 @@ class TorchDataset(torch_data.Dataset):
 
     def _tensors(self, positions: np.ndarray) -> tuple[torch.Tensor, ...]:
         # Not select(), which refuses the repeats of a sampler that draws with replacement.
-        features = Dataset(self.view._context, self.view._rows[positions]).features("float32")
+        features = View(self._rows.context, self._rows.rows[positions]).features("float32")
         arrays = (features,) if self._y is None else (features, self._y[positions])
         return tuple(map(torch.from_numpy, arrays))
 
 
 def _chosen_y(view: Dataset, y: str | None) -> np.ndarray | None:
-    has_label, has_target = view._context.labels is not None, view._context.columns.target is not None
+    has_label, has_target = (
+        unwrap(view).context.labels is not None,
+        unwrap(view).context.columns.target is not None,
+    )
     if y not in (None, "label", "target"):
         raise InputError(f'y must be "label" or "target", not {quoted(y)}.')
     if y is None and has_label and has_target:

@@ -5,15 +5,11 @@ from __future__ import annotations
 import sys
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aner_db.errors import InputError
-
-if TYPE_CHECKING:
-    from aner_db.torch.sampler import BatchSampler
-
 
 _LOADER_MODULES = ("torch.utils.data", "torchdata.", "accelerate.data_loader")  # all may read ahead
 _KNOWN_LOADERS = ("_SingleProcessDataLoaderIter", "_MultiProcessingDataLoaderIter")
@@ -27,11 +23,12 @@ class Loop:
     iterator and reads the count kept there. Any reader that it does not recognise leaves it in doubt.
     """
 
-    def __init__(self, sampler: BatchSampler) -> None:
+    def __init__(self, begin: Callable[[Loop], Iterator[list[int]]]) -> None:
+        """`begin` tells the sampler that this loop has started, and gives its batches."""
         self.handed_out = 0
         self.exhausted = False
         self.tracked: int | None = None
-        self._sampler = sampler
+        self._begin = begin
         self._batches: Iterator[list[int]] | None = None
         self._requests = 0
         self._thread: threading.Thread | None = None
@@ -53,9 +50,7 @@ class Loop:
                 fix="start a new loop, and give each loader its own sampler.",
             )
         if self._batches is None:
-            start = self._sampler._next_start()
-            self._sampler._move_to(start, self)
-            self._batches = self._sampler._slices(start)
+            self._batches = self._begin(self)
             self._find_loader(sys._getframe(1))
         if self._loader is not None and self._requests - self.consumed() > self._read_ahead:
             self._doubt = "the DataLoader went on past a batch that it did not deliver."

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from torch.utils import data as torch_data
 
+from aner_db.api.views import Dataset
 from aner_db.arguments import whole_number
+from aner_db.data.context import HELD_OUT
+from aner_db.data.schedule import batch_order
+from aner_db.data.view import view_of
 from aner_db.errors import InputError, counted, quoted
+from aner_db.facade import unwrap
 from aner_db.selection import check_seed
 from aner_db.torch.dataset import Positions
 from aner_db.torch.loop import Loop
-from aner_db.views.context import HELD_OUT
-from aner_db.views.dataset import Dataset, require_view
-from aner_db.views.schedule import batch_order
 
 Item = TypeVar("Item")
 
@@ -48,7 +50,7 @@ class BatchSampler(torch_data.Sampler):
         rank: int = 0,
         world: int = 1,
     ) -> None:
-        self._rows = len(require_view(view, "the view of a BatchSampler"))
+        self._rows = len(view_of(view, "the view of a BatchSampler"))
         self._size, _ = batch_order(1, size, seed, shuffle)
         self._seed = None if seed is None else check_seed(seed)
         self._rank, self._world = whole_number(rank, "rank", 0), whole_number(world, "world", 1)
@@ -60,7 +62,7 @@ class BatchSampler(torch_data.Sampler):
             "source_sha256": view.source_sha256(),
             "rows": self._rows,
             "fingerprint": view.fingerprint(),
-            "order": view._order_fingerprint(),
+            "order": unwrap(view).order_fingerprint(),
             "seed": self._seed,
             "size": self._size,
         }
@@ -92,7 +94,7 @@ class BatchSampler(torch_data.Sampler):
 
     def __iter__(self) -> Iterator[list[int]]:
         self._move_to(self._next_start())  # now, as a persistent loader is about to reset its count
-        return Loop(self)
+        return Loop(self._begin)
 
     def set_epoch(self, epoch: int) -> None:
         """Go to the start of an epoch. Naming the one under way keeps the place, as after a resume."""
@@ -174,6 +176,11 @@ class BatchSampler(torch_data.Sampler):
                 f"a batch of {counted(self._size, 'row')} cannot be shared by {self._world} ranks.",
                 fix="size is the global batch: pass the rows for each rank times world.",
             )
+
+    def _begin(self, loop: Loop) -> Iterator[list[int]]:
+        start = self._next_start()
+        self._move_to(start, loop)
+        return self._slices(start)
 
     def _slices(self, start: _Place) -> Iterator[list[int]]:
         seed = None if self._seed is None else (self._seed + start.epoch) % 2**64

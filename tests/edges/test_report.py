@@ -11,6 +11,7 @@ from support import Tamper
 
 import aner_db as ad
 from aner_db.cli import main
+from aner_db.facade import unwrap
 from aner_db.report import contents
 from aner_db.report.panels import size_bins
 
@@ -97,7 +98,7 @@ def test_it_shows_sources_splits_audits_and_histories(page, study):
 
 
 def test_group_sizes_are_those_of_the_parts(study):
-    [split], parts = contents.gather(study._database).splits, study.split("main")
+    [split], parts = contents.gather(unwrap(study)).splits, study.split("main")
     for role in ("train", "validation", "test"):
         assert split.group_sizes[role] == Counter(Counter(getattr(parts, role)().groups()).values())
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aner_db.store import bitmaps
+from aner_db.records import bitmaps
 
 
 @given(

@@ -53,7 +53,7 @@ except ad.RegistryError as e:
 def test_a_busy_thread_makes_others_time_out(db):
     impatient = ad.connect(db.path, timeout=0.05)
     with (
-        db._database.reading(),
+        db._inner.reading(),
         ThreadPoolExecutor(1) as pool,
         pytest.raises(ad.RegistryError, match="another thread"),
     ):

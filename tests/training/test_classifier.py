@@ -7,7 +7,7 @@ import pytest
 from training.tools import purposes, same_parameters
 
 import aner_db as ad
-from aner_db.training import network
+from aner_db.classifiers import network
 
 
 def table(rows, **changes):

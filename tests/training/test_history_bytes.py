@@ -3,7 +3,8 @@ import pytest
 from training.tools import edited, sealed, setting, take_apart
 
 import aner_db as ad
-from aner_db.training.history_bytes import decode_history
+from aner_db.facade import unwrap
+from aner_db.history.history_bytes import decode_history
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +50,7 @@ def test_keys_keep_their_types(memory):
 
     [use] = decode_history(history.to_bytes()).uses
 
-    assert use.seen.rows.groups.fingerprint == view._context.groups.fingerprint
+    assert use.seen.rows.groups.fingerprint == unwrap(view).context.groups.fingerprint
     assert use.seen.rows.namespace == "lab"
 
 

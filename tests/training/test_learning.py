@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import aner_db as ad
-from aner_db.training import epochs, network
+from aner_db.classifiers import epochs, network
 
 
 @pytest.mark.parametrize("widths", [(4, 3), (4, 5, 3), (3, 6, 4, 2)])

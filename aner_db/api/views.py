@@ -1,0 +1,352 @@
+"""Dataset, and the examples and splits that it gives. They refer to one another, so share a module."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, DTypeLike
+
+from aner_db.arguments import file_path, flag, place
+from aner_db.audits.result import Audit
+from aner_db.audits.stored import audit_split
+from aner_db.data.context import Context
+from aner_db.data.corpus import Corpus, ExampleArrays, ExampleSet
+from aner_db.data.schedule import Schedule
+from aner_db.data.standardizer import Scaling, Standardizer
+from aner_db.data.view import View, view_of
+from aner_db.examples import Example
+from aner_db.facade import Facade
+from aner_db.splits import adoption, export, extension, seeded
+from aner_db.splits.request import save
+from aner_db.splits.stored import StoredSplit
+
+
+class Dataset(Facade[View]):
+    """An immutable view of rows. Get one from `load`, and others from its methods."""
+
+    __slots__ = ()
+
+    def rows(self) -> int:
+        """The number of rows."""
+        return len(self._inner.rows)
+
+    def __len__(self) -> int:
+        return len(self._inner.rows)
+
+    def row_ids(self) -> np.ndarray:
+        """Zero-based rows of the source, in the order of this view. Read-only."""
+        return self._inner.row_ids()
+
+    def role(self) -> str:
+        """One of "unassigned", "train", "validation" and "test"."""
+        return self._inner.role()
+
+    def source_sha256(self) -> str:
+        """The digest of the source's column names and values."""
+        return self._inner.source_sha256()
+
+    def fingerprint(self) -> str:
+        """Identifies the source and the set of rows, whatever their order."""
+        return self._inner.fingerprint()
+
+    def provenance(self) -> dict[str, Any]:
+        """Where these rows came from: source, split, seed and settings."""
+        return self._inner.provenance()
+
+    def feature_names(self) -> list[str]:
+        """The columns of `features()`."""
+        return self._inner.feature_names()
+
+    def features(self, dtype: DTypeLike = "float64", *, names: Sequence[str] | None = None) -> np.ndarray:
+        """A new (rows, features) array. `names` picks and orders some of `feature_names()`."""
+        return self._inner.features(dtype, names=names)
+
+    def to_arrow(self) -> pa.Table:
+        """Every column of the source, for the rows of this view."""
+        return self._inner.to_arrow()
+
+    def classes(self) -> np.ndarray:
+        """The sorted classes of the whole source."""
+        return self._inner.classes()
+
+    def labels(self) -> np.ndarray:
+        """For each row, an index into `classes()`."""
+        return self._inner.labels()
+
+    def one_hot(self) -> np.ndarray:
+        """A (rows, classes) array with 1.0 at each row's class."""
+        return self._inner.one_hot()
+
+    def targets(self) -> np.ndarray:
+        """For each row, the number to regress on."""
+        return self._inner.targets()
+
+    def groups(self) -> np.ndarray | None:
+        """The group of each row, or None without groups."""
+        return self._inner.groups()
+
+    def ids(self) -> np.ndarray | None:
+        """The id of each row, or None without ids."""
+        return self._inner.ids()
+
+    def with_groups(self, keys_or_column: str | ArrayLike) -> Dataset:
+        """The same rows, grouped by a column of the source or by one key for each row of this view."""
+        return Dataset(self._inner.with_groups(keys_or_column))
+
+    def select(self, positions_or_mask: ArrayLike) -> Dataset:
+        """The rows at these positions of the view, in that order, or where a mask is true. Keeps the role."""
+        return Dataset(self._inner.select(positions_or_mask))
+
+    def positions(self, subview: Dataset) -> np.ndarray:
+        """Where each row of `subview` stands in this view."""
+        return self._inner.positions(view_of(subview, "subview"))
+
+    def require_training(self) -> Dataset:
+        """This view, unless its rows are held out."""
+        self._inner.require_training()
+        return self
+
+    def partition(
+        self,
+        *,
+        validation: float = 0.0,
+        test: float = 0.0,
+        seed: int,
+        stratify: bool | str | None = None,
+        group_aware: bool | None = None,
+        name: str | None = None,
+    ) -> Partition:
+        """Divide the rows into train, validation and test, and store the result."""
+        return Partition(
+            save(seeded.partition(self._inner, validation, test, seed, stratify, group_aware), name)
+        )
+
+    def kfold(
+        self,
+        count: int,
+        *,
+        seed: int,
+        stratify: bool | str | None = None,
+        group_aware: bool | None = None,
+        name: str | None = None,
+    ) -> Folds:
+        """Make `count` folds, each row validated by one, and store them."""
+        return Folds(save(seeded.kfold(self._inner, count, seed, stratify, group_aware), name))
+
+    def split(
+        self, *, test: float | None = None, seed: int | None = None, name: str | None = None
+    ) -> DatasetSplit:
+        """Divide the rows into train and test. Iris and Wine have a pinned split, given without arguments."""
+        return DatasetSplit(save(seeded.two_way(self._inner, test, seed), name))
+
+    def adopt(
+        self,
+        column: str,
+        *,
+        roles: Mapping[Any, str] | None = None,
+        group_aware: bool | None = None,
+        name: str | None = None,
+    ) -> Partition:
+        """Store a split that was made elsewhere and is written in a column."""
+        return Partition(save(adoption.adopt(self._inner, column, roles, group_aware), name))
+
+    def batches(self, size: int, *, seed: int | None = None, shuffle: bool = True) -> Schedule[Dataset]:
+        """Each row once, `size` at a time, the short last batch included."""
+        size, rows = self._inner.batch_order(size, seed, shuffle)
+        return Schedule(rows, size, partial(_batch_of_rows, self._inner.subset_context()))
+
+    def fit_standardizer(self) -> Standardizer:
+        """The mean and scale of each feature over these rows, which must not be held out."""
+        return Standardizer(Scaling.of(self._inner))
+
+    def examples(
+        self,
+        column: str,
+        *,
+        width: int,
+        encode: Callable[[str], Sequence[int]] | None = None,
+        bos: int | None = None,
+        eos: int | None = None,
+    ) -> Examples:
+        """Next-token examples, taking each row as one document."""
+        return Examples(ExampleSet.of(self._inner, column, width, encode, bos, eos))
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+
+def _batch_of_rows(context: Context, rows: np.ndarray) -> Dataset:
+    return Dataset(View(context, rows))
+
+
+class Examples(Facade[ExampleSet]):
+    """Next-token examples, made when asked for. They come in document, then position order, and a
+    batch of them in the order of its schedule."""
+
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        return len(self._inner)
+
+    def __getitem__(self, index: int) -> Example:
+        return self._inner[index]
+
+    def __iter__(self) -> Iterator[Example]:
+        return iter(self._inner)
+
+    def role(self) -> str:
+        """That of the documents' view."""
+        return self._inner.corpus.view.role()
+
+    def require_training(self) -> Examples:
+        """These examples, unless their documents are held out."""
+        self._inner.corpus.view.require_training()
+        return self
+
+    def documents(self) -> Dataset:
+        """The view of the documents; for a batch, of those that its examples come from."""
+        return Dataset(self._inner.documents())
+
+    def batches(self, size: int, *, seed: int | None = None, shuffle: bool = True) -> Schedule[Examples]:
+        """Each example once, `size` at a time, the short last batch included."""
+        size, places = self._inner.batch_order(size, seed, shuffle)
+        return Schedule(places, size, partial(_batch_of_examples, self._inner.corpus))
+
+    def arrays(self) -> ExampleArrays:
+        """The contexts end to end without padding, their offsets, and the targets."""
+        return self._inner.arrays()
+
+    def to_arrow(self) -> pa.Table:
+        """One line for each example, with the fields of `Example`. Its size does grow with the width."""
+        return self._inner.to_arrow()
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+
+def _batch_of_examples(corpus: Corpus, places: np.ndarray) -> Examples:
+    return Examples(ExampleSet(corpus, places))
+
+
+class Split(Facade[StoredSplit]):
+    """What every kind of split has."""
+
+    kind: ClassVar[str]
+
+    @property
+    def name(self) -> str:
+        """The name that it is stored under."""
+        return self._inner.header.name
+
+    def view(self) -> Dataset:
+        """The view that was split."""
+        return Dataset(self._inner.view)
+
+    def fingerprint(self) -> str:
+        """Identifies the source and which rows are in which part."""
+        return self._inner.header.fingerprint
+
+    def provenance(self) -> dict[str, Any]:
+        """That of the view that was split, with the settings of this split."""
+        return self._inner.provenance()
+
+    def audit(self) -> Audit:
+        """Check the stored rows in SQL."""
+        return audit_split(self._inner.database, self.name)
+
+    def extend(self, grown: Dataset, *, name: str | None = None, stratify: bool | str | None = None) -> Self:
+        """Carry this split over to a changed table. No known id or group changes its part.
+
+        `stratify` is that of this split, unless given.
+        """
+        return type(self)(
+            save(extension.extend(self._inner, view_of(grown, "the grown table"), stratify), name)
+        )
+
+    def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
+        """Write each part in the source's format, with a table of memberships and a manifest."""
+        path = file_path(folder, "the folder of an export")
+        return export.write(self._inner, path, flag(overwrite, "overwrite"))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._inner.describe()}>"
+
+    def _repr_html_(self) -> str:
+        return self.audit().to_html()
+
+
+class HoldOut(Split):
+    """A split whose parts are known by their roles. Asking for one that was not requested is a RoleError."""
+
+    def train(self) -> Dataset:
+        """The rows to fit on."""
+        return Dataset(self._inner.part("train"))
+
+    def validation(self) -> Dataset:
+        """The rows to choose settings by."""
+        return Dataset(self._inner.part("validation"))
+
+    def test(self) -> Dataset:
+        """The rows to score on, for a result to report."""
+        return Dataset(self._inner.part("test"))
+
+
+class DatasetSplit(HoldOut):
+    """Train and test."""
+
+    kind = "two_way"
+
+
+class Partition(HoldOut):
+    """Train, with validation, test or both."""
+
+    kind = "partition"
+
+    def train_and_validation(self) -> Dataset:
+        """Both parts with the role train, for the refit before the final test."""
+        return Dataset(self._inner.train_and_validation())
+
+
+class Fold:
+    """One fold of `Folds`. `index` is its number, from 0."""
+
+    def __init__(self, folds: StoredSplit, index: int) -> None:
+        self._folds = folds
+        self.index = index
+
+    def train(self) -> Dataset:
+        """The rows to fit on."""
+        return Dataset(self._folds.part("train", self.index))
+
+    def validation(self) -> Dataset:
+        """The rows that this fold validates."""
+        return Dataset(self._folds.part("validation", self.index))
+
+    def __repr__(self) -> str:
+        return f"<Fold {self._folds.describe_fold(self.index)}>"
+
+
+class Folds(Split):
+    """Folds for cross-validation. Each row is validated by exactly one."""
+
+    kind = "folds"
+
+    def count(self) -> int:
+        """The number of folds."""
+        return self._inner.header.fold_count or 0
+
+    def __len__(self) -> int:
+        return self.count()
+
+    def fold(self, index: int) -> Fold:
+        """The fold of this number, from 0."""
+        return Fold(self._inner, place(index, self.count(), "fold"))
+
+    def __iter__(self) -> Iterator[Fold]:
+        return (Fold(self._inner, index) for index in range(self.count()))

@@ -1,0 +1,1 @@
+"""Audits: their results, and the checks of stored and of given rows."""

@@ -1,0 +1,1 @@
+"""The two classifiers, which train under a history, and their checkpoints."""

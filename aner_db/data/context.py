@@ -1,0 +1,180 @@
+"""All that a view knows besides its rows. Views of one load, part or schedule share one Context."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aner_db.errors import InputError, quoted, warn
+from aner_db.limits import Limits
+from aner_db.records.keys import Annotation
+from aner_db.records.rows import RowSet
+from aner_db.records.uses import Load
+from aner_db.sources import Keys, Source, reopen_source, warn_of_lookalikes
+from aner_db.store.database import Database
+
+ROLES = ("unassigned", "train", "validation", "test")
+HELD_OUT = ("validation", "test")
+
+
+class LazySource:
+    """A source that is known by its digest, and is read from a remembered file when first needed."""
+
+    def __init__(
+        self,
+        sha256: str,
+        row_count: int,
+        limits: Limits,
+        *,
+        source: Source | None = None,
+        files: Sequence[tuple[Path | None, dict[str, Any]]] = (),
+    ) -> None:
+        self.sha256 = sha256
+        self.row_count = row_count
+        self.limits = limits
+        self.loaded = source
+        self._files = files
+
+    @property
+    def source(self) -> Source:
+        if self.loaded is None:
+            self.loaded = self._read_again()
+        return self.loaded
+
+    def _read_again(self) -> Source:
+        problems = []
+        for path, options in self._files:
+            try:
+                return require_same_source(
+                    reopen_source(path, options, self.limits, self.sha256), self.sha256
+                )
+            except InputError as error:
+                problems.append(str(error).partition("\n")[0])
+        raise InputError(
+            "the data of this split cannot be read again.",
+            found=" ".join(problems) or "it was loaded from memory, not from a file.",
+            fix="pass the same table as db.split(name, data=...), or with --data on the command line.",
+        )
+
+
+def require_same_source(source: Source, sha256: str) -> Source:
+    if source.sha256 != sha256:
+        what = f"the file {quoted(source.path)}" if source.path else "the data"
+        raise InputError(
+            f"{what} has changed, or is not the split's source: its digest is {source.sha256[:12]}, "
+            f"not {sha256[:12]}.",
+            fix="pass the original table; to carry the split over to a changed one, use extend().",
+        )
+    return source
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that were named at load. `features` is None when it is left to the default."""
+
+    label: str | None = None
+    target: str | None = None
+    groups: str | None = None
+    id: str | None = None
+    features: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+
+    def set_aside(self) -> set[str]:
+        return {
+            name
+            for name in (self.label, self.target, self.groups, self.id, *self.exclude)
+            if name is not None
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    origin: LazySource
+    database: Database
+    columns: Columns
+    role: str
+    labels: Annotation | None = None
+    groups: Annotation | None = None
+    ids: Annotation | None = None
+    namespace: str = ""
+    role_declared: bool = False
+    test_is_separate: bool = False
+    catalogue: str | None = None  # "iris" or "wine", which have a pinned split
+    name: str | None = None  # such as "main/train"
+    held_out: tuple[str, ...] = ()  # fingerprints of the parts that enclosing splits keep from this view
+    lineage: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def feature_names(self) -> tuple[str, ...]:
+        if self.columns.features is not None:
+            return self.columns.features
+        return self.origin.source.default_features(self.columns.set_aside())
+
+    def feature_count(self) -> int:
+        """An upper bound if the default features are in doubt, which matters only once they are read."""
+        try:
+            return len(self.feature_names)
+        except InputError:
+            return len(self.origin.source.column_names)
+
+    def load_record(self) -> Load | None:
+        source, columns = self.origin.loaded, self.columns
+        if source is None:
+            return None
+        path = None if source.path is None else str(source.path)
+        return Load(path, source.read_options, columns.label, columns.groups, columns.id)
+
+    def to_details(self) -> dict[str, Any]:
+        """What a stored split must remember to give the same views when it is reopened."""
+        return {
+            "columns": asdict(self.columns),
+            "limits": asdict(self.origin.limits),
+            "role": self.role,
+            "role_declared": self.role_declared,
+            "test_is_separate": self.test_is_separate,
+            "held_out": self.held_out,
+            "view_name": self.name,
+            "parent": self.name,
+        }
+
+
+def as_annotation(selection: RowSet, keys: Keys) -> Annotation:
+    return Annotation(selection, keys.codes, keys.texts, keys.types)
+
+
+def as_keys(annotation: Annotation) -> Keys:
+    return Keys(annotation.codes, annotation.texts, annotation.types)
+
+
+def covered(keys: Keys, rows: RowSet) -> RowSet:
+    """The rows that the result of `column_keys` or `column_classes` is for: these, or the whole source."""
+    return RowSet.whole(rows.source_sha256, rows.source_rows) if len(keys.codes) > rows.row_count else rows
+
+
+def as_groups(selection: RowSet, keys: Keys, rows: np.ndarray | None = None) -> Annotation:
+    """`rows` are those of a view that uses only some of the keys."""
+    warn_of_lookalikes(
+        keys.take(rows) if rows is not None and len(rows) < len(keys.codes) else keys, "groups"
+    )
+    if len(keys.texts) == len(keys.codes) > 1:
+        warn(
+            "every group has one row, so the groups keep nothing together.",
+            fix="name the column that rows share, such as the patient; a unique key belongs in id=.",
+        )
+    return as_annotation(selection, keys)
+
+
+def keys_at(annotation: Annotation | None, rows: np.ndarray) -> np.ndarray | None:
+    return None if annotation is None else as_keys(annotation).values(annotation.codes_at(rows))
+
+
+def keys_column(annotation: Annotation, rows: np.ndarray) -> pa.Array:
+    """The keys of some rows for an Arrow table: int64 if all keys are integers, else their text."""
+    texts = annotation.texts.cast(pa.int64() if not annotation.types.any() else pa.string())
+    return texts.take(annotation.codes_at(rows))

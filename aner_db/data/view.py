@@ -1,0 +1,296 @@
+"""View: a source, a sequence of its row IDs, and a role."""
+
+from __future__ import annotations
+
+import copy
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, DTypeLike
+
+from aner_db.arguments import column_names
+from aner_db.data.context import HELD_OUT, Context, as_groups, as_keys, covered, keys_at
+from aner_db.data.schedule import batch_order
+from aner_db.errors import InputError, RoleError, counted, listed, printable, quoted
+from aner_db.facade import inner_of
+from aner_db.records.keys import Annotation, KeyedSet
+from aner_db.records.rows import RowSet
+from aner_db.records.uses import SeenRows
+from aner_db.sources import check_index, column_keys, keys_from_values
+
+_UNSPLIT = dict.fromkeys(
+    ("split", "seed", "fractions", "fold", "fold_count", "stratify", "group_aware", "algorithm", "parent")
+)
+
+
+class View:
+    """The inside of a Dataset. `rows` are row IDs in the view's order, and nothing may change them."""
+
+    __slots__ = ("_row_set", "context", "rows")
+
+    def __init__(self, context: Context, rows: np.ndarray, row_set: RowSet | None = None) -> None:
+        self.context = context
+        self.rows = rows
+        self._row_set = row_set
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def row_ids(self) -> np.ndarray:
+        # Unlike an array with its flag cleared, one over a read-only buffer cannot be made writable again.
+        return np.frombuffer(self.rows.data.toreadonly(), np.int64)
+
+    def role(self) -> str:
+        return self.context.role
+
+    def source_sha256(self) -> str:
+        return self.context.origin.sha256
+
+    def fingerprint(self) -> str:
+        return self.row_set.fingerprint
+
+    def provenance(self) -> dict[str, Any]:
+        groups = self.context.groups
+        return {
+            "source_sha256": self.source_sha256(),
+            "fingerprint": self.fingerprint(),
+            "group_fingerprint": groups and groups.content_fingerprint,
+            "role": self.role(),
+            "rows": len(self),
+            **_UNSPLIT,
+            **copy.deepcopy(self.context.lineage),
+        }
+
+    def feature_names(self) -> list[str]:
+        return list(self.context.feature_names)
+
+    def features(self, dtype: DTypeLike = "float64", *, names: Sequence[str] | None = None) -> np.ndarray:
+        origin = self.context.origin
+        chosen = self.chosen_features(names)
+        origin.limits.require("tensor_elements", len(self.rows) * len(chosen), "the array of features")
+        values = origin.source.take(chosen, self.rows)
+        return _converted(values, dtype)
+
+    def to_arrow(self) -> pa.Table:
+        return self.context.origin.source.table(self.rows)
+
+    def classes(self) -> np.ndarray:
+        return as_keys(self._required_labels()).values(np.arange(len(self._required_labels().texts)))
+
+    def labels(self) -> np.ndarray:
+        return self._required_labels().codes_at(self.rows).astype(np.int64)
+
+    def one_hot(self) -> np.ndarray:
+        shape = len(self), len(self._required_labels().texts)
+        self.context.origin.limits.require("tensor_elements", shape[0] * shape[1], "the one-hot array")
+        encoded = np.zeros(shape)
+        encoded[np.arange(len(self)), self.labels()] = 1.0
+        return encoded
+
+    def targets(self) -> np.ndarray:
+        target = self.context.columns.target
+        if target is None:
+            raise InputError("this view has no target.", fix="name a column with target= when loading.")
+        return self.context.origin.source.take((target,), self.rows)[:, 0].astype(np.float64)
+
+    def groups(self) -> np.ndarray | None:
+        return keys_at(self.context.groups, self.rows)
+
+    def ids(self) -> np.ndarray | None:
+        return keys_at(self.context.ids, self.rows)
+
+    def with_groups(self, keys_or_column: str | ArrayLike) -> View:
+        context, column = self.context, None
+        if isinstance(keys_or_column, str):
+            source = context.origin.source
+            column = source.resolve(keys_or_column)
+            keys = column_keys(source, column, "groups", self.row_set.row_ids())
+            groups = as_groups(covered(keys, self.row_set), keys, self.rows)
+        else:
+            keys = keys_from_values(keys_or_column, "groups")
+            self._require_one_each(len(keys.codes), "group key")
+            check_index(keys_or_column, "groups", context.origin.loaded, self.rows)
+            groups = as_groups(self.row_set, keys.take(np.argsort(self.rows)))
+        former = [context.columns.groups] if context.columns.groups else []  # it does not become a feature
+        columns = replace(context.columns, groups=column, exclude=(*context.columns.exclude, *former))
+        return self.changed(groups=groups, columns=columns)
+
+    def select(self, positions_or_mask: ArrayLike) -> View:
+        return View(self.subset_context(), self.rows[self._checked_positions(positions_or_mask)])
+
+    def positions(self, subview: View) -> np.ndarray:
+        if subview.source_sha256() != self.source_sha256():
+            raise InputError("the two views come from different sources, so they have no rows in common.")
+        places = np.full(self.context.origin.row_count, -1, np.int64)
+        places[self.rows] = np.arange(len(self))
+        found = places[subview.rows]
+        if (found < 0).any():
+            outside = subview.rows[found < 0]
+            raise InputError(
+                f"this view lacks {counted(len(outside), 'row')} of the subview.",
+                found=f"row IDs {listed(outside[:6].tolist())}.",
+            )
+        return found
+
+    def require_training(self) -> None:
+        self.refuse_held_out("trained on")
+
+    def batch_order(self, size: int, seed: int | None, shuffle: bool) -> tuple[int, np.ndarray]:
+        """The checked batch size, and the row IDs in the order of the epoch."""
+        size, order = batch_order(len(self), size, seed, shuffle)
+        context = self.context
+        widths = [len(context.labels.texts) if context.labels else 0]
+        if context.origin.loaded:  # a reopened split gives batches of row IDs and labels without its data
+            widths.append(context.feature_count())
+        context.origin.limits.require("tensor_elements", min(size, len(self)) * max(widths), "one batch")
+        return size, self.rows if order is None else self.rows.take(order)
+
+    def __repr__(self) -> str:
+        context = self.context
+        facts = [f"{len(self):,} of {counted(context.origin.row_count, 'row')}"]
+        if (groups := self.group_count()) is not None:
+            facts.append(counted(groups, "group"))
+        if context.labels:
+            facts.append(counted(len(context.labels.texts), "class"))
+        name = printable(context.name or context.role)
+        return f"<Dataset {name}: {', '.join(facts)}, fingerprint {self.fingerprint()[:8]}>"
+
+    @property
+    def row_set(self) -> RowSet:
+        if self._row_set is None:
+            origin = self.context.origin
+            self._row_set = RowSet.of_rows(origin.sha256, origin.row_count, self.rows)
+        return self._row_set
+
+    def order_fingerprint(self) -> str:
+        """Unlike `fingerprint()`, it changes with the order, which positions and shuffles depend on."""
+        digest = hashlib.sha256(bytes.fromhex(self.source_sha256()))
+        digest.update(np.ascontiguousarray(self.rows, "<i8").data)
+        return digest.hexdigest()
+
+    def seen(self) -> SeenRows:
+        if len(self) == 0:
+            raise InputError("this view has no rows.")
+        context = self.context
+        rows = KeyedSet(self.row_set, context.groups, context.ids, context.namespace)
+        return SeenRows(rows, context.role, context.role_declared, context.name, context.load_record())
+
+    def changed(self, row_set: RowSet | None = None, **changes: Any) -> View:
+        """A view with another context, of the same rows or of `row_set` in source order."""
+        context = replace(self.context, **changes)
+        if row_set is None:
+            return View(context, self.rows, self._row_set)
+        return View(context, row_set.row_ids(), row_set)
+
+    def subset_context(self) -> Context:
+        name = self.context.name
+        return (
+            self.context
+            if name is None or name.endswith(" (subset)")
+            else replace(self.context, name=name + " (subset)")
+        )
+
+    def feature_blocks(self, block_rows: int, names: Sequence[str] | None = None) -> Iterator[np.ndarray]:
+        return self.context.origin.source.blocks(self.chosen_features(names), self.rows, block_rows)
+
+    def chosen_features(self, names: Sequence[str] | None) -> tuple[str, ...]:
+        own = self.context.feature_names
+        if names is None or (isinstance(names, tuple) and names == own):
+            return own
+        names = column_names(names, "names")
+        if missing := sorted(set(names) - set(own), key=str):
+            raise InputError(
+                f"this view lacks {counted(len(missing), 'feature')}: {listed(missing)}.",
+                found=f"its features are {listed(own)}." if own else "it has no features.",
+                fix="load it with the same columns, features= and exclude=.",
+            )
+        return tuple(names)
+
+    def group_count(self) -> int | None:
+        groups = self.context.groups
+        return None if groups is None else int(np.count_nonzero(np.bincount(groups.codes_at(self.rows))))
+
+    def refuse_held_out(self, action: str) -> None:
+        if self.role() in HELD_OUT:
+            raise RoleError(
+                f"{self.role()} rows cannot be {action}.",
+                found=f"the view is {quoted(self.context.name)}." if self.context.name else None,
+                fix="use the train part, or train_and_validation() for the refit before the final test.",
+            )
+
+    def _required_labels(self) -> Annotation:
+        if self.context.labels is None:
+            raise InputError("this view has no label.", fix="name a column with label= when loading.")
+        return self.context.labels
+
+    def _require_one_each(self, count: int, what: str) -> None:
+        if count != len(self) or count == 0:
+            raise InputError(
+                f"expected one {what} for each of {counted(len(self), 'row')}, and got {count:,}."
+            )
+
+    def _checked_positions(self, positions_or_mask: Any) -> np.ndarray:
+        if isinstance(positions_or_mask, slice):
+            return np.arange(len(self))[positions_or_mask]
+        try:
+            given = np.asarray(positions_or_mask)
+        except ValueError:  # ragged
+            given = np.asarray(positions_or_mask, object)
+        if given.ndim != 1 or (given.dtype.kind not in "biu" and given.size):
+            raise InputError(
+                "select takes a vector of integer positions, or a boolean mask.",
+                found=f"values of type {given.dtype} and shape {given.shape}.",
+            )
+        if given.dtype.kind == "b":
+            self._require_one_each(len(given), "mask entry")
+            check_index(positions_or_mask, "the mask", self.context.origin.loaded, self.rows)
+            return np.flatnonzero(given)
+        outside = given[(given < 0) | (given >= len(self))]
+        if len(outside):
+            raise InputError(
+                f"positions must be from 0 to {len(self) - 1:,}, unlike {listed(outside[:6].tolist())}."
+            )
+        ordered = np.sort(given)
+        repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
+        if len(repeated):
+            raise InputError(
+                f"a view cannot repeat a row, and positions {listed(repeated[:6].tolist())} are repeated."
+            )
+        return given.astype(np.int64, copy=False)
+
+
+def view_of(value: object, what: str) -> View:
+    """The view inside a caller's Dataset."""
+    view = inner_of(value, View)
+    if view is None:
+        raise InputError(
+            f"{what} must be a Dataset, not {type(value).__name__}.",
+            fix="pass a view from load() or a part such as parts.train(); arrays carry no row identity.",
+        )
+    return view
+
+
+def _numeric(dtype: DTypeLike) -> np.dtype:
+    try:
+        if dtype is not None and (wanted := np.dtype(dtype)).kind in "fiu":
+            return wanted
+    except TypeError:
+        pass
+    raise InputError(f"dtype must be a float or integer type, not {quoted(dtype)}.")
+
+
+def _converted(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    wanted = _numeric(dtype)
+    if wanted.kind == "f":
+        return values.astype(wanted, copy=False)
+    with np.errstate(invalid="ignore"):
+        converted = values.astype(wanted)
+    if not np.array_equal(converted, values):
+        raise InputError(
+            f"the features do not fit {wanted}: some are missing, fractional or out of its range."
+        )
+    return converted

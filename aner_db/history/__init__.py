@@ -1,0 +1,1 @@
+"""What a line of weights has seen, and its bytes."""

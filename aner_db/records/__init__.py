@@ -1,0 +1,1 @@
+"""Plain values that every layer shares. None needs a connection or a file."""

@@ -1,0 +1,56 @@
+"""What a history holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from aner_db.records.keys import KeyedSet
+
+
+class Load(NamedTuple):
+    """How a source was read. `path` is absolute here, and relative to the registry in it."""
+
+    path: str | None
+    read_options: dict[str, Any] | None
+    label_column: str | None
+    group_column: str | None
+    id_column: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class SeenRows:
+    """All that a history needs to know of a view, without its data."""
+
+    rows: KeyedSet
+    role: str
+    role_declared: bool
+    view_name: str | None = None
+    load: Load | None = None
+
+
+class Metric(NamedTuple):
+    name: str
+    logged_at: datetime
+    value: str  # JSON
+
+
+@dataclass(frozen=True, eq=False)
+class UseRecord:
+    """A use. Its `uid` stays the same in every history and registry that it is copied to."""
+
+    uid: str
+    purpose: str
+    seen: SeenRows
+    recorded_at: datetime
+    key: str | None = None
+    inherited_from: str | None = None
+    metrics: tuple[Metric, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class HistoryRecord:
+    uid: str
+    name: str
+    uses: tuple[UseRecord, ...]

@@ -1,0 +1,149 @@
+"""Writes a split out as files. No file name holds a user's text."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from aner_db.data.context import keys_column
+from aner_db.data.view import View
+from aner_db.errors import InputError, listed, quoted
+from aner_db.records.plans import Part, part_name
+from aner_db.sources import KEY_TYPES
+from aner_db.splits.stored import StoredSplit
+from aner_db.system import progress, replacing
+
+MEMBERSHIPS, MANIFEST = "memberships.parquet", "manifest.json"
+_PART_FILE = re.compile(r"(train|validation|test|fold_\d+)(\.\w+){1,2}")
+
+
+def files_in_the_way(folder: Path, view: View, parts: Iterable[str], overwrite: bool) -> list[Path]:
+    """What an export of the named parts would replace, or remove as left over from an earlier export."""
+    try:
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{quoted(nearest)} is a file, and an export needs a folder.")
+        if not os.access(nearest, os.W_OK):
+            raise PermissionError(f"{nearest} is read-only")
+        present = sorted(folder.iterdir()) if nearest is folder else []
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    source = view.context.origin.source
+    ours = {MEMBERSHIPS, MANIFEST, *_earlier_parts(folder), *(_file_name(part, view) for part in parts)}
+    found = [path for path in present if path.name in ours]
+    if source.would_change(folder, found):
+        raise InputError(
+            f"the export would change its own source, {quoted(source.path)}.", fix="choose another folder."
+        )
+    if found and not overwrite:
+        raise InputError(
+            f"{quoted(folder)} already holds {listed(path.name for path in found)}.",
+            fix="choose another folder, or pass overwrite=True (--overwrite).",
+        )
+    strangers = [path.name for path in present if path.name not in ours and _PART_FILE.fullmatch(path.name)]
+    if strangers := [name for name in strangers if name.endswith(source.suffix)]:
+        raise InputError(
+            f"{quoted(folder)} holds {listed(strangers)}, which would pass for a part of this split.",
+            fix="choose another folder.",
+        )
+    return found
+
+
+def _file_name(part: str, view: View) -> str:
+    return part.replace(" ", "_") + view.context.origin.source.suffix
+
+
+def _earlier_parts(folder: Path) -> list[str]:
+    try:
+        names = [part["file"] for part in json.loads((folder / MANIFEST).read_bytes())["parts"]]
+        return [name for name in names if _PART_FILE.fullmatch(name)]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+
+
+def write(split: StoredSplit, folder: Path, overwrite: bool) -> list[Path]:
+    import pyarrow.parquet as pq
+
+    view, parts = split.view, split.parts
+    source = view.context.origin.source
+    titles = [part_name(part.fold, part.role) for part in parts]
+    names = [_file_name(title, view) for title in titles]
+    written = [folder / name for name in (*names, MEMBERSHIPS, MANIFEST)]
+    try:
+        replaced = files_in_the_way(folder, view, titles, overwrite)
+        folder.mkdir(parents=True, exist_ok=True)
+        # Nothing takes its name until everything is written, and the manifest comes last.
+        with contextlib.ExitStack() as stack, progress("Exporting", len(view), "row") as bar:
+            manifest, memberships, *part_files = [
+                stack.enter_context(replacing(path)) for path in reversed(written)
+            ]
+            for part, path in zip(parts, reversed(part_files), strict=True):
+                source.write(part.selection.row_ids(), path)
+                bar.update(part.selection.row_count)
+            with memberships.open("wb") as file:  # Arrow would take a path with a colon for a URL
+                pq.write_table(_memberships(view, parts), file)
+            manifest.write_text(json.dumps(_manifest(split, names), indent=2) + "\n", encoding="utf-8")
+        for stale in set(replaced) - set(written):
+            stale.unlink()
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    return written
+
+
+def _unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(f"the export to {quoted(folder)} could not be written.", found=quoted(error))
+
+
+def _memberships(view: View, parts: tuple[Part, ...]) -> pa.Table:
+    rows, ids, groups = view.row_set.row_ids(), view.context.ids, view.context.groups
+    numbers = np.empty(len(rows), np.int32)
+    for number, part in enumerate(parts):
+        numbers[np.searchsorted(rows, part.selection.row_ids())] = number
+    nothing = pa.nulls(len(rows), pa.string())
+    return pa.table(
+        {
+            "row_id": rows,
+            "id": nothing if ids is None else keys_column(ids, rows),
+            "role": pa.array([part.role for part in parts]).take(numbers),
+            "fold": pa.array([part.fold for part in parts], pa.int32()).take(numbers),
+            "id_type": nothing if ids is None else pa.array(KEY_TYPES).take(ids.types[ids.codes_at(rows)]),
+            "group_key": nothing if groups is None else keys_column(groups, rows),
+        }
+    )
+
+
+def _manifest(split: StoredSplit, names: list[str]) -> dict[str, Any]:
+    view, parts = split.view, split.parts
+    columns = view.context.columns
+    return {
+        "manifest_version": 1,
+        "name": split.header.name,
+        "kind": split.header.kind,
+        **split.provenance(),
+        "columns": {
+            "label": columns.label,
+            "target": columns.target,
+            "groups": columns.groups,
+            "id": columns.id,
+        },
+        "namespace": view.context.namespace or None,
+        "memberships": MEMBERSHIPS,
+        "parts": [
+            {
+                "file": name,
+                "role": part.role,
+                "fold": part.fold,
+                "rows": part.selection.row_count,
+                "fingerprint": part.selection.fingerprint,
+            }
+            for name, part in zip(names, parts, strict=True)
+        ],
+    }

@@ -1,0 +1,81 @@
+"""Reopens a stored split by name, with or without its data."""
+
+from __future__ import annotations
+
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
+
+from aner_db.arguments import name_text
+from aner_db.data.context import Columns, Context, LazySource, require_same_source
+from aner_db.data.view import View
+from aner_db.facade import inner_of
+from aner_db.limits import Limits
+from aner_db.records.plans import SplitHeader
+from aner_db.sources import Source, find_source
+from aner_db.splits.stored import Members, StoredSplit
+from aner_db.store import splits as stored_splits
+from aner_db.store.database import Database
+from aner_db.store.datasets import known_files
+
+
+def reopen(database: Database, name: str, data: Any) -> StoredSplit:
+    with database.reading() as session:
+        header, sha256 = stored_splits.read_header(session, name_text(name, "the name of a split"))
+        files = known_files(session, sha256, database.path)
+    limits, columns, source = _stored_limits(header), _stored_columns(header), None
+    if (view := inner_of(data, View)) is not None:
+        source, limits, given = view.context.origin.source, view.context.origin.limits, view.context.columns
+        exclude = (*columns.exclude, *given.exclude)
+        columns = replace(
+            columns,
+            target=given.target or columns.target,
+            features=given.features or columns.features,
+            exclude=exclude,
+        )
+    elif data is not None:
+        source = find_source(data, [options for path, options in files if path], limits, sha256)
+    if source is not None:
+        require_same_source(source, sha256)
+    members = partial(_read_members, database, header, columns, limits, source, files)
+    return StoredSplit(database, header, members)
+
+
+def _stored_columns(header: SplitHeader) -> Columns:
+    stored = Columns(**header.details["columns"])  # JSON has made lists of its tuples
+    features = None if stored.features is None else tuple(stored.features)
+    return replace(stored, features=features, exclude=tuple(stored.exclude))
+
+
+def _stored_limits(header: SplitHeader) -> Limits:
+    stored = header.details["limits"]
+    return Limits(**{field.name: stored[field.name] for field in fields(Limits) if field.name in stored})
+
+
+def _read_members(
+    database: Database,
+    header: SplitHeader,
+    columns: Columns,
+    limits: Limits,
+    source: Source | None,
+    files: list[tuple[Any, dict]],
+) -> Members:
+    with database.reading() as session:
+        contents = stored_splits.read_contents(session, header.name)
+    eligible, details = contents.eligible, header.details
+    rows = eligible.selection
+    context = Context(
+        LazySource(rows.source_sha256, rows.source_rows, limits, source=source, files=files),
+        database,
+        columns,
+        details["role"],
+        contents.labels,
+        eligible.groups,
+        eligible.ids,
+        eligible.namespace,
+        details["role_declared"],
+        details["test_is_separate"],
+        name=details["view_name"],
+        held_out=tuple(details["held_out"]),
+    )
+    return View(context, rows.row_ids(), rows), contents.parts

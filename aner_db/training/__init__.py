@@ -1,1 +1,0 @@
-"""Histories, and the classifiers that record into them."""

@@ -1,1 +1,0 @@
-"""What users hold: datasets, splits, schedules, standardizers, examples and audits."""
