@@ -1,6 +1,6 @@
 """Fuzz the file readers: only AnerError may come out, and what loads must export unchanged.
 
-python benchmarks/fuzz_sources.py [--seconds 120] [idx] [dialect] [tables] [jsonl]
+python benchmarks/fuzz_sources.py [--seconds 120] [idx] [dialect] [tables] [jsonl] [json_array]
 """
 
 from __future__ import annotations
@@ -154,6 +154,7 @@ def idx(folder: Path, images: bytes, labels: bytes) -> None:
             "header": st.booleans(),
             "delimiter": st.sampled_from([None, None, ",", " ", "^", "\\", "§"]),
             "decimal": st.sampled_from([None, ",", "."]),
+            "quoting": st.sampled_from([None, True, False]),
             "skip_rows": st.integers(0, 2),
             "encoding": st.sampled_from([None, None, "utf-8", "utf-16", "shift_jis"]),
         },
@@ -207,8 +208,16 @@ def jsonl(folder: Path, content: bytes) -> None:
         assert pieces is whole
 
 
+@given(damaged(encoded(joined(json_lines | json_lines | json_noise, ",\n", 5).map("[{}]".format))))
+def json_array(folder: Path, content: bytes) -> None:
+    (folder / "data").write_bytes(content)
+    if source := attempt(folder / "data", 8, format="json"):
+        with contextlib.suppress(AnerError):  # damage can leave an encoding that is told by luck
+            assert open_source(folder / "exported", format="json").sha256 == source.sha256
+
+
 def main() -> None:
-    targets = {target.__name__: target for target in (idx, dialect, tables, jsonl)}
+    targets = {target.__name__: target for target in (idx, dialect, tables, jsonl, json_array)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", help=f"any of {', '.join(targets)}")
     parser.add_argument("--seconds", type=float, default=120, help="for each target")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,7 @@ class RowLabels:
 
     index: Any = None
     unaligned: tuple[str, ...] = ()
+    levels: tuple[Any, ...] = ()  # of an unnamed index that an Arrow table holds as columns
 
     @classmethod
     def of(cls, named: Iterable[tuple[str, Any]]) -> RowLabels:
@@ -37,6 +38,16 @@ class RowLabels:
         if odd and len(odd) == len(others):  # nothing speaks for the first either
             odd.insert(0, first)
         return cls(model.copy(deep=True), tuple(odd))
+
+
+def index_of_levels(levels: Sequence[Any]) -> Any:
+    """The index that pandas would make of these Arrow arrays. Only for callers that were given pandas."""
+    if not levels:
+        return None
+    import pandas as pd
+
+    series = [level.to_pandas() for level in levels]
+    return pd.Index(series[0]) if len(series) == 1 else pd.MultiIndex.from_arrays(series)
 
 
 def is_aligned(index: Any, model: Any, what: str, other: str) -> bool:

@@ -37,7 +37,7 @@ def load_keys(source: Source, given: Any, what: str, *, beside: Any = None) -> K
             )
         check_index(given, what, source)
         index, other = alignment.index_of(given), alignment.index_of(beside)
-        is_comparable = source.row_labels.index is None and index is not None and other is not None
+        is_comparable = index is not None and other is not None and source.pandas_index() is None
         if is_comparable and not alignment.is_aligned(index, other, what, "the other keys"):
             alignment.report_unrelated(what, "the other keys", CHECKS[what])
     if what == "ids":
@@ -51,7 +51,7 @@ def check_index(values: Any, what: str, source: Source | None, rows: np.ndarray 
     `source` is None for that of a reopened split which has not been read.
     """
     if alignment.index_of(values) is not None:
-        model = None if source is None else source.row_labels.index
+        model = None if source is None else source.pandas_index()
         from_file = source is None or source.path is not None
         alignment.check_index(values, what, CHECKS.get(what), model, rows, from_file=from_file)
 

@@ -50,7 +50,11 @@ def frame_source(data: Any, limits: Limits, *, as_released: bool = False) -> Sou
     require_rows(rows, "the data")
     require_size(rows, len(named), limits, "the data")
     indexed = [("the data", data)] if index_of(data) is not None else named
-    return Source(columns, limits, Origin(row_labels=RowLabels.of(indexed)))
+    row_labels = RowLabels.of(indexed)
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        hidden = sorted(pandas_index(data.schema, rows)[0])
+        row_labels = RowLabels(levels=tuple(to_column(data[name], "the index").values for name in hidden))
+    return Source(columns, limits, Origin(row_labels=row_labels))
 
 
 def _columns_of_records(records: Sequence[Any], limits: Limits) -> dict[Any, list[Any]]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, digest, numeric
+from aner_db.sources.alignment import index_of_levels
 from aner_db.sources.columns import Column
 from aner_db.sources.file_sets import FileSet, parquet_files
 from aner_db.sources.frames import pandas_index
@@ -83,6 +85,10 @@ class ParquetSource(Source):
 
     def classes(self, column: str, rows: np.ndarray | None = None) -> Keys:
         return self._instead_of_column(super().classes(column, rows), column)
+
+    def pandas_index(self) -> Any:
+        hidden = sorted(self.files.types.keys() - self._types.keys())
+        return index_of_levels([self._column(name).values for name in hidden])
 
     def _instead_of_column(self, keys: Keys, column: str) -> Keys:
         """A column was kept only to be numbered, and the file still has it."""

@@ -14,7 +14,7 @@ import pyarrow as pa
 from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.limits import Limits
 from aner_db.sources import arrays, digest, numeric
-from aner_db.sources.alignment import RowLabels, report_unrelated
+from aner_db.sources.alignment import RowLabels, index_of_levels, report_unrelated
 from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
 from aner_db.sources.keys import Keys, keys_of, restricted
@@ -28,6 +28,7 @@ DEFAULT_LIMITS = Limits()
 
 _CACHED_MATRICES = 3
 _TILE_CELLS = 1 << 17
+_READ_CELLS = 1 << 22
 # What aner_db, pandas, polars and readr call a first column without a name.
 _ROW_NAMES = re.compile(r"Unnamed: 0(\.\d+)*||\.\.\.1")
 
@@ -120,6 +121,11 @@ class Source:
     def row_labels(self) -> RowLabels:
         return self._origin.row_labels
 
+    def pandas_index(self) -> Any:
+        """The index that the rows came with, or None."""
+        labels = self.row_labels
+        return index_of_levels(labels.levels) if labels.index is None else labels.index
+
     def would_change(self, folder: Path, replaced: Iterable[Path]) -> bool:
         """Whether writing to a folder, and replacing these files in it, touches the source's own."""
         return self._origin.would_change(folder, replaced)
@@ -167,6 +173,15 @@ class Source:
 
     def _column(self, name: str) -> Column:
         return self._columns[name]
+
+    def _each_column(self, names: Sequence[str]) -> Iterator[tuple[str, Column]]:
+        """A few at a time, since opening a wide file for each would take quadratic time."""
+        step = max(1, _READ_CELLS // self._row_count)
+        for start in range(0, len(names), step):
+            some = names[start : start + step]
+            yield from zip(
+                some, self._whole_columns(some) if step > 1 else [self._column(some[0])], strict=True
+            )
 
     def _select(self, rows: np.ndarray, names: Sequence[str]) -> list[Column]:
         return [self._columns[name].take(rows) for name in names]
@@ -240,11 +255,10 @@ class Source:
         return self._remember("stray", name, lambda: numeric.find_stray(self._column(name), self._spelling))
 
     def _stray_message(self, skip: Collection[str | None]) -> tuple[str, str, str] | None:
-        strays = [
-            (name, stray)
-            for name in self._text_columns()
-            if name not in skip and (stray := self._stray(name))
-        ]
+        names = [name for name in self._text_columns() if name not in skip]
+        for name, column in self._each_column([name for name in names if ("stray", name) not in self._facts]):
+            self._facts["stray", name] = numeric.find_stray(column, self._spelling)
+        strays = [(name, stray) for name in names if (stray := self._stray(name))]
         if not strays:
             return None
         name, stray = strays[0]
@@ -308,16 +322,17 @@ class Source:
 
     def require_numeric(self, names: Iterable[str]) -> None:
         """Text passes if every cell spells a number, as zero-padded codes do."""
-        for name in map(self.resolve, names):
+        others = [name for name in map(self.resolve, names) if not numeric.is_numeric(self._types[name])]
+        for name, column in self._each_column(others):
             kind = arrays.plain_type(self._types[name])
-            if numeric.is_numeric(kind) or pa.types.is_null(kind):
+            if pa.types.is_null(kind):
                 continue
             headline = f"column {quoted(name)} is not numeric."
             if not arrays.is_text(kind):
                 raise InputError(
                     headline, found=f"values of type {kind}.", fix="convert it, or name another."
                 )
-            if word := numeric.first_word(arrays.plain(self._column(name).values), self._spelling):
+            if word := numeric.first_word(arrays.plain(column.values), self._spelling):
                 stray = self._stray(name)
                 fix = self._remedy(name, stray) if stray else "encode its values as numbers"
                 word = stray or word

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import aner_db as ad
@@ -100,3 +101,11 @@ def test_the_rows_of_a_file_are_numbered_from_zero(save):
     with collecting_doubts() as doubts, pytest.warns(ad.LeakageWarning, match="in another order"):
         ad.load(path, groups=SHUFFLED.p)
     assert doubts[0].check == "shared_groups"
+
+
+def test_an_index_that_arrow_or_parquet_has_kept_counts(tmp_path):
+    SHUFFLED.to_parquet(tmp_path / "t.parquet")
+    for data in (tmp_path / "t.parquet", pa.Table.from_pandas(SHUFFLED)):
+        ad.load(data, groups=SHUFFLED.p)
+        with pytest.raises(ad.InputError, match="in another order"):
+            ad.load(data, groups=FRAME.p)

@@ -108,3 +108,12 @@ def test_faults_are_named(path, save, tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="no Parquet files"):
         open_source(tmp_path / "empty")
+
+
+def test_a_wide_file_is_not_opened_for_each_column(tmp_path, monkeypatch):
+    pq.write_table(pa.table({f"c{index}": ["01", "02"] for index in range(50)}), tmp_path / "wide")
+    source, opened, real = open_source(tmp_path / "wide"), [], pq.ParquetFile
+    monkeypatch.setattr(pq, "ParquetFile", lambda *a, **options: opened.append(1) or real(*a, **options))
+    assert source.default_features(()) == ()
+    assert source.matrix(source.column_names).sum() == 150
+    assert len(opened) < 5
