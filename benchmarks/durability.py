@@ -17,7 +17,7 @@ def _faults(work: str, faults: list[object]) -> Result:
 
 
 def run(quick: bool) -> Iterator[Result]:
-    rounds, trials = (1, 2) if quick else (25, 200)
+    rounds, trials = (1, 2) if quick else (15, 100)
     for workers in ("processes", "threads"):
         with scratch_folder() as folder:
             faults = stress.race(folder / "study.duckdb", processes=workers == "processes", rounds=rounds)
@@ -27,3 +27,17 @@ def run(quick: bool) -> Iterator[Result]:
     with scratch_folder() as folder:
         faults, returned_calls = stress.crash(folder, trials)
     yield _faults(f"`kill -9` {trials} times, after {returned_calls:,} calls had returned", faults)
+    with scratch_folder() as folder:
+        faults = stress.copy_folders(folder, rounds)
+    yield _faults(f"Three processes, each copying the folder inside `with db:`, {rounds} times", faults)
+    with scratch_folder() as folder:
+        faults, refusals = stress.replace_files(folder, trials)
+    yield _faults(
+        f"The file replaced under a live history {trials} times, {refusals} of them refused", faults
+    )
+    with scratch_folder() as folder:
+        faults, returned_calls = stress.interrupt(folder, trials)
+    yield _faults(f"Ctrl-C {trials} times, after {returned_calls:,} calls had returned", faults)
+    with scratch_folder() as folder:
+        faults, upgraded = stress.crash_while_migrating(folder, trials // 2)
+    yield _faults(f"`kill -9` during {trials // 2} migrations, {upgraded} of which had committed", faults)

@@ -200,6 +200,9 @@ class FileEngine(Engine):
         self._checked_state = self._copy = None
         with self._changing() as connection:
             schema.migrate(connection, self.version)
+            # A plain duckdb.connect(path) cannot replay the log of a migration, so do not leave it lying.
+            with contextlib.suppress(duckdb.Error):
+                connection.execute("CHECKPOINT registry")
         self.version = schema.current_version()
         self.known.become(KnownLines.read(connection))  # a rebuilt table has new rowids
 

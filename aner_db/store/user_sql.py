@@ -104,7 +104,7 @@ def _explained(cursor: DuckDBPyConnection, text: str) -> list[duckdb.Statement]:
 
 def _require_reading(cursor: DuckDBPyConnection, select: str, values: object) -> None:
     """Judge the plan, not the text, which can hide anything in a view, a macro or query('...')."""
-    cursor.execute("PRAGMA disable_optimizer")  # for this cursor; it would take most of the time
+    cursor.execute("SET SESSION enable_optimizer = false")  # it would take most of the time
     try:
         [(_, plan)] = cursor.execute(f"EXPLAIN (FORMAT JSON)\n{select}", values).fetchall()
     except _STORAGE_FAILURES:
@@ -112,7 +112,7 @@ def _require_reading(cursor: DuckDBPyConnection, select: str, values: object) ->
     except duckdb.Error as error:
         as_typed = re.sub(r"(?m)^LINE (\d+)", lambda line: f"LINE {int(line[1]) - 1}", str(error))
         raise _failure(as_typed) from error
-    cursor.execute("PRAGMA enable_optimizer")
+    cursor.execute("SET SESSION enable_optimizer = true")
     try:
         json.loads(plan, object_hook=_require_reading_step)
     except RecursionError:

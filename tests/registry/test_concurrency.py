@@ -27,6 +27,21 @@ def test_a_killed_writer_loses_no_call_that_returned(tmp_path):
     assert faults == [] and returned_calls >= 15
 
 
+def test_writers_that_copy_the_folder_lose_nothing(tmp_path):
+    assert stress.copy_folders(tmp_path, rounds=2) == []
+
+
+@needs_fork
+def test_no_replacement_of_the_file_loses_a_use_in_silence(tmp_path):
+    assert stress.replace_files(tmp_path, trials=8) == ([], 6)
+
+
+@needs_fork
+def test_an_interrupted_writer_frees_the_file_and_loses_nothing(tmp_path):
+    faults, _ = stress.interrupt(tmp_path, trials=8)
+    assert faults == []
+
+
 def test_threads_share_a_held_registry_and_one_in_memory(db):
     for registry in (db, ad.connect()):
         data = stress.table(registry)
