@@ -46,6 +46,13 @@ class _Shape:
         if len(record.cells) > len(self.first.cells):
             fix = f"put quotes around cells that contain {quoted(self.delimiter)}"
             fix += "." if self.quoting else ", and leave out quoting=False (--no-quoting)."
+        if self.has_header and (record.line, len(record.cells)) == (
+            self.first.line + 1,
+            len(self.first.cells) + 1,
+        ):
+            fix += (
+                " If rows start with row names, as from R's write.table, add a name for them to the header."
+            )
         if self.quoting and '"' in record.text:
             fix += f" {LITERAL_FIX}"
         if record.line < self.first.line + 20:

@@ -17,16 +17,25 @@ from aner_db.sources.streams import TextFile
 _SPACE = re.compile(r"[ \t\r\n]*")
 
 
-def is_json_array(file: TextFile) -> bool:
-    return re.match(r"\s*\[\s*[{\]]", file.start()) is not None
+def is_json_array(file: TextFile, skip: int) -> bool:
+    """Whether one starts after `skip` lines."""
+    return re.match(r"\s*\[\s*[{\]]", _after_lines(file.start(), skip)) is not None
 
 
-def array_records(file: TextFile, limits: Limits) -> Iterator[tuple[pa.Array, np.ndarray]]:
+def _after_lines(text: str, count: int) -> str:
+    """The text with its first lines emptied, so that the others keep their numbers."""
+    if not count:
+        return text
+    pieces = text.split("\n", min(count, len(text)))
+    return "\n" * count + pieces[-1] if len(pieces) > count else ""
+
+
+def array_records(file: TextFile, skip: int, limits: Limits) -> Iterator[tuple[pa.Array, np.ndarray]]:
     """The text of each item and the line in which it starts, a block at a time."""
     records: list[str] = []
     lines: list[int] = []
     size = 0
-    for record, line in _items(file.text(limits), limits, quoted(file.path)):
+    for record, line in _items(_after_lines(file.text(limits), skip), limits, quoted(file.path)):
         records.append(record)
         lines.append(line)
         size += len(record)

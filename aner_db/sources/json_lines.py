@@ -74,12 +74,13 @@ def json_source(files: FileSet, options: ReadOptions, limits: Limits) -> Source:
 
 
 def _parse_file(file: TextFile, options: ReadOptions, limits: Limits) -> _Parsed:
-    what, is_array = quoted(file.path), not options.skip_rows and is_json_array(file)
+    what, skip = quoted(file.path), options.skip_rows or 0
+    is_array = is_json_array(file, skip)
     pieces: list[tuple[Piece, int]] = []
     originals, numbers = [], []
     names: dict[str, None] = {}
     rows = 0
-    for records, lines in array_records(file, limits) if is_array else _line_records(file, options, limits):
+    for records, lines in (array_records if is_array else _line_records)(file, skip, limits):
         rows += len(records)
         require_size(rows, len(names), limits, what)
         piece = _parse_like(pieces[-1][0], records) if pieces and not is_array else None
@@ -98,9 +99,7 @@ def _parse_file(file: TextFile, options: ReadOptions, limits: Limits) -> _Parsed
     return _Parsed(pieces, names, origin, writer)
 
 
-def _line_records(
-    file: TextFile, options: ReadOptions, limits: Limits
-) -> Iterator[tuple[pa.Array, np.ndarray]]:
+def _line_records(file: TextFile, skip: int, limits: Limits) -> Iterator[tuple[pa.Array, np.ndarray]]:
     """The lines that are neither blank nor skipped, and their numbers, a block at a time."""
     line = 1
     for block in file.blocks(limits):
@@ -108,7 +107,7 @@ def _line_records(
         records = arrays.from_parts(np.append(0, ends), block)
         lines = line + np.arange(len(ends))
         line += len(ends)
-        wanted = np.flatnonzero(~arrays.matches(records, r"\s*") & (lines > (options.skip_rows or 0)))
+        wanted = np.flatnonzero(~arrays.matches(records, r"\s*") & (lines > skip))
         if len(wanted) < len(ends):
             records, lines = arrays.take(records, wanted), lines[wanted]
         if len(records):

@@ -309,3 +309,16 @@ def test_a_dict_of_tables_that_was_split_as_columns_reopens():
             ad.Limits(),
             "ca2f0ecff4efe6d45a5c7be1b5779d41d68415b68b5f92969e5ccd7085733590",
         )
+
+
+def test_an_array_may_follow_skipped_lines(read):
+    content = '// exported today\n[{"x": 1},\n {"x": "?"}, {"x": 3}]'
+    with pytest.raises(ad.InputError, match="skip_rows=1"):
+        read(content, "rows.json")
+    with pytest.raises(ad.InputError, match='"\\?" in line 3'):
+        read(content, "rows.json", skip_rows=1).default_features(())
+
+
+def test_row_names_without_a_header_cell_are_named(read):
+    with pytest.raises(ad.InputError, match="write.table"):
+        read('"x"\t"y"\n"1"\t5\t"a"\n"2"\t6\t"b"\n')
