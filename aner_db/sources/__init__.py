@@ -7,19 +7,21 @@ from aner_db.sources.annotating import (
     load_keys,
     refuse_measurements,
 )
-from aner_db.sources.catalogue import CATALOGUE_LABELS, catalogue_source, catalogue_test_rows
 from aner_db.sources.duplicates import row_digests
-from aner_db.sources.keys import KEY_TYPES, Keys, keys_from_values, require_unique
-from aner_db.sources.lookalikes import warn_of_lookalikes
-from aner_db.sources.mnist import mnist_source
+from aner_db.sources.identity.keys import INTEGER, KEY_TYPES, UNTYPED, Keys, keys_from_values, require_unique
+from aner_db.sources.identity.lookalikes import warn_of_lookalikes
 from aner_db.sources.opening import open_source
+from aner_db.sources.readers.catalogue import CATALOGUE_LABELS, catalogue_source, catalogue_test_rows
+from aner_db.sources.readers.mnist import mnist_source
+from aner_db.sources.readers.tensors import tensor_source
 from aner_db.sources.reopening import find_source, reopen_source
 from aner_db.sources.source import Source
-from aner_db.sources.tensors import tensor_source
 
 __all__ = [
     "CATALOGUE_LABELS",
+    "INTEGER",
     "KEY_TYPES",
+    "UNTYPED",
     "Keys",
     "Source",
     "catalogue_source",

@@ -12,8 +12,8 @@ import numpy as np
 
 from aner_db.errors import InfeasibleError, InputError, counted, quoted
 from aner_db.sources import alignment, arrays
-from aner_db.sources.key_doubts import doubt_untyped_classes
-from aner_db.sources.keys import CHECKS, INTEGER, Keys, keys_from_values, require_unique
+from aner_db.sources.identity.key_doubts import doubt_untyped_classes
+from aner_db.sources.identity.keys import CHECKS, INTEGER, Keys, keys_from_values, require_unique
 from aner_db.sources.source import Source
 
 _MOST_PLAIN_CLASSES = 10

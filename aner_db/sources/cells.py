@@ -12,7 +12,7 @@ import pyarrow as pa
 from aner_db.sources import arrays
 from aner_db.sources.arrays import pc
 from aner_db.sources.columns import Column
-from aner_db.sources.digest import in_threads
+from aner_db.sources.threads import in_threads
 
 MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NAN", "null", "NULL", "None")
 # What `str.strip` removes, and two characters without width that come along with pasted text.

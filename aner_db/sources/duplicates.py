@@ -11,7 +11,7 @@ from aner_db.sources import arrays, canonical, cells
 from aner_db.sources.arrays import pc
 from aner_db.sources.canonical import Cells
 from aner_db.sources.columns import Column
-from aner_db.sources.hashing import hash_bytes, mix
+from aner_db.sources.identity.hashing import hash_bytes, mix
 from aner_db.sources.names import fold_name
 from aner_db.sources.source import Source
 

@@ -10,8 +10,8 @@ from typing import Any
 from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
 from aner_db.sources.file_sets import FileSet, find_files, settled
-from aner_db.sources.frames import frame_source
 from aner_db.sources.options import ReadOptions
+from aner_db.sources.readers.frames import frame_source
 from aner_db.sources.source import DEFAULT_LIMITS, Source
 from aner_db.sources.streams import first_bytes
 
@@ -68,18 +68,18 @@ def read_files(files: FileSet, options: ReadOptions, limits: Limits, keep: Seque
         )
     # Each reader brings heavy imports, so only the one in use is loaded.
     if format == "parquet":
-        from aner_db.sources.parquet import ParquetSource
+        from aner_db.sources.readers.parquet import ParquetSource
 
         return ParquetSource(files, limits, keep, as_released=options.as_released)
     if format == "xlsx":
-        from aner_db.sources.workbook import workbook_source
+        from aner_db.sources.readers.workbook import workbook_source
 
         return workbook_source(files, options, limits)
     if format == "jsonl":
-        from aner_db.sources.json_lines import json_source
+        from aner_db.sources.readers.json_lines import json_source
 
         return json_source(files, options, limits)
-    from aner_db.sources.delimited import delimited_source
+    from aner_db.sources.readers.delimited import delimited_source
 
     return delimited_source(files, options, limits)
 

@@ -14,11 +14,11 @@ from typing import Any
 
 from aner_db.errors import InputError, warn
 from aner_db.limits import Limits
-from aner_db.sources.catalogue import catalogue_source
 from aner_db.sources.file_sets import FileSet, settled
-from aner_db.sources.mnist import mnist_source
 from aner_db.sources.opening import read_files, read_source
 from aner_db.sources.options import ReadOptions
+from aner_db.sources.readers.catalogue import catalogue_source
+from aner_db.sources.readers.mnist import mnist_source
 from aner_db.sources.source import DEFAULT_LIMITS, Source
 
 Stored = Mapping[str, Any]  # read options, as a registry holds them

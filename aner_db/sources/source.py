@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -13,13 +12,14 @@ import pyarrow as pa
 
 from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.limits import Limits
-from aner_db.sources import arrays, digest, numeric
+from aner_db.sources import arrays, notices, numeric
 from aner_db.sources.alignment import RowLabels, index_of_levels, report_unrelated
 from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
-from aner_db.sources.keys import Keys, keys_of, restricted
-from aner_db.sources.labels import classes_of
-from aner_db.sources.names import fold_name, resolve
+from aner_db.sources.identity import digest
+from aner_db.sources.identity.keys import Keys, keys_of, restricted
+from aner_db.sources.identity.labels import classes_of
+from aner_db.sources.names import resolve
 from aner_db.sources.origin import Origin
 
 Result = TypeVar("Result")
@@ -29,8 +29,6 @@ DEFAULT_LIMITS = Limits()
 _CACHED_MATRICES = 3
 _TILE_CELLS = 1 << 17
 _READ_CELLS = 1 << 22
-# What aner_db, pandas, polars and readr call a first column without a name.
-_ROW_NAMES = re.compile(r"Unnamed: 0(\.\d+)*||\.\.\.1")
 
 
 def require_size(rows: int, columns: int, limits: Limits, what: str) -> None:
@@ -152,21 +150,10 @@ class Source:
         return resolve(name, self._names, self.title, self._option_hint)
 
     def _option_hint(self, name: str) -> str | None:
-        """The option that would give a text file or a sheet a column of this name."""
-        options, lines = self._origin.options or {}, self._origin.lines
-        if options.get("format") not in ("csv", "xlsx") or lines is None:
-            return None
-        if len(self._names) == 1 and options["format"] == "csv" and name in self._names[0]:
-            return 'if the file has several columns, name the separator, as in delimiter=";" (--delimiter).'
-        if not options.get("header", True):
-            return "with header=False (--no-header) the columns are called c0, c1, and so on."
-        if name[:1] == "c" and name[1:].isdigit():
-            return "if the file has no header, pass header=False (--no-header)."
-        for row, cells in enumerate(self.table(np.arange(min(20, self._row_count))).to_pylist()):
-            if fold_name(name) in (fold_name(cell) for cell in cells.values() if isinstance(cell, str)):
-                place = self._origin.place(row)
-                return f"if the header is {place}, pass skip_rows={lines[row] - 1} (--skip-rows)."
-        return None
+        def first_rows() -> list[dict[str, Any]]:
+            return self.table(np.arange(min(20, self._row_count))).to_pylist()
+
+        return notices.option_hint(name, self._names, self._origin, first_rows)
 
     def _whole_columns(self, names: Sequence[str]) -> list[Column]:
         return [self._column(name) for name in names]
@@ -261,13 +248,7 @@ class Source:
         strays = [(name, stray) for name in names if (stray := self._stray(name))]
         if not strays:
             return None
-        name, stray = strays[0]
-        others = f" Likewise {listed(name for name, _ in strays[1:])}." if strays[1:] else ""
-        return (
-            f"column {quoted(name)} looks numeric, but is read as text and so is not a feature.",
-            f"{quoted(stray.value)} in {self._origin.place(stray.row)}.{others}",
-            f"{self._remedy(name, stray)}; or leave it out with exclude=[{quoted(name)}] (--exclude).",
-        )
+        return notices.stray_message(strays, self._remedy(*strays[0]), self._origin)
 
     def _remedy(self, name: str, stray: numeric.Stray) -> str:
         takes_missing = self._origin.spelling is not None
@@ -285,32 +266,10 @@ class Source:
             report_unrelated(listed(odd), "the other columns", None)
         if default_features:
             self.warn_of_stray_words(set_aside)
-            self._warn_of_row_names(set_aside)
+            notices.warn_of_row_names(self._types, set_aside)
         mixed = [name for name in self._columns if name not in set_aside and self.is_mixed(name)]
         if mixed := [name for name in mixed if not (default_features and self._stray(name))]:
-            column = self._columns[mixed[0]]
-            row = int(np.argmax(column.is_json))  # type: ignore[arg-type]
-            warn(
-                f"no one type holds the values of {listed(mixed)}, so those that are not strings "
-                "become JSON text in to_arrow() and in Parquet.",
-                found=f"{quoted(column.values[row].as_py(), 60)[1:-1]} in {self._origin.place(row)}.",
-                fix="give every row the same structure, or decode such cells with json.loads; "
-                f"exclude=[{listed(mixed)}] (--exclude) accepts it.",
-            )
-
-    def _warn_of_row_names(self, skip: Collection[str | None]) -> None:
-        names = [
-            name
-            for name, kind in self._types.items()
-            if name not in skip and _ROW_NAMES.fullmatch(name) and numeric.is_numeric(kind)
-        ]
-        if names:
-            warn(
-                f"column {quoted(names[0])} has no name of its own, and is a feature.",
-                found="R and pandas write row numbers so. In a sorted table they give the label away.",
-                fix=f"leave it out with exclude=[{listed(names)}] (--exclude), "
-                "or name it in features= (--features).",
-            )
+            notices.warn_of_mixed_types(mixed, self._columns[mixed[0]], self._origin)
 
     def default_features(self, skip: Collection[str | None]) -> tuple[str, ...]:
         skip = set(skip)

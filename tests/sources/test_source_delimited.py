@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from aner_db.errors import InputError, LeakageWarning, LimitError
 from aner_db.limits import Limits
-from aner_db.sources import open_source, records, reopen_source, streams
+from aner_db.sources import open_source, reopen_source, streams
+from aner_db.sources.readers import records
 
 CLEAN = "id,name,size,y\n007,José,1.5,a\n#2,NA,2,b\n3,Bo,-0.25,a\n"
 TABLE = {

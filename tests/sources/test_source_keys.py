@@ -6,15 +6,8 @@ import pyarrow as pa
 import pytest
 
 from aner_db.errors import InputError, LeakageWarning
-from aner_db.sources import (
-    KEY_TYPES,
-    Keys,
-    keys_from_values,
-    numbering,
-    open_source,
-    require_unique,
-    warn_of_lookalikes,
-)
+from aner_db.sources import KEY_TYPES, Keys, keys_from_values, open_source, require_unique, warn_of_lookalikes
+from aner_db.sources.identity import numbering
 
 
 def described(keys):

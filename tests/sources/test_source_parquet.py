@@ -8,7 +8,8 @@ import pytest
 
 from aner_db.errors import InputError, LimitError
 from aner_db.limits import Limits
-from aner_db.sources import open_source, parquet, row_digests
+from aner_db.sources import open_source, row_digests
+from aner_db.sources.readers import parquet
 
 ROWS = 1000
 TABLE = pa.table(

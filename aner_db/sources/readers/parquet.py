@@ -16,16 +16,18 @@ import pyarrow.parquet as pq
 
 from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
-from aner_db.sources import arrays, digest, numeric
+from aner_db.sources import arrays, numeric
 from aner_db.sources.alignment import index_of_levels
 from aner_db.sources.columns import Column
 from aner_db.sources.file_sets import FileSet, parquet_files
-from aner_db.sources.frames import pandas_index
-from aner_db.sources.keys import Keys
+from aner_db.sources.identity import digest
+from aner_db.sources.identity.keys import Keys
 from aner_db.sources.names import fold_name
 from aner_db.sources.origin import Origin
-from aner_db.sources.parquet_files import ParquetFiles, signature
+from aner_db.sources.readers.frames import pandas_index
+from aner_db.sources.readers.parquet_files import ParquetFiles, signature
 from aner_db.sources.source import Source
+from aner_db.sources.threads import in_threads, thread_count
 from aner_db.sources.values import to_column
 from aner_db.system import progress
 
@@ -56,7 +58,7 @@ class ParquetSource(Source):
         hashes = {name: digest.ColumnHash() for name in names}
         kept: dict[str, list[pa.Array]] = {name: [] for name in names if fold_name(name) in keep}
         cells = self.files.row_count * len(names)
-        threads = min(digest.thread_count(cells), len(names))
+        threads = min(thread_count(cells), len(names))
 
         def scan(share: list[str]) -> None:
             for _, batch in self.files.batches(share):
@@ -73,7 +75,7 @@ class ParquetSource(Source):
             pa.default_memory_pool().release_unused()
 
         with progress(f"Reading {quoted(self._root.name, 40)}", self.files.row_count, "row") as bar:
-            digest.in_threads(scan, [names[first::threads] for first in range(threads)], cells)
+            in_threads(scan, [names[first::threads] for first in range(threads)], cells)
         columns = {}
         for name in list(kept):
             columns[name] = Column(arrays.concatenated(kept.pop(name)))

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import struct
-import threading
-from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +12,11 @@ import pyarrow as pa
 from aner_db.sources import canonical
 from aner_db.sources.arrays import from_numpy
 from aner_db.sources.columns import Column
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from aner_db.sources.threads import in_threads, thread_count
 
 _BLOCK_ROWS = 1 << 16
 _TILE_ROWS = 1 << 14  # a tile of a matrix is transposed and hashed while it is in the cache
 _TILE_COLUMNS = 8
-_THREADED_CELLS = 200_000
 
 
 class ColumnHash:
@@ -48,38 +42,6 @@ def table_sha256(row_count: int, column_digests: Mapping[str, bytes]) -> str:
     for name in sorted(column_digests):  # the order of code points is that of UTF-8 bytes
         whole.update(struct.pack("<Q", len(name.encode())) + name.encode() + column_digests[name])
     return whole.hexdigest()
-
-
-def thread_count(cells: int) -> int:
-    return min(os.cpu_count() or 1, 8) if cells >= _THREADED_CELLS else 1
-
-
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], cells: int) -> list[Result]:
-    """`map`, on several cores when the items hold enough cells to pay for the threads."""
-    pending = list(enumerate(items))[::-1]
-    results: dict[int, Result] = {}
-    failures: list[BaseException] = []
-
-    def drain() -> None:
-        while not failures:
-            try:
-                index, item = pending.pop()
-            except IndexError:
-                return
-            try:
-                results[index] = work(item)
-            except BaseException as error:
-                failures.append(error)
-
-    others = [threading.Thread(target=drain) for _ in range(min(thread_count(cells), len(pending)) - 1)]
-    for thread in others:
-        thread.start()
-    drain()
-    for thread in others:
-        thread.join()
-    if failures:
-        raise failures[0]
-    return [results[index] for index in range(len(results))]
 
 
 def column_digest(column: Column) -> bytes:

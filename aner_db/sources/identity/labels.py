@@ -6,11 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.errors import InputError, quoted
-from aner_db.sources import arrays, keys
+from aner_db.sources import arrays
 from aner_db.sources.arrays import pc
 from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
-from aner_db.sources.keys import Keys
+from aner_db.sources.identity import keys
+from aner_db.sources.identity.keys import Keys
 from aner_db.sources.numeric import to_numbers
 
 

@@ -16,8 +16,8 @@ from aner_db.sources import arrays
 from aner_db.sources.columns import Column
 from aner_db.sources.file_sets import absolute_path
 from aner_db.sources.origin import Origin
+from aner_db.sources.readers.tensors import TensorSource
 from aner_db.sources.source import DEFAULT_LIMITS, Source, require_rows, require_size
-from aner_db.sources.tensors import TensorSource
 
 _PREFIXES = {"train": ("train",), "test": ("t10k", "test")}
 _AGAIN = "download the file again."

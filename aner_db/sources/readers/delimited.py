@@ -12,16 +12,19 @@ import pyarrow as pa
 
 from aner_db.errors import InputError, counted, quoted
 from aner_db.limits import Limits
-from aner_db.sources import arrays, dialect, layout, records
+from aner_db.sources import arrays
 from aner_db.sources.cells import Spelling
 from aner_db.sources.file_sets import FileSet
-from aner_db.sources.grids import Grid, grid_source
 from aner_db.sources.options import ReadOptions
 from aner_db.sources.origin import Origin
-from aner_db.sources.quoting import LITERAL_FIX, refuse_unclear_quotes
-from aner_db.sources.records import Batch, Record
+from aner_db.sources.readers import dialect, layout, records
+from aner_db.sources.readers.grids import Grid, grid_source
+from aner_db.sources.readers.quoting import LITERAL_FIX, refuse_unclear_quotes
+from aner_db.sources.readers.records import Batch, Record
+from aner_db.sources.readers.text_files import TextFile, read_text
+from aner_db.sources.readers.text_writer import TextWriter
 from aner_db.sources.source import Source, require_rows, require_size
-from aner_db.sources.streams import TextFile, TextWriter, line_ends, read_text
+from aner_db.sources.streams import line_ends
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from aner_db.errors import doubt, quoted
 from aner_db.sources import arrays, cells
-from aner_db.sources.keys import CHECKS, INTEGER, UNTYPED, Keys
+from aner_db.sources.identity.keys import CHECKS, INTEGER, UNTYPED, Keys
 
 _PRINTED_MISSING = ("nan", "None", "<NA>")  # what astype(str) makes of a missing value
 _CLASS_WORDS = ("None", "null", "NULL")  # as likely a class as a gap

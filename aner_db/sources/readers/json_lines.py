@@ -18,12 +18,14 @@ from aner_db.limits import Limits
 from aner_db.sources import arrays, canonical, cells
 from aner_db.sources.columns import Column
 from aner_db.sources.file_sets import FileSet
-from aner_db.sources.grids import different_columns
-from aner_db.sources.json_array import array_records, is_json_array
 from aner_db.sources.options import ReadOptions
 from aner_db.sources.origin import Origin
+from aner_db.sources.readers.grids import different_columns
+from aner_db.sources.readers.json_array import array_records, is_json_array
+from aner_db.sources.readers.text_files import TextFile, read_text
+from aner_db.sources.readers.text_writer import TextWriter
 from aner_db.sources.source import Source, require_cells, require_rows, require_size
-from aner_db.sources.streams import TextFile, TextWriter, line_ends, read_text
+from aner_db.sources.streams import line_ends
 from aner_db.sources.values import to_column
 
 _LINE_FIX = 'write one JSON object on each line, as in {"id": 1, "label": "a"}.'

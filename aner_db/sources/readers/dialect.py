@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from aner_db.errors import InputError, listed
 from aner_db.sources import cells
-from aner_db.sources.records import Record, scan
+from aner_db.sources.readers.records import Record, scan
 
 _CANDIDATES = ",;\t|"
 _SAMPLE_RECORDS = 100

@@ -14,9 +14,9 @@ import pyarrow as pa
 from aner_db.errors import quoted, warn
 from aner_db.sources import arrays, cells
 from aner_db.sources.arrays import pc
-from aner_db.sources.key_doubts import doubt_spellings
-from aner_db.sources.keys import BOOLEAN, CHECKS, INTEGER, Keys
-from aner_db.sources.numbering import number_strings
+from aner_db.sources.identity.key_doubts import doubt_spellings
+from aner_db.sources.identity.keys import BOOLEAN, CHECKS, INTEGER, Keys
+from aner_db.sources.identity.numbering import number_strings
 
 _SHOWN = 3
 _DECIMAL = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)"

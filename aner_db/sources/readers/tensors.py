@@ -11,13 +11,15 @@ import pyarrow as pa
 
 from aner_db.errors import InputError, counted, quoted
 from aner_db.limits import Limits
-from aner_db.sources import arrays, digest
+from aner_db.sources import arrays
 from aner_db.sources.alignment import RowLabels
 from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
+from aner_db.sources.identity import digest
 from aner_db.sources.numeric import to_numbers
 from aner_db.sources.origin import Origin
 from aner_db.sources.source import DEFAULT_LIMITS, Source, require_rows, require_size
+from aner_db.sources.threads import in_threads, thread_count
 from aner_db.sources.values import is_masked, to_column, to_numpy, to_vector
 
 
@@ -115,7 +117,7 @@ def _copied(given: np.ndarray) -> np.ndarray:
     dtype = np.dtype(np.float64) if given.itemsize > 8 else given.dtype.newbyteorder("=")
     matrix = np.empty((len(given), given.size // len(given)), dtype)
     shaped = matrix.reshape(given.shape)
-    step = -(-len(given) // digest.thread_count(given.size))
+    step = -(-len(given) // thread_count(given.size))
     shares = [slice(start, start + step) for start in range(0, len(given), step)]
-    digest.in_threads(lambda share: np.copyto(shaped[share], given[share]), shares, given.size)
+    in_threads(lambda share: np.copyto(shaped[share], given[share]), shares, given.size)
     return matrix

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from aner_db.sources import arrays
 from aner_db.sources.arrays import pc
-from aner_db.sources.hashing import hash_bytes, mix, pieces
+from aner_db.sources.identity.hashing import hash_bytes, mix, pieces
 
 _BLOCK_ROWS = 1 << 15
 _SAMPLE_ROWS = 20_000

@@ -17,9 +17,10 @@ import pyarrow.parquet as pq
 
 from aner_db.errors import InputError, listed, quoted, warn
 from aner_db.limits import Limits
-from aner_db.sources import arrays, cells, int96
+from aner_db.sources import arrays, cells
 from aner_db.sources.columns import Column
-from aner_db.sources.frames import require_distinct_names
+from aner_db.sources.readers import int96
+from aner_db.sources.readers.frames import require_distinct_names
 from aner_db.sources.source import require_rows, require_size
 from aner_db.sources.streams import reading
 

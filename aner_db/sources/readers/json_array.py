@@ -12,7 +12,7 @@ import pyarrow as pa
 from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, streams
-from aner_db.sources.streams import TextFile
+from aner_db.sources.readers.text_files import TextFile
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 

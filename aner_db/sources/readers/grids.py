@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from aner_db.errors import InputError, listed, quoted
 from aner_db.limits import Limits
-from aner_db.sources import cells, layout
+from aner_db.sources import cells
 from aner_db.sources.file_sets import FileSet
 from aner_db.sources.origin import Origin
+from aner_db.sources.readers import layout
 from aner_db.sources.source import Source, require_size
 
 

@@ -8,8 +8,7 @@ import importlib
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -18,55 +17,20 @@ import numpy as np
 
 from aner_db.errors import AnerError, InputError, listed, quoted
 from aner_db.limits import Limits
-from aner_db.sources import arrays, cells, formulas, layout
+from aner_db.sources import arrays, cells
 from aner_db.sources.file_sets import FileSet
-from aner_db.sources.grids import Grid, grid_source
 from aner_db.sources.names import fold_name
 from aner_db.sources.options import ReadOptions
 from aner_db.sources.origin import Origin
+from aner_db.sources.readers import formulas, layout
+from aner_db.sources.readers.grids import Grid, grid_source
+from aner_db.sources.readers.sheet_writer import Cell, SheetWriter
 from aner_db.sources.source import Source, require_cells, require_rows, require_size
 from aner_db.sources.streams import reading, require_modest_expansion
 from aner_db.system import progress
 
-Cell = tuple[Any, str]  # the value, with text still escaped, and its number format
 _EMPTY: Cell = (None, "General")
 _EXACT_NUMBERS = 10**15  # Excel keeps 15 digits
-
-
-@dataclass(frozen=True, eq=False)
-class _SheetWriter:
-    title: str
-    header: list[list[Cell]]
-    rows: list[list[Cell]]
-    suffix: str = ".xlsx"
-
-    def followed_by(self, others: Sequence[_SheetWriter]) -> _SheetWriter:
-        return replace(self, rows=[row for writer in (self, *others) for row in writer.rows])
-
-    def write(self, rows: np.ndarray, path: Path) -> None:
-        from openpyxl import Workbook
-        from openpyxl.cell import WriteOnlyCell
-
-        book = Workbook(write_only=True)
-        sheet = book.create_sheet(self.title)
-
-        def written(value: Any, number_format: str) -> Any:
-            if value is None:
-                return None
-            # openpyxl would round a number to 16 digits, and take text that starts with = for a formula.
-            is_number = type(value) in (int, float)
-            if isinstance(value, str):
-                value = value.replace("\r", "_x000D_")  # XML would read it as a line feed
-            cell = WriteOnlyCell(sheet, repr(value) if is_number else value)
-            if is_number or isinstance(value, str):
-                cell.data_type = "n" if is_number else "s"
-            cell.number_format = number_format
-            return cell
-
-        for row in [*self.header, *(self.rows[row] for row in rows.tolist())]:
-            sheet.append([written(*cell) for cell in row])
-        with path.open("wb") as file:
-            book.save(file)
 
 
 def workbook_source(files: FileSet, options: ReadOptions, limits: Limits) -> Source:
@@ -114,7 +78,7 @@ def _grid(path: Path, options: ReadOptions, limits: Limits) -> Grid:
         if (row := next(large, None)) is not None:
             rounded_rows[name] = row
     named = {name: strings[index] for name, index in positions.items()}
-    writer = _SheetWriter(sheet.title, rows[start:first], rows[first:])
+    writer = SheetWriter(sheet.title, rows[start:first], rows[first:])
     return Grid(named, origin, writer, tuple(positions.items()), rounded_rows)
 
 

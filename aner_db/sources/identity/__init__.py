@@ -1,0 +1,1 @@
+"""What tells tables and rows apart: the digest, keys and labels."""
