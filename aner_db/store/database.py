@@ -283,8 +283,11 @@ class Database:
                 self.release()
             raise
 
+    def held(self) -> contextlib.AbstractContextManager[None]:
+        return interrupts.Shielded(self._held())
+
     @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
+    def _held(self) -> Iterator[None]:
         self.hold()
         try:
             yield

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import threading
 import time
 import weakref
@@ -106,6 +107,11 @@ class FileEngine(Engine):
                 self._disturbance = self._left_while_held = None
                 if turn is not None:
                     turn.close()
+
+    def __del__(self) -> None:
+        # A block that was entered and never left would lock this process out too.
+        while self._holders and not sys.is_finalizing():
+            self.release()
 
     def busy(self, found: str) -> RegistryError:
         return RegistryError(

@@ -6,7 +6,7 @@ A registry only ever gains lines. If one that was seen is missing, the file is a
 from __future__ import annotations
 
 import numpy as np
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, Statement
 
 from aner_db.errors import counted
 from aner_db.store.sql_files import query
@@ -14,6 +14,15 @@ from aner_db.store.sql_files import query
 _NOUNS = ("history", "use", "split", "metric")  # as the query `lines_since` numbers them
 _USE = _NOUNS.index("use")
 _LINE = np.dtype([("kind", np.uint8), ("history_id", np.int32), ("digest", np.uint64)])
+
+_parsed: list[Statement] = []
+
+
+def _lines_since(connection: DuckDBPyConnection) -> Statement:
+    """Parsed once, as it runs after every commit."""
+    if not _parsed:
+        _parsed.extend(connection.extract_statements(query("lines_since")))
+    return _parsed[0]
 
 
 class KnownLines:
@@ -34,7 +43,7 @@ class KnownLines:
 
     def add_new(self, connection: DuckDBPyConnection) -> None:
         """Take in the lines that this process has just committed."""
-        found = connection.execute(query("lines_since").format(*self._next_rowids)).fetchnumpy()
+        found = connection.execute(_lines_since(connection), self._next_rowids).fetchnumpy()
         lines = np.empty(len(found["kind"]), _LINE)
         for column in ("kind", "history_id", "digest"):
             lines[column] = found[column]

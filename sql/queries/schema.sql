@@ -6,12 +6,12 @@ FROM pragma_database_size() WHERE database_name = current_database();
 SELECT '"' || replace(table_name, '"', '""') || '"'
 FROM duckdb_tables() WHERE database_name = current_database() AND schema_name = 'main';
 
--- lines_since: a template that takes a rowid for each table. A digest of each line from there on.
+-- lines_since: a digest of each line of four tables, from the rowid that is given for each on.
 -- It runs before a migration, so it must suit every format.
-SELECT 0 AS kind, rowid, 0 AS history_id, md5_number_lower(uid) AS digest FROM histories WHERE rowid >= {}
-UNION ALL SELECT 1, rowid, history_id, md5_number_lower(concat(history_id, uid)) FROM uses WHERE rowid >= {}
-UNION ALL SELECT 2, rowid, 0, md5_number_lower(concat(name, fingerprint)) FROM splits WHERE rowid >= {}
-UNION ALL SELECT 3, rowid, 0, md5_number_lower(concat(use_uid, name, logged_at)) FROM metrics WHERE rowid >= {};
+SELECT 0 AS kind, rowid, 0 AS history_id, md5_number_lower(uid) AS digest FROM histories WHERE rowid >= $1
+UNION ALL SELECT 1, rowid, history_id, md5_number_lower(concat(history_id, uid)) FROM uses WHERE rowid >= $2
+UNION ALL SELECT 2, rowid, 0, md5_number_lower(concat(name, fingerprint)) FROM splits WHERE rowid >= $3
+UNION ALL SELECT 3, rowid, 0, md5_number_lower(concat(use_uid, name, logged_at)) FROM metrics WHERE rowid >= $4;
 
 -- last_block: the highest block that a table or the file's own metadata takes.
 SELECT max(block_id) FROM (

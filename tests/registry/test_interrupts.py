@@ -12,7 +12,7 @@ import pytest
 from support import client
 
 import aner_db as ad
-from aner_db.store import interrupts, lock
+from aner_db.store import creation, instances, interrupts, lock
 from aner_db.store.session import Session
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -83,8 +83,6 @@ def test_ctrl_c_all_through_a_write(db):
 @pytest.mark.parametrize("step", ["attach", "detach"])
 @pytest.mark.parametrize("action", ["connect", "create", "hold", "backup"])
 def test_ctrl_c_as_the_file_opens_or_closes(db, tmp_path, monkeypatch, step, action):
-    from aner_db.store import creation, instances
-
     def interrupted(*arguments, work=getattr(instances, step), **options):  # noqa: B008
         result = work(*arguments, **options)
         signal.raise_signal(signal.SIGINT)
@@ -133,11 +131,11 @@ def test_what_duckdb_makes_of_ctrl_c_is_undone(db, monkeypatch, swallowed):
 
 
 def test_ctrl_c_ends_the_wait_for_a_turn(db, monkeypatch):
-    patient = ad.connect(db.path, timeout=60)
+    patient = ad.connect(db.path, timeout=2)
     monkeypatch.setattr(interrupts.time, "sleep", lambda _: signal.raise_signal(signal.SIGINT))
     with contextlib.closing(lock.take_turn(db.path, deadline=0)), pytest.raises(KeyboardInterrupt) as caught:
         patient.history("model")
-    assert caught.value.__context__ is None or "held by" not in str(caught.value.__context__)
+    assert "held by" not in str(caught.value.__context__)  # it did not wait out the timeout
     require_free(db)
 
 

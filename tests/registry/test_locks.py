@@ -1,6 +1,7 @@
 """Nothing that the holder of a registry ordinarily does lets a second writer in."""
 
 import contextlib
+import gc
 import os
 import shutil
 import subprocess
@@ -78,6 +79,12 @@ def test_a_reader_keeps_out_only_writers(db, tmp_path):
     with ad.connect(db.path, read_only=True):
         read_every_file(tmp_path)
         assert python(PLAIN_CLIENT, db.path).split() == ["kept-out", "entered"]
+
+
+def test_a_holder_that_is_dropped_frees_the_file(tmp_path):
+    ad.connect(tmp_path / "study.duckdb").__enter__().history("kept")
+    gc.collect()
+    assert ad.connect(tmp_path / "study.duckdb", timeout=0).histories().num_rows == 1
 
 
 def test_a_process_of_the_first_release_is_waited_for(db):
