@@ -6,7 +6,7 @@ import json
 import re
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 
 import duckdb
@@ -160,6 +160,8 @@ def _interruptible(cursor: DuckDBPyConnection, work: Callable[[], pa.Table]) -> 
             interrupts.call_shielded(worker.start)
         except RuntimeError:  # Python starts no thread while it shuts down
             return work()
+        while not outcome.done():
+            wait([outcome], timeout=0.05)  # a signal that another thread receives would not end a longer wait
         return outcome.result()
     finally:
         interrupts.call_shielded(stop)

@@ -37,7 +37,7 @@ def require_free(db):
 
 
 def ctrl_c_soon():
-    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
 
 
 @contextlib.contextmanager

@@ -84,6 +84,18 @@ def test_a_replacement_after_a_backup_in_the_block(db, tmp_path):
     assert db.history("later").name == "later"
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_replacement_after_a_fork_in_the_block(db, tmp_path):
+    copy = db.backup(tmp_path / "copy.duckdb")
+    with db:
+        if (child := os.fork()) == 0:  # which closes the file until the next operation
+            os._exit(0)
+        os.waitpid(child, 0)
+        copy.replace(db.path)
+        with pytest.raises(ad.RegistryError, match="changed from outside"):
+            db.history("refused")
+
+
 def test_a_held_file_that_is_renamed_takes_its_commits_along(db, tmp_path):
     with db:
         db.history("returned")
