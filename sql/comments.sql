@@ -21,24 +21,25 @@ COMMENT ON COLUMN loads.label_column IS 'Column of classes.';
 COMMENT ON COLUMN loads.group_column IS 'Column of groups.';
 COMMENT ON COLUMN loads.id_column IS 'Column of ids.';
 
-COMMENT ON TABLE selections IS 'One line for each set of rows of a source, stored once however often it is used.';
-COMMENT ON COLUMN selections.selection_id IS 'Internal ID.';
-COMMENT ON COLUMN selections.source_id IS 'The source.';
-COMMENT ON COLUMN selections.fingerprint IS 'SHA-256 of the source digest and the bitmap.';
-COMMENT ON COLUMN selections.row_count IS 'Rows in the set.';
+COMMENT ON TABLE row_sets IS 'One line for each set of rows of a source, stored once however often it is used.';
+COMMENT ON COLUMN row_sets.row_set_id IS 'Internal ID.';
+COMMENT ON COLUMN row_sets.source_id IS 'The source.';
+COMMENT ON COLUMN row_sets.fingerprint IS 'SHA-256 of the source digest and the bitmap.';
+COMMENT ON COLUMN row_sets.row_count IS 'Rows in the set.';
 
-COMMENT ON TABLE selection_words IS 'The bitmap of each selection, 64 rows a line. The view members lists it by row.';
-COMMENT ON COLUMN selection_words.selection_id IS 'The selection.';
-COMMENT ON COLUMN selection_words.word IS 'Row ID >> 6.';
-COMMENT ON COLUMN selection_words.bits IS 'Bit (row ID & 63) is set for each member.';
+COMMENT ON TABLE row_set_words IS 'The bitmap of each row set, 64 rows a line. The view members lists it by row.';
+COMMENT ON COLUMN row_set_words.row_set_id IS 'The row set.';
+COMMENT ON COLUMN row_set_words.word IS 'Row ID >> 6.';
+COMMENT ON COLUMN row_set_words.bits IS 'Bit (row ID & 63) is set for each member.';
 
 COMMENT ON TABLE annotations IS 'One line for each column of labels, groups, ids or strata.';
 COMMENT ON COLUMN annotations.annotation_id IS 'Internal ID.';
-COMMENT ON COLUMN annotations.selection_id IS 'The rows that it covers.';
+COMMENT ON COLUMN annotations.row_set_id IS 'The rows that it covers.';
 COMMENT ON COLUMN annotations.fingerprint IS 'SHA-256 of its rows, codes, texts and types.';
 COMMENT ON COLUMN annotations.value_count IS 'Distinct values; codes run from 0.';
 COMMENT ON COLUMN annotations.values_checksum IS 'XOR of value_checksum over its values.';
 COMMENT ON COLUMN annotations.rows_checksum IS 'XOR of row_checksum over its rows.';
+COMMENT ON COLUMN annotations.may_look_alike IS 'False if no two of its values look alike, which spares the audits the search.';
 
 COMMENT ON TABLE annotation_values IS 'The distinct values of each annotation.';
 COMMENT ON COLUMN annotation_values.annotation_id IS 'The annotation.';
@@ -52,43 +53,60 @@ COMMENT ON COLUMN annotation_rows.first_row IS 'Zero-based row of the source tha
 COMMENT ON COLUMN annotation_rows.bits IS 'Bit i is set if row first_row + i has the value.';
 COMMENT ON COLUMN annotation_rows.code IS 'Number of their value.';
 
-COMMENT ON TABLE datasets IS 'A selection together with the keys by which it is compared.';
-COMMENT ON COLUMN datasets.dataset_id IS 'Internal ID.';
-COMMENT ON COLUMN datasets.source_id IS 'The source.';
-COMMENT ON COLUMN datasets.selection_id IS 'The rows.';
-COMMENT ON COLUMN datasets.groups_id IS 'Annotation of groups, if any.';
-COMMENT ON COLUMN datasets.ids_id IS 'Annotation of ids, if any.';
-COMMENT ON COLUMN datasets.namespace IS 'Keys compare across sources only within one namespace; empty is the shared one.';
+COMMENT ON TABLE keyed_sets IS 'A row set together with the keys by which it is compared.';
+COMMENT ON COLUMN keyed_sets.keyed_set_id IS 'Internal ID.';
+COMMENT ON COLUMN keyed_sets.fingerprint IS 'SHA-256 of its rows, namespace and keys.';
+COMMENT ON COLUMN keyed_sets.source_id IS 'The source.';
+COMMENT ON COLUMN keyed_sets.row_set_id IS 'The rows.';
+COMMENT ON COLUMN keyed_sets.namespace IS 'Keys compare across sources only within one namespace; empty is the shared one.';
+COMMENT ON COLUMN keyed_sets.keys IS 'Its named groups, and its id. A partial one may lack some rows.';
+COMMENT ON COLUMN keyed_sets.terms IS 'Conditions under which it is compared. The audits know none, so it must be empty.';
 
-COMMENT ON TABLE splits IS 'One line for each partition or set of folds.';
+COMMENT ON TABLE splits IS 'One line for each plan: a partition or a set of folds.';
 COMMENT ON COLUMN splits.split_id IS 'Internal ID.';
-COMMENT ON COLUMN splits.name IS 'Unique name.';
-COMMENT ON COLUMN splits.kind IS 'partition, two_way or folds.';
+COMMENT ON COLUMN splits.uid IS 'ID that follows from its request and name, and so is the same in every registry.';
+COMMENT ON COLUMN splits.name IS 'Its name, which no other split has unless one of them is retired.';
+COMMENT ON COLUMN splits.kind IS 'The class that Python opens it as: partition, two_way or folds. No rule reads it.';
 COMMENT ON COLUMN splits.request IS 'SHA-256 of the rows, labels, keys and settings that were asked for.';
 COMMENT ON COLUMN splits.fingerprint IS 'SHA-256 of the names and fingerprints of its parts.';
-COMMENT ON COLUMN splits.dataset_id IS 'The eligible rows.';
-COMMENT ON COLUMN splits.labels_id IS 'Annotation of labels, if any.';
-COMMENT ON COLUMN splits.strata_id IS 'Annotation that it is stratified by, if any.';
-COMMENT ON COLUMN splits.group_aware IS 'Whether groups must be whole.';
-COMMENT ON COLUMN splits.seed IS 'NULL for an adopted or pinned split.';
-COMMENT ON COLUMN splits.validation IS 'Requested fraction (achieved, if adopted).';
-COMMENT ON COLUMN splits.test IS 'Requested fraction (achieved, if adopted).';
-COMMENT ON COLUMN splits.fold_count IS 'Number of folds.';
-COMMENT ON COLUMN splits.algorithm IS 'Named version of the selection algorithm.';
+COMMENT ON COLUMN splits.keyed_set_id IS 'The eligible rows.';
+COMMENT ON COLUMN splits.classes IS 'Its label, and the strata that it is balanced by.';
+COMMENT ON COLUMN splits.layout IS 'The parts that it declares, each with the share of the rows that was requested.';
+COMMENT ON COLUMN splits.rules IS 'What it claims: coverage, a key that is kept apart, a stratum whose classes are in every part.';
+COMMENT ON COLUMN splits.algorithm IS 'Named version of the algorithm that selected its rows.';
+COMMENT ON COLUMN splits.seed IS 'NULL if none was used.';
+COMMENT ON COLUMN splits.settings IS 'JSON: the rest of the request.';
 COMMENT ON COLUMN splits.extends_id IS 'The split that this one carries over to a changed table.';
 COMMENT ON COLUMN splits.details IS 'JSON: column names and further provenance.';
 COMMENT ON COLUMN splits.created_at IS 'When it was stored (UTC).';
 
-COMMENT ON TABLE parts IS 'The parts of each split; for folds, the validation sides.';
+COMMENT ON TABLE parts IS 'The parts of each split. A fold without a train part trains on the other parts of its division.';
 COMMENT ON COLUMN parts.split_id IS 'The split.';
+COMMENT ON COLUMN parts.division IS 'The parts of one division hold each eligible row once.';
 COMMENT ON COLUMN parts.fold IS 'Zero-based fold; NULL in a partition.';
-COMMENT ON COLUMN parts.role IS 'train, validation or test.';
-COMMENT ON COLUMN parts.dataset_id IS 'Its rows and keys.';
+COMMENT ON COLUMN parts.role IS 'train, validation, test or left_out.';
+COMMENT ON COLUMN parts.keyed_set_id IS 'Its rows and keys.';
+
+COMMENT ON TABLE enclosures IS 'For each nested split, the parts that the splits around it hold out.';
+COMMENT ON COLUMN enclosures.split_id IS 'The nested split.';
+COMMENT ON COLUMN enclosures.outer_uid IS 'A split around it, which need not be in this registry.';
+COMMENT ON COLUMN enclosures.outer_part IS 'The name of a part of that split.';
+
+COMMENT ON TABLE proofs IS 'Pairs of keyed sets that a trigger has shown to be comparable and disjoint.';
+COMMENT ON COLUMN proofs.held_out_id IS 'The one that is further held out.';
+COMMENT ON COLUMN proofs.seen_id IS 'The other.';
+
+COMMENT ON TABLE remarks IS 'What is known of a split, history or use besides its rows.';
+COMMENT ON COLUMN remarks.subject_uid IS 'The split, history or use.';
+COMMENT ON COLUMN remarks.kind IS 'doubt, or retired.';
+COMMENT ON COLUMN remarks.check_name IS 'The check that it concerns, if any.';
+COMMENT ON COLUMN remarks.detail IS 'The remark in words.';
+COMMENT ON COLUMN remarks.remarked_at IS 'When it was stored (UTC).';
 
 COMMENT ON TABLE histories IS 'One line for each line of weights.';
 COMMENT ON COLUMN histories.history_id IS 'Internal ID.';
 COMMENT ON COLUMN histories.uid IS 'Random ID that it keeps in checkpoints and other registries.';
-COMMENT ON COLUMN histories.name IS 'Unique name.';
+COMMENT ON COLUMN histories.name IS 'Its name, which no other history has unless one of them is retired.';
 COMMENT ON COLUMN histories.created_at IS 'When it was stored here (UTC).';
 
 COMMENT ON TABLE uses IS 'What each history saw, in order.';
@@ -98,10 +116,11 @@ COMMENT ON COLUMN uses.uid IS 'Random ID that inherited copies keep.';
 COMMENT ON COLUMN uses.purpose IS 'One of the view purposes.';
 COMMENT ON COLUMN uses.role IS 'Role of the view that was used.';
 COMMENT ON COLUMN uses.role_declared IS 'Whether its source was given a role when loaded.';
-COMMENT ON COLUMN uses.dataset_id IS 'Its rows and keys.';
+COMMENT ON COLUMN uses.keyed_set_id IS 'Its rows and keys.';
 COMMENT ON COLUMN uses.view_name IS 'Split and part that the view came from, if any.';
-COMMENT ON COLUMN uses.key IS 'Key given by the caller, which makes recording repeatable.';
+COMMENT ON COLUMN uses.rerun_key IS 'Key given by the caller, which makes recording repeatable.';
 COMMENT ON COLUMN uses.inherited_from IS 'The history that recorded it, if not this one.';
+COMMENT ON COLUMN uses.inherited_from_uid IS 'The uid of that history, if known.';
 COMMENT ON COLUMN uses.recorded_at IS 'When it was first recorded (UTC).';
 
 COMMENT ON TABLE metrics IS 'Every value that was logged for a use.';
@@ -110,9 +129,9 @@ COMMENT ON COLUMN metrics.name IS 'Name of the metric.';
 COMMENT ON COLUMN metrics.logged_at IS 'When it was logged (UTC); the latest counts.';
 COMMENT ON COLUMN metrics.value IS 'JSON value.';
 
-COMMENT ON VIEW members IS 'One line for each row of a selection.';
+COMMENT ON VIEW members IS 'One line for each row of a row set.';
 COMMENT ON VIEW annotated_rows IS 'One line for each row of an annotation, with its value.';
-COMMENT ON VIEW purposes IS 'One line for each purpose: the roles that it accepts, and the earlier purposes that it must not overlap.';
+COMMENT ON VIEW purposes IS 'One line for each purpose: how far it is held out, the roles that it accepts, and the earlier purposes that it must not overlap.';
 COMMENT ON VIEW split_rows IS 'One line for each row of a split; for folds, with the fold that validates it.';
 COMMENT ON VIEW split_parts IS 'One line for each part of a split; for folds, each validation side.';
 COMMENT ON VIEW history_uses IS 'One line for each use, inherited ones too, with its latest metrics as JSON.';
@@ -120,3 +139,5 @@ COMMENT ON VIEW history_rows IS 'One line for each row of a use.';
 COMMENT ON VIEW test_uses IS 'One line for each test part, counting every use that shares a row, id or group with it.';
 COMMENT ON VIEW source_files IS 'One line for each loaded source and way of loading it.';
 COMMENT ON VIEW violations IS 'One line for each failed check; empty in a sound registry.';
+COMMENT ON VIEW history_metrics IS 'One line for each value that was ever logged for a use.';
+COMMENT ON VIEW doubts IS 'One line for each doubt about a split or history.';

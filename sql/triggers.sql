@@ -4,11 +4,11 @@
 
 CREATE OR REPLACE MACRO refuse(detail) AS error('aner_db refuses: ' || detail);
 
-CREATE TRIGGER selections_are_whole AFTER INSERT ON selection_words
+CREATE TRIGGER row_sets_are_whole AFTER INSERT ON row_set_words
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
 INSERT INTO refusals
-WITH changed AS MATERIALIZED (SELECT DISTINCT selection_id FROM added)
-SELECT refuse(detail) FROM selection_faults('changed');
+WITH changed AS MATERIALIZED (SELECT DISTINCT row_set_id FROM added)
+SELECT refuse(detail) FROM row_set_faults('changed');
 
 CREATE TRIGGER annotation_values_are_whole AFTER INSERT ON annotation_values
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
@@ -25,23 +25,36 @@ UNION ALL
 SELECT refuse('annotation ' || annotation_id || ' needs its values before its rows')
 FROM changed WHERE annotation_id NOT IN (SELECT annotation_id FROM values_of('changed') WHERE code = 0);
 
-CREATE TRIGGER datasets_are_finished AFTER INSERT ON datasets
+CREATE TRIGGER keyed_sets_are_finished AFTER INSERT ON keyed_sets
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
 INSERT INTO refusals
-SELECT refuse(detail) FROM dataset_faults('added');
+SELECT refuse(detail) FROM keyed_set_faults('added');
 
 CREATE TRIGGER parts_divide_their_split AFTER INSERT ON parts
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
 INSERT INTO refusals
-WITH changed AS MATERIALIZED (FROM splits_of('added')),
-aware AS (SELECT split_id FROM changed WHERE group_aware),
-classes AS (SELECT selection_id, unnest([labels_id, strata_id]) AS annotation_id FROM changed)
+WITH apart AS MATERIALIZED (FROM keyed_parts('added') WHERE kind = 'group' AND is_apart),
+class_columns AS (SELECT row_set_id, unnest(classes, recursive := true) FROM splits_of('added'))
 SELECT refuse(detail) FROM (
     SELECT detail FROM layout_faults('added')
-    UNION ALL SELECT detail FROM membership_faults('added')
-    UNION ALL SELECT detail FROM split_groups('aware')
-    UNION ALL SELECT detail FROM cover_faults('classes')
+    UNION ALL SELECT detail FROM misplaced_rows('added')
+    UNION ALL SELECT detail FROM divided_keys('apart')
+    UNION ALL SELECT detail FROM cover_faults('class_columns')
 );
+
+CREATE TRIGGER nested_splits_stay_inside AFTER INSERT ON enclosures
+REFERENCING NEW TABLE AS added FOR EACH STATEMENT
+INSERT INTO refusals
+SELECT refuse(detail) FROM enclosure_faults('added')
+UNION ALL SELECT refuse('there is no split ' || split_id) FROM added ANTI JOIN splits USING (split_id);
+
+-- Comparing rows takes long to plan, so it is done here, once for each pair of keyed sets. A use needs only the proofs.
+CREATE TRIGGER proofs_hold AFTER INSERT ON proofs
+REFERENCING NEW TABLE AS added FOR EACH STATEMENT
+INSERT INTO refusals
+WITH claimed AS MATERIALIZED (SELECT seen_id AS a, held_out_id AS b FROM added)
+SELECT refuse('keyed set ' || b || ' ' || verb || ' keyed set ' || a || ': ' || detail) FROM clashes('claimed')
+UNION ALL SELECT refuse('a proof needs two stored keyed sets') FROM claimed ANTI JOIN sides('claimed') USING (a, b);
 
 CREATE TRIGGER uses_do_not_leak AFTER INSERT ON uses
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
@@ -50,7 +63,23 @@ WITH changed_steps AS MATERIALIZED (
     SELECT uses.*, step >= first_step AS is_new
     FROM uses JOIN (SELECT history_id, min(step) AS first_step FROM added GROUP BY ALL) USING (history_id)
 )
-SELECT refuse(detail) FROM use_faults('changed_steps');
+SELECT refuse(detail) FROM step_faults('changed_steps')
+UNION ALL
+SELECT refuse(format('step {} ({}) may leak: no proof keeps it apart from step {} ({})', step, purpose, earlier_step, earlier_purpose))
+FROM rival_uses('changed_steps') ANTI JOIN proofs USING (held_out_id, seen_id);
+
+CREATE TRIGGER splits_have_a_free_name AFTER INSERT ON splits FOR EACH STATEMENT
+INSERT INTO refusals SELECT refuse('the name of a split is taken') FROM live('splits') GROUP BY name HAVING count(*) > 1;
+
+CREATE TRIGGER histories_have_a_free_name AFTER INSERT ON histories FOR EACH STATEMENT
+INSERT INTO refusals SELECT refuse('the name of a history is taken') FROM live('histories') GROUP BY name HAVING count(*) > 1;
+
+CREATE TRIGGER remarks_have_a_subject AFTER INSERT ON remarks
+REFERENCING NEW TABLE AS added FOR EACH STATEMENT
+INSERT INTO refusals
+SELECT refuse('the remark on ' || subject_uid || ' is repeated, or about nothing') FROM remarks SEMI JOIN added USING (subject_uid)
+GROUP BY subject_uid, kind, check_name, detail
+HAVING count(*) > 1 OR subject_uid NOT IN (SELECT uid FROM splits UNION ALL SELECT uid FROM histories UNION ALL SELECT uid FROM uses);
 
 CREATE TRIGGER metrics_have_a_use AFTER INSERT ON metrics
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT

@@ -2,7 +2,7 @@
 -- DEFER_BINDING spares each new registry the planning of them all.
 
 CREATE OR REPLACE VIEW members WITH (DEFER_BINDING) AS
-SELECT selection_id, word * 64 + bit AS row_id FROM selection_words, range(64) bit_numbers(bit) WHERE has_row(bits, bit);
+SELECT row_set_id, word * 64 + bit AS row_id FROM row_set_words, range(64) bit_numbers(bit) WHERE has_row(bits, bit);
 
 CREATE OR REPLACE VIEW annotated_rows WITH (DEFER_BINDING) AS
 SELECT annotation_id, row_id, text, type_name(type) AS type
@@ -15,51 +15,57 @@ SELECT s.name AS split, p.fold, p.role, source_sha256, m.row_id,
     groups.text AS group_key, groups.type AS group_key_type, nullif(d.namespace, '') AS namespace
 FROM splits s
 JOIN parts p USING (split_id)
-JOIN datasets d ON d.dataset_id = p.dataset_id
+JOIN keyed_sets d ON d.keyed_set_id = p.keyed_set_id
 JOIN sources USING (source_id)
-JOIN members m USING (selection_id)
-LEFT JOIN annotated_rows ids ON ids.annotation_id = d.ids_id AND ids.row_id = m.row_id
-LEFT JOIN annotated_rows labels ON labels.annotation_id = s.labels_id AND labels.row_id = m.row_id
-LEFT JOIN annotated_rows groups ON groups.annotation_id = d.groups_id AND groups.row_id = m.row_id;
+JOIN members m USING (row_set_id)
+LEFT JOIN annotated_rows ids ON ids.annotation_id = first_of_kind(d.keys, 'id') AND ids.row_id = m.row_id
+LEFT JOIN annotated_rows labels ON labels.annotation_id = first_of_kind(s.classes, 'label') AND labels.row_id = m.row_id
+LEFT JOIN annotated_rows groups ON groups.annotation_id = first_of_kind(d.keys, 'group') AND groups.row_id = m.row_id
+WHERE p.role <> 'left_out';
 
 CREATE OR REPLACE VIEW split_parts WITH (DEFER_BINDING) AS
-WITH grouped AS (SELECT selection_id, groups_id AS annotation_id FROM parts JOIN datasets USING (dataset_id)),
-counts AS (SELECT selection_id, annotation_id AS groups_id, count(DISTINCT code) AS group_count FROM coded_rows('grouped') GROUP BY ALL)
-SELECT s.name AS split, p.fold, p.role, selections.row_count, group_count, s.seed, selections.fingerprint,
+WITH grouped AS (SELECT row_set_id, first_of_kind(keys, 'group') AS annotation_id FROM parts JOIN keyed_sets USING (keyed_set_id)),
+counts AS (SELECT row_set_id, annotation_id, count(DISTINCT code) AS group_count FROM coded_rows('grouped') GROUP BY ALL)
+SELECT s.name AS split, p.fold, p.role, row_sets.row_count, group_count, s.seed, row_sets.fingerprint,
     source_sha256, s.kind, s.algorithm, s.created_at
 FROM splits s
 JOIN parts p USING (split_id)
-JOIN datasets d ON d.dataset_id = p.dataset_id
-JOIN selections USING (selection_id)
+JOIN keyed_sets d ON d.keyed_set_id = p.keyed_set_id
+JOIN row_sets USING (row_set_id)
 JOIN sources ON sources.source_id = d.source_id
-LEFT JOIN counts USING (selection_id, groups_id);
+LEFT JOIN counts ON counts.row_set_id = d.row_set_id AND annotation_id = first_of_kind(d.keys, 'group')
+WHERE p.role <> 'left_out';
 
 CREATE OR REPLACE VIEW history_uses WITH (DEFER_BINDING) AS
 WITH latest AS (SELECT use_uid AS uid, name, arg_max(value, logged_at) AS value FROM metrics GROUP BY ALL),
 logged AS (SELECT uid, '{' || string_agg(to_json(name) || ': ' || value, ', ' ORDER BY name) || '}' AS metrics FROM latest GROUP BY ALL)
-SELECT h.name AS history, step, purpose, selections.row_count, fingerprint, metrics, inherited_from, recorded_at,
-    role, view_name, key, source_sha256
+SELECT h.name AS history, step, purpose, row_sets.row_count, row_sets.fingerprint, metrics, inherited_from, recorded_at,
+    role, view_name, rerun_key AS key, source_sha256
 FROM uses
 JOIN histories h USING (history_id)
-JOIN datasets d USING (dataset_id)
-JOIN selections USING (selection_id)
+JOIN keyed_sets d USING (keyed_set_id)
+JOIN row_sets USING (row_set_id)
 JOIN sources ON sources.source_id = d.source_id
 LEFT JOIN logged ON logged.uid = uses.uid;
+
+CREATE OR REPLACE VIEW history_metrics WITH (DEFER_BINDING) AS
+SELECT h.name AS history, step, purpose, metrics.name AS metric, value, logged_at
+FROM uses JOIN histories h USING (history_id) JOIN metrics ON use_uid = uses.uid;
 
 CREATE OR REPLACE VIEW history_rows WITH (DEFER_BINDING) AS
 SELECT h.name AS history, step, purpose, source_sha256, m.row_id, ids.text AS id, ids.type AS id_type,
     groups.text AS group_key, groups.type AS group_key_type, nullif(d.namespace, '') AS namespace
 FROM uses
 JOIN histories h USING (history_id)
-JOIN datasets d USING (dataset_id)
+JOIN keyed_sets d USING (keyed_set_id)
 JOIN sources USING (source_id)
-JOIN members m USING (selection_id)
-LEFT JOIN annotated_rows ids ON ids.annotation_id = d.ids_id AND ids.row_id = m.row_id
-LEFT JOIN annotated_rows groups ON groups.annotation_id = d.groups_id AND groups.row_id = m.row_id;
+JOIN members m USING (row_set_id)
+LEFT JOIN annotated_rows ids ON ids.annotation_id = first_of_kind(d.keys, 'id') AND ids.row_id = m.row_id
+LEFT JOIN annotated_rows groups ON groups.annotation_id = first_of_kind(d.keys, 'group') AND groups.row_id = m.row_id;
 
 CREATE OR REPLACE VIEW test_uses WITH (DEFER_BINDING) AS
-WITH tests AS (SELECT name AS subject, p.dataset_id FROM parts p JOIN splits USING (split_id) WHERE role = 'test')
-SELECT subject AS split, * EXCLUDE (subject) FROM use_counts('tests');
+WITH tests AS (SELECT split_id AS subject, keyed_set_id FROM parts WHERE role = 'test')
+SELECT name AS split, counts.* EXCLUDE (subject) FROM use_counts('tests') counts JOIN splits ON split_id = subject;
 
 CREATE OR REPLACE VIEW source_files WITH (DEFER_BINDING) AS
 SELECT source_sha256, path, row_count, label_column, group_column, id_column
@@ -69,3 +75,7 @@ CREATE OR REPLACE VIEW violations WITH (DEFER_BINDING) AS
 SELECT split AS subject, check_name, detail, 'split' AS subject_type FROM split_findings('splits') WHERE binding
 UNION ALL SELECT history, check_name, detail, 'history' FROM history_findings('histories')
 UNION ALL SELECT subject, check_name, detail, subject_type FROM unused_annotation_faults();
+
+CREATE OR REPLACE VIEW doubts WITH (DEFER_BINDING) AS
+SELECT name AS subject, check_name, detail, 'split' AS subject_type FROM split_doubts('splits') d JOIN splits ON split_id = d.subject
+UNION ALL SELECT name, check_name, detail, 'history' FROM history_doubts('histories') d JOIN histories ON history_id = d.subject;

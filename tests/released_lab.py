@@ -155,12 +155,12 @@ def describe_model(model, parts):
 
 def save_without_local_path(model, path):
     """As if the folder had since been moved: only the relative path leads to the registry."""
-    from aner_db.classifiers.registry_link import Link
+    from aner_db.training.registry_link import Link
 
     def moved(relative, _):
         return Link(relative, "/moved/away/lab.duckdb")
 
-    with mock.patch("aner_db.classifiers.registry_link.Link", moved):
+    with mock.patch("aner_db.training.registry_link.Link", moved):
         model.save(path)
 
 

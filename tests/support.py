@@ -33,10 +33,10 @@ def python(code, *arguments, **options):
     return done.stdout.strip()
 
 
-def selection_of(split, part):
-    """SQL for the ID of a part's selection."""
-    return f"""(SELECT selection_id FROM parts p JOIN splits USING (split_id) JOIN datasets d ON
-        d.dataset_id = p.dataset_id
+def row_set_of(split, part):
+    """SQL for the ID of a part's row set."""
+    return f"""(SELECT row_set_id FROM parts p JOIN splits USING (split_id) JOIN keyed_sets d ON
+        d.keyed_set_id = p.keyed_set_id
         WHERE name = '{split}' AND part_name(fold, role) = '{part}')"""
 
 
@@ -57,10 +57,10 @@ class Tamper:
                 connection.execute(statement)
 
     def add(self, row_id, part, split="main"):
-        self._flip(row_id, selection_of(split, part))
+        self._flip(row_id, row_set_of(split, part))
 
     remove = add
 
-    def _flip(self, row_id, selection):
-        where = f"selection_id = {selection} AND word = {row_id >> 6}"
-        self.run(f"UPDATE selection_words SET bits = xor(bits, row_bit({row_id})) WHERE {where}")
+    def _flip(self, row_id, row_set):
+        where = f"row_set_id = {row_set} AND word = {row_id >> 6}"
+        self.run(f"UPDATE row_set_words SET bits = xor(bits, row_bit({row_id})) WHERE {where}")

@@ -66,11 +66,13 @@ def test_a_released_checkpoint_and_history(folder, visits, parts, db):
     )
 
 
-def test_the_schema_cannot_change_without_a_new_format(tmp_path, db):
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+def test_a_released_schema_becomes_that_of_a_new_registry(folder, tmp_path, db):
+    """So the schema of a released format cannot change without a migration."""
     definitions = """SELECT sql FROM duckdb_tables() UNION ALL SELECT sql FROM duckdb_views() WHERE
         NOT internal
         UNION ALL SELECT sql FROM duckdb_triggers()
         UNION ALL SELECT function_name || macro_definition FROM duckdb_functions() WHERE NOT
         internal ORDER BY 1"""
-    assert len(RELEASED) == schema.current_version()
-    assert lines(unpacked(RELEASED[-1], tmp_path), definitions) == lines(db, definitions)
+    assert schema.current_version() - len(RELEASED) in (0, 1)  # the newest format may not be released yet
+    assert lines(unpacked(folder, tmp_path), definitions) == lines(db, definitions)

@@ -12,14 +12,14 @@ import pyarrow as pa
 from aner_db.api.views import DatasetSplit, Folds, Partition
 from aner_db.arguments import file_path, flag, name_text
 from aner_db.audits.result import Audit
-from aner_db.audits.stored import examine_registry
+from aner_db.audits.stored import audit_registry
 from aner_db.errors import InputError
 from aner_db.facade import Facade, inner_of
 from aner_db.history.history import History
 from aner_db.history.history_bytes import decode_history
 from aner_db.history.recorder import Recorder
 from aner_db.splits import reopening
-from aner_db.store import backup, user_sql
+from aner_db.store import backup, histories, splits, user_sql
 from aner_db.store.database import IN_MEMORY, Database
 
 PathLike = str | os.PathLike[str]
@@ -68,8 +68,7 @@ class Registry(Facade[Database]):
 
     def splits(self) -> pa.Table:
         """One line for each split, oldest first."""
-        with self._inner.reading() as session:
-            return session.table("splits")
+        return splits.listing(self._inner)
 
     def history(self, name: str, *, parents: Iterable[History | str] = ()) -> History:
         """Open or create a history. It inherits every use of its parents that it does not have yet."""
@@ -79,8 +78,7 @@ class Registry(Facade[Database]):
 
     def histories(self) -> pa.Table:
         """One line for each history, oldest first."""
-        with self._inner.reading() as session:
-            return session.table("histories")
+        return histories.listing(self._inner)
 
     def restore_history(self, data: bytes) -> History:
         """Bring in a history from `to_bytes()`. If it is here already, the longer list of uses wins."""
@@ -92,7 +90,7 @@ class Registry(Facade[Database]):
 
     def audit(self) -> Audit:
         """Check every stored split and history. It fails exactly when the view `violations` has lines."""
-        return examine_registry(self._inner).audit
+        return audit_registry(self._inner)
 
     def export(self, name: str, folder: PathLike, *, data: Any = None, overwrite: bool = False) -> list[Path]:
         """The same as `db.split(name, data=data).export(folder)`."""

@@ -23,7 +23,7 @@ from aner_db.data.view import View, view_of
 from aner_db.examples import Example
 from aner_db.facade import Facade
 from aner_db.splits import adoption, export, extension, seeded
-from aner_db.splits.request import save
+from aner_db.splits.saving import save
 from aner_db.splits.stored import StoredSplit
 
 
@@ -124,7 +124,7 @@ class Dataset(Facade[View]):
     ) -> Partition:
         """Divide the rows into train, validation and test, and store the result."""
         return Partition(
-            save(seeded.partition(self._inner, validation, test, seed, stratify, group_aware), name)
+            save(name, lambda: seeded.partition(self._inner, validation, test, seed, stratify, group_aware))
         )
 
     def kfold(
@@ -137,13 +137,13 @@ class Dataset(Facade[View]):
         name: str | None = None,
     ) -> Folds:
         """Make `count` folds, each row validated by one, and store them."""
-        return Folds(save(seeded.kfold(self._inner, count, seed, stratify, group_aware), name))
+        return Folds(save(name, lambda: seeded.kfold(self._inner, count, seed, stratify, group_aware)))
 
     def split(
         self, *, test: float | None = None, seed: int | None = None, name: str | None = None
     ) -> DatasetSplit:
         """Divide the rows into train and test. Iris and Wine have a pinned split, given without arguments."""
-        return DatasetSplit(save(seeded.two_way(self._inner, test, seed), name))
+        return DatasetSplit(save(name, lambda: seeded.two_way(self._inner, test, seed)))
 
     def adopt(
         self,
@@ -154,7 +154,7 @@ class Dataset(Facade[View]):
         name: str | None = None,
     ) -> Partition:
         """Store a split that was made elsewhere and is written in a column."""
-        return Partition(save(adoption.adopt(self._inner, column, roles, group_aware), name))
+        return Partition(save(name, lambda: adoption.adopt(self._inner, column, roles, group_aware)))
 
     def batches(self, size: int, *, seed: int | None = None, shuffle: bool = True) -> Schedule[Dataset]:
         """Each row once, `size` at a time, the short last batch included."""
@@ -244,6 +244,11 @@ class Split(Facade[StoredSplit]):
         """The name that it is stored under."""
         return self._inner.header.name
 
+    @property
+    def uid(self) -> str:
+        """An ID that follows from its request and name, so that it is the same in every registry."""
+        return self._inner.header.uid
+
     def view(self) -> Dataset:
         """The view that was split."""
         return Dataset(self._inner.view)
@@ -258,7 +263,7 @@ class Split(Facade[StoredSplit]):
 
     def audit(self) -> Audit:
         """Check the stored rows in SQL."""
-        return audit_split(self._inner.database, self.name)
+        return audit_split(self._inner.database, self._inner.name)
 
     def extend(self, grown: Dataset, *, name: str | None = None, stratify: bool | str | None = None) -> Self:
         """Carry this split over to a changed table. No known id or group changes its part.
@@ -266,7 +271,7 @@ class Split(Facade[StoredSplit]):
         `stratify` is that of this split, unless given.
         """
         return type(self)(
-            save(extension.extend(self._inner, view_of(grown, "the grown table"), stratify), name)
+            save(name, lambda: extension.extend(self._inner, view_of(grown, "the grown table"), stratify))
         )
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
@@ -312,6 +317,10 @@ class Partition(HoldOut):
         """Both parts with the role train, for the refit before the final test."""
         return Dataset(self._inner.train_and_validation())
 
+    def left_out(self) -> Dataset:
+        """The eligible rows that are in no part, with the role unassigned. There may be none."""
+        return Dataset(self._inner.left_out())
+
 
 class Fold:
     """One fold of `Folds`. `index` is its number, from 0."""
@@ -327,6 +336,10 @@ class Fold:
     def validation(self) -> Dataset:
         """The rows that this fold validates."""
         return Dataset(self._folds.part("validation", self.index))
+
+    def left_out(self) -> Dataset:
+        """The rows on neither side of this fold, with the role unassigned. There may be none."""
+        return Dataset(self._folds.left_out(self.index))
 
     def __repr__(self) -> str:
         return f"<Fold {self._folds.describe_fold(self.index)}>"

@@ -8,20 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from aner_db.arguments import column_names, flag
-from aner_db.audits.result import CHECK_NAMES, FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
-from aner_db.audits.stored import union
+from aner_db.audits.duplicates import NamePair, columns_to_compare, find_duplicates
+from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
+from aner_db.audits.stored import with_doubts
 from aner_db.data.context import keys_at
 from aner_db.data.view import View
-from aner_db.errors import InputError, LeakageError, counted, listed, quoted
-from aner_db.sources import row_digests
-from aner_db.store import overlap
-from aner_db.store.database import scratch
-from aner_db.store.datasets import Writer
-from aner_db.store.overlap import Pair, Touched
-from aner_db.store.session import Session
-
-NamePair = tuple[str, str]
+from aner_db.errors import InputError, LeakageError, collecting_doubts, counted, listed, quoted
+from aner_db.records.rows import union
+from aner_db.store.overlap import Comparer, KeyDoubt, Names, Pair, Touched, comparing
 
 
 def require_disjoint(given: Sequence[View]) -> None:
@@ -30,56 +24,63 @@ def require_disjoint(given: Sequence[View]) -> None:
         for number, view in enumerate(given, start=1)
         if len(view)
     }
-    with scratch() as session:
-        ids = _stage(session, views)
-        pairs = {(first, second): (ids[first], ids[second]) for first, second in combinations(views, 2)}
-        touched = overlap.touched(session, pairs.values())
-        for (first, second), pair in pairs.items():
-            if pair in touched:
-                amount, culprits = overlap.describe(session, pair[1], touched[pair])
+    with comparing() as comparer:
+        ids = _stage(comparer, views)
+        names = _names_of_pairs(ids)
+        touched = comparer.touched(names)
+        for first, second in combinations(views, 2):
+            if shared := touched.get((ids[first], ids[second])):
+                amount, culprits = comparer.describe(ids[second], shared)
                 raise LeakageError(
                     f"{second} shares {amount} with {first}.",
                     found=culprits,
                     fix="take all parts from one split of the grouped data.",
                 )
-        _warn_of_blind_spots(session, views, ids)
+        comparer.warn_of_blind_spots(names, _vouched_for(views, names))
 
 
 def check(views: Mapping[str, View], duplicates: bool | Sequence[str]) -> Audit:
     """`views` are named by their roles, train first."""
     if len(views) < 2:
         raise InputError("check needs a validation or a test view to compare with train.")
-    columns = _duplicate_columns(views, duplicates)
-    with scratch() as session:
-        ids = _stage(session, views)
-        _warn_of_blind_spots(session, views, ids)
-        found = overlap.touched(session, [(ids[a], ids[b]) for a, b in permutations(views, 2)])
+    columns = columns_to_compare(views, duplicates)
+    with comparing() as comparer:
+        ids = _stage(comparer, views)
+        doubts = _doubts(comparer, views, _names_of_pairs(ids))
+        found = comparer.touched((ids[a], ids[b]) for a, b in permutations(views, 2))
         touched = {(a, b): found.get((ids[a], ids[b]), Touched()) for a, b in permutations(views, 2)}
-        twins = _duplicate_rows(session, views, columns) if columns else {}
+        twins = find_duplicates(comparer, views, columns, chosen=isinstance(duplicates, Iterable))
         shared = {
             (a, b): Shared(
                 len(rows.same_rows()),
-                overlap.keys_of_rows(session, ids[b], "group", rows.by_group)[0],
-                len(twins.get((a, b), ())),
-                union([*rows, twins.get((a, b), union([]))]),
+                comparer.keys_of_rows(ids[b], "group", rows.by_key)[0],
+                len(twins.rows.get((a, b), ())),
+                union([rows.rows(), twins.rows.get((a, b), union([]))]),
                 _unchecked(views[a], views[b], bool(columns)),
             )
             for (a, b), rows in touched.items()
         }
         checks = {
-            "coverage": _coverage(views),
+            "coverage": _coverage(comparer, views),
             "distinct_roles": _roles(views),
             "schema": _schema(views),
-            "classes": _classes(views),
+            "classes": _classes(comparer, views),
             "shared_rows": _shared_rows(views, touched, shared),
-            "shared_groups": _shared_groups(session, views, ids, touched, shared),
-            "duplicates": _duplicates(views, twins, columns),
+            "shared_groups": _shared_groups(comparer, views, ids, touched, shared),
+            "duplicates": twins.check,
             "fingerprints": Check(NOT_CHECKED, note="nothing is stored to compare them with"),
         }
     total = sum(map(len, views.values()))
     parts = [_size(role, view, total) for role, view in views.items()]
-    ordered = {name: checks[name] for name in CHECK_NAMES}
-    return Audit("the given parts", ordered, parts, {"stored": False}, _Answers(shared))
+    listed_doubts = [*dict.fromkeys(line.doubt for line in doubts), *twins.doubts]
+    return Audit(
+        "the given parts",
+        with_doubts(checks, doubts),
+        parts,
+        {"stored": False},
+        _Answers(shared),
+        listed_doubts,
+    )
 
 
 class _Answers(dict[NamePair, Shared]):
@@ -87,12 +88,9 @@ class _Answers(dict[NamePair, Shared]):
         return self[a, b]
 
 
-def _stage(session: Session, views: Mapping[str, View]) -> dict[str, int]:
-    ids = dict(
-        zip(views, Writer(session).datasets([view.seen().rows for view in views.values()]), strict=True)
-    )
-    names = _names_of_pairs(ids)
-    overlap.require_comparable(session, names, names.__getitem__)
+def _stage(comparer: Comparer, views: Mapping[str, View]) -> dict[str, int]:
+    ids = dict(zip(views, comparer.stage([view.keyed_set() for view in views.values()]), strict=True))
+    comparer.require_comparable(_names_of_pairs(ids))
     return ids
 
 
@@ -100,14 +98,18 @@ def _names_of_pairs(ids: Mapping[str, int]) -> dict[Pair, NamePair]:
     return {(ids[a], ids[b]): (a, b) for a, b in combinations(ids, 2)}
 
 
-def _warn_of_blind_spots(session: Session, views: Mapping[str, View], ids: Mapping[str, int]) -> None:
-    names = _names_of_pairs(ids)
-    overlap.warn_of_blind_spots(
-        session,
-        names,
-        names.__getitem__,
-        lambda pair: all(views[n].context.role_declared for n in names[pair]),
-    )
+def _vouched_for(views: Mapping[str, View], names: Names) -> list[Pair]:
+    return [pair for pair, both in names.items() if all(views[name].context.role_declared for name in both)]
+
+
+def _doubts(comparer: Comparer, views: Mapping[str, View], names: Names) -> list[KeyDoubt]:
+    """Those about the keys of each pair, and those that the views carry from their loading."""
+    of_keys = comparer.doubts(names)
+    with collecting_doubts() as raised:
+        comparer.warn_of_blind_spots(names, _vouched_for(views, names), of_keys)
+    blind = [doubt for doubt in raised if doubt.check is None]  # the others repeat `of_keys`
+    carried = [doubt for view in views.values() for doubt in view.context.doubts if doubt.check]
+    return [*of_keys, *(KeyDoubt(None, doubt, 0, []) for doubt in (*blind, *carried))]
 
 
 def _unchecked(a: View, b: View, duplicates: bool) -> tuple[str, ...]:
@@ -132,6 +134,12 @@ def _last_seen(views: Mapping[str, View], rows: Mapping[NamePair, np.ndarray]) -
         )
         for place, role in enumerate(roles)
     }
+
+
+def _last_seen_by(
+    key: str, views: Mapping[str, View], touched: Mapping[NamePair, Touched]
+) -> dict[str, np.ndarray]:
+    return _last_seen(views, {pair: rows.by_key.get(key, union([])) for pair, rows in touched.items()})
 
 
 def _outcome(count: int, samples: list[Any], failure: str, blind: bool, excuse: str, success: str) -> Check:
@@ -160,14 +168,17 @@ def _shared_rows(
 
 
 def _shared_groups(
-    session: Session,
+    comparer: Comparer,
     views: Mapping[str, View],
     ids: Mapping[str, int],
     touched: Mapping[NamePair, Touched],
     shared: Mapping[NamePair, Shared],
 ) -> Check:
-    culprits = _last_seen(views, {pair: rows.by_group for pair, rows in touched.items()})
-    found = [overlap.keys_of_rows(session, ids[role], "group", rows) for role, rows in culprits.items()]
+    found = [
+        comparer.keys_of_rows(ids[role], "group", {key.name: _last_seen_by(key.name, views, touched)[role]})
+        for role, view in views.items()
+        for key in view.context.keys_of_groups
+    ]
     return _outcome(
         sum(count for count, _ in found),
         [key for _, keys in found for key in keys],
@@ -180,77 +191,13 @@ def _shared_groups(
     )
 
 
-def _duplicate_columns(views: Mapping[str, View], duplicates: Any) -> list[list[str]]:
-    """The columns to compare, as each view's source spells them. Empty if duplicates were not asked for."""
-    sources = [view.context.origin for view in views.values()]
-    if isinstance(duplicates, Iterable):
-        names = list(column_names(duplicates, "duplicates"))
-    elif flag(duplicates, "duplicates"):
-        set_aside = {name.casefold() for view in views.values() for name in view.context.columns.set_aside()}
-        everywhere = set.intersection(*({name.casefold() for name in s.source.column_names} for s in sources))
-        names = [name for name in sources[0].source.column_names if name.casefold() in everywhere - set_aside]
-    else:
-        return []
-    if not names:
-        raise InputError(
-            "there is no column to look for duplicates in.",
-            found="apart from the label, target, keys and excluded columns, the parts share none.",
-            fix="list the columns in duplicates=[...].",
-        )
-    return [[origin.source.resolve(name) for name in names] for origin in sources]
-
-
-def _duplicate_rows(
-    session: Session, views: Mapping[str, View], columns: list[list[str]]
-) -> dict[NamePair, np.ndarray]:
-    roles, parts = list(views), list(views.values())
-    digests = np.concatenate(
-        [
-            row_digests(view.context.origin.source, names, view.rows)
-            for view, names in zip(parts, columns, strict=True)
-        ]
-    )
-    with session.staged(
-        "digests",
-        part=np.arange(len(parts), dtype=np.int8).repeat([len(view) for view in parts]),
-        row_id=np.concatenate([view.rows for view in parts]),
-        high=digests[:, 0],
-        low=digests[:, 1],
-    ):
-        found = session.arrays("duplicate_rows")
-    return {
-        (roles[a], roles[b]): found["row_id"][(found["a"] == a) & (found["b"] == b)]
-        for a, b in permutations(range(len(roles)), 2)
-    }
-
-
-def _duplicates(
-    views: Mapping[str, View], twins: Mapping[NamePair, np.ndarray], columns: list[list[str]]
-) -> Check:
-    if not columns:
-        return Check(NOT_CHECKED, note="not asked for (duplicates=True, --duplicates)")
-    roles = list(views)
-    later = {role: union(twins[other, role] for other in roles[:place]) for place, role in enumerate(roles)}
-    samples = [row for rows in later.values() for row in rows[:10].tolist()]
-    where = " and ".join(role for role, rows in later.items() if len(rows))
-    compared = f"in {counted(len(columns[0]), 'column')} ({listed(columns[0], 3)})"
-    failure = f"row IDs of {where} that equal a row of an earlier part {compared}"
-    return _outcome(
-        sum(map(len, later.values())), samples, failure, False, "", f"no two parts have rows equal {compared}"
-    )
-
-
-def _coverage(views: Mapping[str, View]) -> Check:
-    parts = list(views.values())
-    if len({view.source_sha256() for view in parts}) > 1:
+def _coverage(comparer: Comparer, views: Mapping[str, View]) -> Check:
+    if len({view.source_sha256() for view in views.values()}) > 1:
         return Check(NOT_CHECKED, note="the parts come from different sources")
-    times = np.bincount(
-        np.concatenate([view.rows for view in parts]), minlength=parts[0].context.origin.row_count
-    )
-    repeated, unused = np.flatnonzero(times > 1), int((times == 0).sum())
+    repeated, samples, unused = comparer.coverage([view.row_set for view in views.values()])
     return _outcome(
-        len(repeated),
-        repeated[:10].tolist(),
+        repeated,
+        samples,
         "row IDs in several parts",
         unused > 0,
         f"{counted(unused, 'row')} of the source in no part; it is not known which were eligible",
@@ -297,20 +244,15 @@ def _class_sizes(view: View) -> dict[str, int]:
     return {text: count for text, count in zip(labels.texts.to_pylist(), counts, strict=True) if count}
 
 
-def _classes(views: Mapping[str, View]) -> Check:
-    if any(view.context.labels is None for view in views.values()):
+def _classes(comparer: Comparer, views: Mapping[str, View]) -> Check:
+    labelled = {
+        role: (view.row_set, view.context.labels) for role, view in views.items() if view.context.labels
+    }
+    if len(labelled) < len(views):
         return Check(NOT_CHECKED, note="no label was given (label=, --label)")
-    present = [
-        dict.fromkeys(view.classes()[np.bincount(view.labels()).nonzero()].tolist())
-        for view in views.values()
-    ]
-    absent = [
-        label for label in {k: None for part in present for k in part} if not all(label in p for p in present)
-    ]
-    if absent:  # worth knowing, but no leak, and nobody asked for stratification
-        return Check(
-            NOT_CHECKED, len(absent), absent[:10], f"allowed, but not in every part: {listed(absent, 3)}"
-        )
+    count, absent = comparer.absent_classes(labelled)
+    if count:  # worth knowing, but no leak, and nobody asked for stratification
+        return Check(NOT_CHECKED, count, absent, f"allowed, but not in every part: {listed(absent, 3)}")
     return Check(OK, note="every class is in every part")
 
 

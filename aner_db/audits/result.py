@@ -23,7 +23,7 @@ CHECK_NAMES = (
     "duplicates",
     "fingerprints",
 )
-_LEAKS = ("shared_rows", "shared_groups", "duplicates")
+LEAK_CHECKS = ("shared_rows", "shared_groups", "duplicates")
 _MOST_CLASSES_SHOWN = 20
 _MOST_PARTS_SHOWN = 10
 _MOST_DOUBTS_SHOWN = 10
@@ -108,7 +108,7 @@ class Audit:
     def require(self) -> Audit:
         """This audit, unless a check failed."""
         if failed := self._names(FAILED):
-            leaks = any(name in (*_LEAKS, "distinct_roles") for name in failed)
+            leaks = any(name in (*LEAK_CHECKS, "distinct_roles") for name in failed)
             raise (LeakageError if leaks else RegistryError if self.facts.get("stored") else InputError)(
                 f"the audit of {self.subject} failed: {', '.join(failed)}.",
                 found=printable("; ".join(self.checks[name].note for name in failed)) + ".",
@@ -185,10 +185,10 @@ class Audit:
         return FAILED if not self.ok else OK if self.conclusive else NOT_CHECKED
 
     def _checked_for_leaks(self) -> bool:
-        return self._partly_checked or any(self.checks[name].status == OK for name in _LEAKS)
+        return self._partly_checked or any(self.checks[name].status == OK for name in LEAK_CHECKS)
 
     def _doubted_leaks(self) -> list[str]:
-        return [name for name in _LEAKS if any(doubt.check == name for doubt in self.doubts)]
+        return [name for name in LEAK_CHECKS if any(doubt.check == name for doubt in self.doubts)]
 
     def _names(self, status: str) -> list[str]:
         return [name for name, check in self.checks.items() if check.status == status]
@@ -205,6 +205,9 @@ class Audit:
         if "fingerprint" in self.facts:
             lines.append(f"fingerprint  {self.facts['fingerprint']}")
             lines.append(f"settings     {self.facts['settings']}")
+        lines += [
+            f"{name:<12} {counted(rows, 'row')}" for name, rows in self.facts.get("left_out", {}).items()
+        ][:_MOST_PARTS_SHOWN]
         return lines
 
     def _tables(self) -> list[display.Table]:

@@ -1,27 +1,23 @@
-"""Runs the SQL audits on what a registry stores."""
+"""Turns what the SQL audits found in a registry into an Audit."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from itertools import chain, permutations
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import permutations
+from typing import Any
 
 from aner_db.audits.result import CHECK_NAMES, FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
-from aner_db.errors import counted, listed, quoted
-from aner_db.records.keys import key_value
-from aner_db.records.plans import SplitHeader
-from aner_db.store import histories, overlap
-from aner_db.store import splits as stored_splits
+from aner_db.errors import Doubt, counted, listed, quoted
+from aner_db.records.plans import LEFT_OUT, SplitHeader, SplitName
+from aner_db.records.rows import union
+from aner_db.store import audits
+from aner_db.store.audits import Examination, Finding, HistoryScope, SplitScope, StoredPart
 from aner_db.store.database import Database
-from aner_db.store.session import Session
+from aner_db.store.histories import Identity
+from aner_db.store.overlap import KeyDoubt, comparing
 
-Line = dict[str, Any]
-
-_NO_SPLITS = {"splits": 0, "with_classes": 0, "with_groups": 0}
 _PASSED = {
     "coverage": "each eligible row is in exactly one part",
     "distinct_roles": "each role is used as it should be",
@@ -31,95 +27,103 @@ _PASSED = {
     "shared_groups": "no group is on two sides",
     "fingerprints": "the stored rows and keys match their fingerprints",
 }
-_NOT_REQUIRED = {"shared_groups": "not group-aware, so allowed", "classes": "not stratified, so allowed"}
+_NOT_REQUIRED = {
+    "shared_groups": "not group-aware, so allowed",
+    "classes": "not stratified by it, so allowed",
+}
+_SIDES = ("shared_rows", "shared_groups")
 
 
-def audit_split(database: Database, name: str) -> Audit:
-    with database.reading() as session:
-        header, sha256 = stored_splits.read_header(session, name)
-        split_id = stored_splits.split_id(session, name)
-        [scope] = session.records("split_limits", name=name)
-        checks = _checks(session.records("split_findings", name=name), _unchecked(scope, []))
-        sizes = session.records("part_sizes", id=split_id)
-        classes: dict[str, dict[str, int]] = defaultdict(dict)
-        for part, label, row_count in session.rows("class_sizes", id=split_id):
-            classes[part][label] = row_count
-
-    total = sum(size["row_count"] for size in sizes) or 1
+def audit_split(database: Database, split: SplitName) -> Audit:
+    header, stored, found = audits.examine_split(database, split)
+    kept = [part for part in stored if part.slot.role != LEFT_OUT]
+    totals, shares = Counter[int](), {slot.name: slot.share for slot in header.layout}
+    for part in kept:
+        totals[part.slot.division] += part.rows
     parts = [
         PartSize(
-            size["part"],
-            size["row_count"],
-            _requested(header, size["role"]),
-            size["row_count"] / total,
-            size["group_count"],
-            size["fingerprint"],
-            sha256,
-            classes[size["part"]],
+            slot.name,
+            rows,
+            shares.get(slot.name),
+            rows / (totals[slot.division] or 1),
+            groups,
+            fingerprint,
+            header.source_sha256,
+            classes,
         )
-        for size in sizes
+        for slot, _, rows, groups, fingerprint, classes in kept
     ]
     facts = {
         "stored": True,
-        "name": name,
+        "name": header.name,
         "kind": header.kind,
-        "source_sha256": sha256,
+        "source_sha256": header.source_sha256,
         "fingerprint": header.fingerprint,
         "seed": header.seed,
         "fold_count": header.fold_count,
         "algorithm": header.algorithm,
         "settings": _settings(header),
+        "left_out": {part.slot.name: part.rows for part in stored if part.slot.role == LEFT_OUT},
     }
+    checks = _checks(found)
+    if facts["left_out"] and checks["coverage"].status == OK:
+        checks["coverage"] = Check(OK, note="each eligible row is in exactly one part, or left out")
     comparer = _StoredComparer(
         database,
-        {size["part"]: size["dataset_id"] for size in sizes},
-        unchecked=("duplicates",) if scope["with_groups"] else ("groups", "duplicates"),
-        disjoint=not any(check.count for check in checks.values()),
+        kept,
+        unchecked=("duplicates",) if found.splits.with_groups else ("groups", "duplicates"),
+        is_sound=not found.findings,
     )
-    return Audit(f"split {quoted(name)}", checks, parts, facts, comparer)
+    return _audit(f"split {quoted(header.name)}", found, checks, facts, parts, comparer)
 
 
-def audit_history(database: Database, name: str) -> Audit:
-    with database.reading() as session:
-        histories.find(session, name)
-        unchecked = _unchecked(_NO_SPLITS, session.records("history_limits", name=name))
-        checks = _checks(session.records("history_findings", name=name), unchecked)
+def audit_history(database: Database, identity: Identity) -> Audit:
+    found = audits.examine_history(database, identity)
+    checks = _checks(found)
     if checks["coverage"].status == OK:
         checks["coverage"] = Check(OK, note="the steps have no gap")
-    return Audit(f"history {quoted(name)}", checks, facts={"stored": True, "name": name})
+    return _audit(f"history {quoted(identity.name)}", found, checks, {"stored": True, "name": identity.name})
 
 
-class RegistryFindings(NamedTuple):
-    by_subject_type: dict[str, list[Line]]
-    history_limits: list[Line]
-    audit: Audit
-
-
-def examine_registry(database: Database) -> RegistryFindings:
-    with database.reading() as session:
-        [scope] = session.records("split_limits", name=None)
-        limits = session.records("history_limits", name=None)
-        findings = {
-            "split": session.records("split_findings", name=None),
-            "history": session.records("history_findings", name=None),
-            "source": session.records("source_findings"),
-        }
-    checks = _checks(list(chain(*findings.values())), _unchecked(scope, limits), name_subjects=True)
+def audit_registry(database: Database, found: Examination | None = None) -> Audit:
+    """Pass what was `found` if the registry has just been examined."""
+    found = found or audits.examine_registry(database)
+    named = replace(
+        found,
+        findings=[
+            f._replace(culprits=[(t := f"{quoted(f.subject)}: {d}", t) for _, d in f.culprits])
+            for f in found.findings
+        ],
+        doubts=[
+            d._replace(doubt=Doubt(d.doubt.check, f"{d.subject[0]} {quoted(d.subject[1])}: {d.doubt.detail}"))
+            for d in found.doubts
+        ],
+    )
+    splits, histories = found.splits.splits, len(found.histories)
     registry = f"registry {quoted(database.path.name)}" if database.path else "the in-memory registry"
-    subject = f"{registry} ({counted(scope['splits'], 'split')}, {counted(len(limits), 'history')})"
-    facts = {"stored": True, "splits": scope["splits"], "histories": len(limits)}
-    return RegistryFindings(findings, limits, Audit(subject, checks, facts=facts))
+    subject = f"{registry} ({counted(splits, 'split')}, {counted(histories, 'history')})"
+    return _audit(subject, named, _checks(named), {"stored": True, "splits": splits, "histories": histories})
 
 
-def _unchecked(splits: Mapping[str, int], history_limits: list[Line]) -> dict[str, str]:
+def _audit(
+    subject: str,
+    found: Examination,
+    checks: Mapping[str, Check],
+    facts: Mapping[str, Any],
+    parts: Sequence[PartSize] = (),
+    comparer: _StoredComparer | None = None,
+) -> Audit:
+    compared = found.splits.splits > 0 or any(history.pairs > history.blind for history in found.histories)
+    return Audit(subject, checks, parts, facts, comparer, [line.doubt for line in found.doubts], compared)
+
+
+def _gaps(splits: SplitScope, histories: Sequence[HistoryScope]) -> dict[str, str]:
     """The checks that cannot vouch for all that is audited, each with the reason."""
     reasons = {"duplicates": "compare the values with check(..., duplicates=True)"}
-    compared = [history for history in history_limits if history["pairs"]]
-    subjects = splits["splits"] + len(compared)
-    without_groups = (
-        splits["splits"] - splits["with_groups"] + sum(bool(h["without_groups"]) for h in compared)
-    )
-    if not splits["with_classes"]:
+    compared = [history for history in histories if history.pairs]
+    subjects = splits.splits + len(compared)
+    without_groups = splits.splits - splits.with_groups + sum(bool(h.without_groups) for h in compared)
+    if not splits.with_classes:
         reasons["classes"] = "no split here has a label"
     if without_groups:
         reasons["shared_groups"] = "no groups were given that can be compared, and they are never guessed"
@@ -127,54 +131,55 @@ def _unchecked(splits: Mapping[str, int], history_limits: list[Line]) -> dict[st
         reasons["shared_groups"] = (
             f"{without_groups:,} of {subjects:,} have no groups to compare; the others share none"
         )
-    if blind := [history["name"] for history in compared if history["blind"]]:
+    if blind := [history.name for history in compared if history.blind]:
         reasons["shared_rows"] = f"{listed(blind, 3)} used sources with no keys to compare; the rest passed"
-    if joined := [history["name"] for history in history_limits if history["joins_parents"]]:
-        reason = f"{listed(joined, 3)} inherited uses that are not checked against one another"
-        reasons |= dict.fromkeys(("shared_rows", "shared_groups"), reason)
+    if joined := [history.name for history in histories if history.parents_clash]:
+        reasons |= dict.fromkeys(
+            _SIDES, f"{listed(joined, 3)} inherited a test of rows that another parent saw"
+        )
     elif not subjects:
-        reasons |= dict.fromkeys(("shared_rows", "shared_groups"), "there are no two sides to compare")
-    if not splits["splits"] and not any(history["uses"] for history in history_limits):
+        reasons |= dict.fromkeys(_SIDES, "there are no two sides to compare")
+    if not splits.splits and not any(history.uses for history in histories):
         reasons |= dict.fromkeys(_PASSED, "nothing is stored to check")
     return reasons
 
 
-def _checks(
-    findings: list[Line], unchecked: Mapping[str, str], *, name_subjects: bool = False
-) -> dict[str, Check]:
-    checks = {}
+def _checks(found: Examination) -> dict[str, Check]:
+    checks, gaps = {}, _gaps(found.splits, found.histories)
     for name in CHECK_NAMES:
-        found = [finding for finding in findings if finding["check_name"] == name]
-        if binding := [finding for finding in found if finding["binding"]]:
-            checks[name] = _found(FAILED, binding, "", name_subjects)
-        elif found:
-            checks[name] = _found(NOT_CHECKED, found, _NOT_REQUIRED[name] + ": ", name_subjects)
-        elif name in unchecked:
-            checks[name] = Check(NOT_CHECKED, note=unchecked[name])
+        findings = [finding for finding in found.findings if finding.check == name]
+        if binding := [finding for finding in findings if finding.binding]:
+            checks[name] = _found(FAILED, binding, "")
+        elif findings:
+            checks[name] = _found(NOT_CHECKED, findings, _NOT_REQUIRED[name] + ": ")
+        elif name in gaps:
+            checks[name] = Check(NOT_CHECKED, note=gaps[name])
         else:
             checks[name] = Check(OK, note=_PASSED[name])
-    return checks
+    return with_doubts(checks, found.doubts)
 
 
-def _found(status: str, findings: list[Line], preface: str, name_subjects: bool) -> Check:
-    culprits = [
-        (key_value(text, kind), f"{quoted(finding['subject'])}: {detail}" if name_subjects else detail)
-        for finding in findings
-        for _, text, kind, detail in finding["culprits"]
-    ][:10]
-    count = sum(finding["count"] for finding in findings)
+def with_doubts(checks: Mapping[str, Check], doubts: Sequence[KeyDoubt]) -> dict[str, Check]:
+    """A check that found nothing is not "ok" while a doubt undermines it."""
+    weighed = dict(checks)
+    for name, check in checks.items():
+        own = [line for line in doubts if line.doubt.check == name]
+        count, samples = sum(line.total for line in own), [key for line in own for key in line.samples][:10]
+        if own and not check.count and (count or check.status == OK):
+            weighed[name] = Check(
+                NOT_CHECKED,
+                count,
+                samples,
+                max(own, key=lambda line: line.total).doubt.detail.removesuffix("."),
+            )
+    return weighed
+
+
+def _found(status: str, findings: Sequence[Finding], preface: str) -> Check:
+    culprits = [culprit for finding in findings for culprit in finding.culprits][:10]
+    count = sum(finding.total for finding in findings)
     note = preface + "; ".join(detail for _, detail in culprits[:2]) + ("; ..." if count > 2 else "")
-    return Check(status, count, [detail if name_subjects else value for value, detail in culprits], note)
-
-
-def _requested(header: SplitHeader, role: str) -> float | None:
-    if header.algorithm == "adopted":
-        return None
-    if header.fold_count:
-        return 1 / header.fold_count
-    return {"validation": header.validation, "test": header.test}.get(
-        role, 1 - header.validation - header.test
-    )
+    return Check(status, count, [value for value, _ in culprits], note)
 
 
 def _settings(header: SplitHeader) -> str:
@@ -189,14 +194,8 @@ def _settings(header: SplitHeader) -> str:
     ]
     if header.extends:
         changes = f"{header.details['rows_added']:,} rows added, {header.details['rows_removed']:,} removed"
-        settings.append(f"extends {quoted(header.extends)} ({changes})")
+        settings.append(f"extends {quoted(header.extends.name)} ({changes})")
     return ", ".join(filter(None, settings))
-
-
-def union(arrays: Iterable[np.ndarray]) -> np.ndarray:
-    """The distinct row IDs of these arrays, rising."""
-    rows = np.sort(np.concatenate([np.empty(0, np.int64), *arrays]))
-    return rows[np.diff(rows, prepend=-1) != 0]
 
 
 @dataclass
@@ -204,23 +203,35 @@ class _StoredComparer:
     """Answers `Audit.shared` when asked, since a hundred folds make thousands of pairs."""
 
     database: Database
-    dataset_ids: dict[str, int]
+    parts: Sequence[StoredPart]
     unchecked: tuple[str, ...]
-    disjoint: bool
+    is_sound: bool
     answers: dict[tuple[str, str], Shared] = field(default_factory=dict)
 
     def __call__(self, a: str, b: str) -> Shared:
-        if self.disjoint:
-            return Shared(0, 0, 0, union([]), self.unchecked)
         if (a, b) not in self.answers:
-            with self.database.reading() as session:
-                self.answers[a, b] = self._compare(session, a, b)
+            self.answers[a, b] = self._compare(a, b)
         return self.answers[a, b]
 
-    def _compare(self, session: Session, a: str, b: str) -> Shared:
-        ids = self.dataset_ids
-        pairs = [(ids[a], ids[b])] if a in ids else list(permutations(ids.values(), 2))
-        touched = overlap.touched(session, pairs).values()
-        rows, by_group = union(t.by_row for t in touched), union(t.by_group for t in touched)
-        groups, _ = overlap.keys_of_rows(session, pairs[0][1], "group", by_group)
-        return Shared(len(rows), groups, 0, union([rows, by_group]), self.unchecked)
+    def _compare(self, a: str, b: str) -> Shared:
+        by_name = {part.slot.name: part for part in self.parts}
+        # Parts of different divisions overlap by design, and the audit says nothing of them.
+        if self.is_sound and (a not in by_name or by_name[a].slot.division == by_name[b].slot.division):
+            return Shared(0, 0, 0, union([]), self.unchecked)
+        if a in by_name:
+            pairs = [(by_name[a].set_id, by_name[b].set_id)]
+        else:  # train and validation, over all folds
+            pairs = [
+                (x.set_id, y.set_id)
+                for x, y in permutations(self.parts, 2)
+                if x.slot.division == y.slot.division
+            ]
+        with comparing(self.database, staging=False) as comparer:
+            touched = comparer.touched(pairs).values()
+            by_key = {
+                name: union(t.by_key[name] for t in touched if name in t.by_key)
+                for name in {n for t in touched for n in t.by_key}
+            }
+            groups, _ = comparer.keys_of_rows(pairs[0][1], "group", by_key)
+        rows = union(t.by_row for t in touched)
+        return Shared(len(rows), groups, 0, union([rows, *by_key.values()]), self.unchecked)

@@ -110,8 +110,8 @@ def decode(data: bytes, subject: str) -> Checkpoint:
     state = _state(model, settings, rows)
 
     # Weights without the uses that made them would pass any test as unseen.
-    used = {(use.purpose, use.seen.rows.selection.fingerprint) for use in history.uses}
-    needed = {("fit", seen.rows.selection.fingerprint) for seen, _ in state.trained_on}
+    used = {(use.purpose, use.seen.rows.row_set.fingerprint) for use in history.uses}
+    needed = {("fit", seen.rows.row_set.fingerprint) for seen, _ in state.trained_on}
     if state.inputs.standardizer:
         needed.add(("preprocessing", state.inputs.standardizer.fingerprint()))
     header["history"].require(state.trained_on and needed <= used, "lacks rows that the model was fitted on")

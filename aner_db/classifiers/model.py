@@ -232,7 +232,7 @@ class Model:
 def _with_view(trained_on: tuple[TrainingView, ...], view: View) -> tuple[TrainingView, ...]:
     order = view.order_fingerprint()
     for earlier in trained_on:
-        if earlier.seen.rows.selection.fingerprint == view.fingerprint():
+        if earlier.seen.rows.row_set.fingerprint == view.fingerprint():
             if earlier.order == order:
                 return trained_on
             raise InputError(

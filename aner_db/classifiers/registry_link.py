@@ -62,10 +62,8 @@ def _in_linked_registry(record: HistoryRecord, link: Link, checkpoint: Path) -> 
         database = Database.at(path)
         if histories.holds(database, record):  # nothing to write, so a read-only folder will do
             return History(Recorder(database, Identity(record.name, record.uid)))
-        with database.reading() as session:
-            knows_history = session.value("history_by_uid", uid=record.uid) is not None
         # Beside a moved checkpoint, a file of the same name may be the registry of another study.
-        if knows_history or database.path == Path(link.absolute):
+        if histories.knows(database, record.uid) or database.path == Path(link.absolute):
             return History(Recorder.restore(database, record))
     return None
 

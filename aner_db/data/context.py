@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from aner_db.errors import InputError, quoted, warn
+from aner_db.errors import Doubt, InputError, quoted, warn
 from aner_db.limits import Limits
-from aner_db.records.keys import Annotation
+from aner_db.records.keys import Annotation, NamedAnnotation, first_of_kind
+from aner_db.records.plans import Enclosure
 from aner_db.records.rows import RowSet
 from aner_db.records.uses import Load
 from aner_db.sources import Keys, Source, reopen_source, warn_of_lookalikes
@@ -100,15 +101,25 @@ class Context:
     columns: Columns
     role: str
     labels: Annotation | None = None
-    groups: Annotation | None = None
+    keys_of_groups: tuple[NamedAnnotation, ...] = ()
     ids: Annotation | None = None
     namespace: str = ""
     role_declared: bool = False
     test_is_separate: bool = False
     catalogue: str | None = None  # "iris" or "wine", which have a pinned split
     name: str | None = None  # such as "main/train"
-    held_out: tuple[str, ...] = ()  # fingerprints of the parts that enclosing splits keep from this view
+    enclosures: tuple[Enclosure, ...] = ()  # what the splits around this view hold out
+    doubts: tuple[Doubt, ...] = ()
     lineage: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def groups(self) -> Annotation | None:
+        """The first key of groups."""
+        return first_of_kind(self.keys_of_groups, "group")
+
+    @property
+    def label_name(self) -> str:
+        return "label" if self.columns.label is None else self.columns.label
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -138,14 +149,13 @@ class Context:
             "role": self.role,
             "role_declared": self.role_declared,
             "test_is_separate": self.test_is_separate,
-            "held_out": self.held_out,
             "view_name": self.name,
             "parent": self.name,
         }
 
 
-def as_annotation(selection: RowSet, keys: Keys) -> Annotation:
-    return Annotation(selection, keys.codes, keys.texts, keys.types)
+def as_annotation(row_set: RowSet, keys: Keys, *, may_look_alike: bool = True) -> Annotation:
+    return Annotation(row_set, keys.codes, keys.texts, keys.types, may_look_alike)
 
 
 def as_keys(annotation: Annotation) -> Keys:
@@ -157,24 +167,35 @@ def covered(keys: Keys, rows: RowSet) -> RowSet:
     return RowSet.whole(rows.source_sha256, rows.source_rows) if len(keys.codes) > rows.row_count else rows
 
 
-def as_groups(selection: RowSet, keys: Keys, rows: np.ndarray | None = None) -> Annotation:
+def as_groups(
+    row_set: RowSet, keys: Keys, column: str | None, rows: np.ndarray | None = None
+) -> NamedAnnotation:
     """`rows` are those of a view that uses only some of the keys."""
-    warn_of_lookalikes(
-        keys.take(rows) if rows is not None and len(rows) < len(keys.codes) else keys, "groups"
-    )
+    used = keys.take(rows) if rows is not None and len(rows) < len(keys.codes) else keys
+    may_look_alike = warn_of_lookalikes(used, "groups") or used is not keys
     if len(keys.texts) == len(keys.codes) > 1:
         warn(
             "every group has one row, so the groups keep nothing together.",
             fix="name the column that rows share, such as the patient; a unique key belongs in id=.",
         )
-    return as_annotation(selection, keys)
+    annotation = as_annotation(row_set, keys, may_look_alike=may_look_alike)
+    return NamedAnnotation("group", "groups" if column is None else column, annotation)
 
 
 def keys_at(annotation: Annotation | None, rows: np.ndarray) -> np.ndarray | None:
-    return None if annotation is None else as_keys(annotation).values(annotation.codes_at(rows))
+    """The key of each row; None for a row that has none."""
+    if annotation is None:
+        return None
+    codes = annotation.codes_at(rows)
+    if (is_missing := codes < 0).any():
+        return np.where(is_missing, np.array(None), as_keys(annotation).values(codes.clip(0)))
+    return as_keys(annotation).values(codes)
 
 
 def keys_column(annotation: Annotation, rows: np.ndarray) -> pa.Array:
     """The keys of some rows for an Arrow table: int64 if all keys are integers, else their text."""
-    texts = annotation.texts.cast(pa.int64() if not annotation.types.any() else pa.string())
-    return texts.take(annotation.codes_at(rows))
+    texts, codes = (
+        annotation.texts.cast(pa.int64() if not annotation.types.any() else pa.string()),
+        annotation.codes_at(rows),
+    )
+    return texts.take(pa.array(codes, mask=codes < 0))

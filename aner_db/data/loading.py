@@ -11,12 +11,12 @@ from aner_db import sources
 from aner_db.arguments import column_names, name_text
 from aner_db.data.context import ROLES, Columns, Context, LazySource, as_annotation, as_groups
 from aner_db.data.view import View
-from aner_db.errors import InputError, listed, quoted
+from aner_db.errors import InputError, collecting_doubts, listed, quoted
 from aner_db.limits import Limits
 from aner_db.records.rows import RowSet
 from aner_db.sources import Source
 from aner_db.store.database import Database, database_of
-from aner_db.store.datasets import Writer
+from aner_db.store.row_sets import register
 
 
 def whole_view(
@@ -38,27 +38,34 @@ def whole_view(
         raise InputError("the data has no rows.")
     columns = _columns(source, label, target, groups, id, features, exclude)
     whole = RowSet.whole(source.sha256, source.row_count)
-    ids = None if id is None else sources.load_keys(source, id, "ids", beside=groups)
-    if ids:
-        sources.warn_of_lookalikes(ids, "ids")
-    labels = None if columns.label is None else sources.column_classes(source, columns.label)
-    if labels:
-        sources.warn_of_lookalikes(labels, "classes")
-    group_keys = None if groups is None else sources.load_keys(source, groups, "groups", beside=id)
+    with collecting_doubts() as doubts:
+        ids = labels = None
+        if id is not None:
+            keys = sources.load_keys(source, id, "ids", beside=groups)
+            ids = as_annotation(whole, keys, may_look_alike=sources.warn_of_lookalikes(keys, "ids"))
+        if columns.label is not None:
+            keys = sources.column_classes(source, columns.label)
+            labels = as_annotation(whole, keys, may_look_alike=sources.warn_of_lookalikes(keys, "classes"))
+        grouped = (
+            ()
+            if groups is None
+            else (as_groups(whole, sources.load_keys(source, groups, "groups", beside=id), columns.groups),)
+        )
     context = Context(
         LazySource(source.sha256, source.row_count, limits, source=source),
         database_of(registry) or Database("private"),
         columns,
         role,
-        labels=None if labels is None else as_annotation(whole, labels),
-        groups=None if group_keys is None else as_groups(whole, group_keys),
-        ids=None if ids is None else as_annotation(whole, ids),
+        labels=labels,
+        keys_of_groups=grouped,
+        ids=ids,
+        doubts=tuple(doubts),
         namespace="" if namespace is None else name_text(namespace, "namespace"),
         role_declared=role != "unassigned",
     )
     pa.default_memory_pool().release_unused()  # or the readers' spare memory stays beside the registry's
     if registry is not None and not context.database.read_only:
-        _register(context, whole)
+        register(context.database, whole, context.load_record(), filter(None, (labels, context.groups, ids)))
     return View(context, whole.row_ids(), whole)
 
 
@@ -97,12 +104,3 @@ def _columns(
         raise InputError(f"features names a column twice: {listed(columns.features, 20)}.")
     source.require_numeric(columns.features)
     return columns
-
-
-def _register(context: Context, whole: RowSet) -> None:
-    with context.database.writing() as session:
-        writer = Writer(session)
-        if load := context.load_record():
-            writer.load(whole, load, context.database.path)
-        for annotation in (context.labels, context.groups, context.ids):
-            writer.annotation(annotation)

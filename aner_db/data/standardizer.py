@@ -83,11 +83,11 @@ class Standardizer(Facade[Scaling]):
 
     def rows(self) -> int:
         """The number of rows that it was fitted on."""
-        return self._inner.seen.rows.selection.row_count
+        return self._inner.seen.rows.row_set.row_count
 
     def fingerprint(self) -> str:
         """That of the view it was fitted on."""
-        return self._inner.seen.rows.selection.fingerprint
+        return self._inner.seen.rows.row_set.fingerprint
 
     def transform(self, features: ArrayLike | Facade[View]) -> np.ndarray:
         """A new float64 array. A view's features are matched by name, an array's by position.

@@ -15,9 +15,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from aner_db.arguments import column_names
 from aner_db.data.context import HELD_OUT, Context, as_groups, as_keys, covered, keys_at
 from aner_db.data.schedule import batch_order
-from aner_db.errors import InputError, RoleError, counted, listed, printable, quoted
+from aner_db.errors import InputError, RoleError, collecting_doubts, counted, listed, printable, quoted
 from aner_db.facade import inner_of
-from aner_db.records.keys import Annotation, KeyedSet
+from aner_db.records.keys import Annotation, KeyedSet, NamedAnnotation
 from aner_db.records.rows import RowSet
 from aner_db.records.uses import SeenRows
 from aner_db.sources import check_index, column_keys, keys_from_values
@@ -104,20 +104,21 @@ class View:
         return keys_at(self.context.ids, self.rows)
 
     def with_groups(self, keys_or_column: str | ArrayLike) -> View:
-        context, column = self.context, None
-        if isinstance(keys_or_column, str):
-            source = context.origin.source
-            column = source.resolve(keys_or_column)
-            keys = column_keys(source, column, "groups", self.row_set.row_ids())
-            groups = as_groups(covered(keys, self.row_set), keys, self.rows)
-        else:
-            keys = keys_from_values(keys_or_column, "groups")
-            self._require_one_each(len(keys.codes), "group key")
-            check_index(keys_or_column, "groups", context.origin.loaded, self.rows)
-            groups = as_groups(self.row_set, keys.take(np.argsort(self.rows)))
+        context = self.context
+        column = context.origin.source.resolve(keys_or_column) if isinstance(keys_or_column, str) else None
+        with collecting_doubts() as raised:
+            if column is None:
+                keys = keys_from_values(keys_or_column, "groups")
+                self._require_one_each(len(keys.codes), "group key")
+                check_index(keys_or_column, "groups", context.origin.loaded, self.rows)
+                groups = as_groups(self.row_set, keys.take(np.argsort(self.rows)), None)
+            else:
+                keys = column_keys(context.origin.source, column, "groups", self.row_set.row_ids())
+                groups = as_groups(covered(keys, self.row_set), keys, column, self.rows)
+        doubts = (*(doubt for doubt in context.doubts if doubt.check != "shared_groups"), *raised)
         former = [context.columns.groups] if context.columns.groups else []  # it does not become a feature
         columns = replace(context.columns, groups=column, exclude=(*context.columns.exclude, *former))
-        return self.changed(groups=groups, columns=columns)
+        return self.changed(keys_of_groups=(groups,), columns=columns, doubts=doubts)
 
     def select(self, positions_or_mask: ArrayLike) -> View:
         return View(self.subset_context(), self.rows[self._checked_positions(positions_or_mask)])
@@ -172,12 +173,19 @@ class View:
         digest.update(np.ascontiguousarray(self.rows, "<i8").data)
         return digest.hexdigest()
 
-    def seen(self) -> SeenRows:
+    def keyed_set(self) -> KeyedSet:
         if len(self) == 0:
             raise InputError("this view has no rows.")
         context = self.context
-        rows = KeyedSet(self.row_set, context.groups, context.ids, context.namespace)
-        return SeenRows(rows, context.role, context.role_declared, context.name, context.load_record())
+        ids = (NamedAnnotation("id", "id", context.ids),) if context.ids else ()
+        return KeyedSet(self.row_set, (*context.keys_of_groups, *ids), context.namespace)
+
+    def seen(self) -> SeenRows:
+        context = self.context
+        doubts = tuple(doubt for doubt in context.doubts if doubt.check in ("shared_rows", "shared_groups"))
+        return SeenRows(
+            self.keyed_set(), context.role, context.role_declared, context.name, context.load_record(), doubts
+        )
 
     def changed(self, row_set: RowSet | None = None, **changes: Any) -> View:
         """A view with another context, of the same rows or of `row_set` in source order."""
@@ -212,7 +220,9 @@ class View:
 
     def group_count(self) -> int | None:
         groups = self.context.groups
-        return None if groups is None else int(np.count_nonzero(np.bincount(groups.codes_at(self.rows))))
+        return (
+            None if groups is None else int(np.count_nonzero(np.bincount(groups.codes_at(self.rows) + 1)[1:]))
+        )
 
     def refuse_held_out(self, action: str) -> None:
         if self.role() in HELD_OUT:

@@ -29,8 +29,8 @@ class Format(NamedTuple):
     reader: str
 
 
-HISTORY = Format("history", b"\x89ANERHIST\r\n\x1a", 1, "db.restore_history(data)")
-CHECKPOINT = Format("checkpoint", b"\x89ANERCKPT\r\n\x1a", 1, "Classifier.load(path)")
+HISTORY = Format("history", b"\x89ANERHIST\r\n\x1a", 2, "db.restore_history(data)")
+CHECKPOINT = Format("checkpoint", b"\x89ANERCKPT\r\n\x1a", 2, "Classifier.load(path)")
 
 
 class Packer:
@@ -85,6 +85,17 @@ class Field:
         self.require(isinstance(self.value, dict) and name in self.value, f"has no {quoted(name)}")
         return Field(self.value[name], f"{self._place}.{name}", self._subject, self._arrays)
 
+    def has(self, name: str) -> bool:
+        return isinstance(self.value, dict) and name in self.value
+
+    def optional(self, name: str, default: Any) -> Field:
+        """A member that format 1 lacks."""
+        return (
+            self[name]
+            if self.has(name)
+            else Field(default, f"{self._place}.{name}", self._subject, self._arrays)
+        )
+
     def items(self) -> list[Field]:
         self.require(isinstance(self.value, list), "is not a list")
         return [
@@ -116,6 +127,9 @@ class Field:
     def name(self) -> str:
         self.require(self.any_text() and "\0" not in self.value, "is empty or holds a NUL")
         return self.value
+
+    def optional_text(self) -> str | None:
+        return None if self.is_null else self.any_text()
 
     def optional_name(self) -> str | None:
         return None if self.is_null else self.name()

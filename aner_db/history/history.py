@@ -45,7 +45,7 @@ class Use:
             name_text(name, "the name of a metric"): _as_json(name, value) for name, value in metrics.items()
         }
         recorder = unwrap(self.history)
-        histories.log(recorder.database, recorder.identity, self.uid, values)
+        histories.log(recorder.database, recorder.identity, self.uid, values, is_test=self.purpose == "test")
 
 
 class History(Facade[Recorder]):
@@ -92,13 +92,11 @@ class History(Facade[Recorder]):
 
     def uses(self) -> pa.Table:
         """The lines of the view `history_uses` for this history."""
-        with self._inner.database.reading() as session:
-            histories.history_id(session, self._inner.identity)
-            return session.table("history_uses", name=self.name)
+        return histories.uses_of(self._inner.database, self._inner.identity)
 
     def audit(self) -> Audit:
         """Check the stored uses again, in SQL."""
-        return audit_history(self._inner.database, self.name)
+        return audit_history(self._inner.database, self._inner.identity)
 
     def to_bytes(self) -> bytes:
         """The whole history, with its rows and keys, for another framework's checkpoint."""
@@ -125,7 +123,7 @@ class History(Facade[Recorder]):
 def record(history: History, intents: Sequence[Intent]) -> list[Use]:
     """Record all of these in one transaction, or none."""
     return [
-        Use(uid, step, purpose, seen.rows.selection.row_count, seen.rows.selection.fingerprint, history)
+        Use(uid, step, purpose, seen.rows.row_set.row_count, seen.rows.row_set.fingerprint, history)
         for (uid, step), (purpose, seen, _) in zip(unwrap(history).append(intents), intents, strict=True)
     ]
 

@@ -46,8 +46,9 @@ def _write_use(use: UseRecord, rows: RowWriter) -> dict[str, Any]:
         "purpose": use.purpose,
         "view": rows.view(use.seen),
         "recorded_at": (use.recorded_at - _EPOCH) // _TICK,
-        "key": use.key,
+        "key": use.rerun_key,
         "inherited_from": use.inherited_from,
+        "inherited_from_uid": use.inherited_from_uid,
         "metrics": [
             {"name": name, "logged_at": (logged_at - _EPOCH) // _TICK, "value": value}
             for name, logged_at, value in use.metrics
@@ -58,7 +59,7 @@ def _write_use(use: UseRecord, rows: RowWriter) -> dict[str, Any]:
 def read_history(entry: Field, rows: RowReader) -> HistoryRecord:
     uses = tuple(_read_use(use, rows) for use in entry["uses"].items())
     entry["uses"].require(_distinct([use.uid for use in uses]), "has a uid twice")
-    entry["uses"].require(_distinct([use.key for use in uses if use.key]), "has a key twice")
+    entry["uses"].require(_distinct([use.rerun_key for use in uses if use.rerun_key]), "has a key twice")
     return HistoryRecord(entry["uid"].name(), entry["name"].name(), uses)
 
 
@@ -76,6 +77,7 @@ def _read_use(entry: Field, rows: RowReader) -> UseRecord:
         entry["key"].optional_name(),
         entry["inherited_from"].optional_name(),
         metrics,
+        entry.optional("inherited_from_uid", None).optional_name(),
     )
 
 

@@ -38,19 +38,14 @@ class Recorder:
 
     @classmethod
     def find(cls, database: Database, name: str) -> Recorder:
-        with database.reading() as session:
-            return cls(database, histories.find(session, name))
+        return cls(database, histories.find(database, name))
 
     @classmethod
     def open(cls, database: Database, name: str, parents: Sequence[Recorder]) -> Recorder:
         identity = cls.pending(database, name).identity
         if database.read_only and not parents:
             return cls.find(database, identity.name)
-        inherited = [
-            replace(use, key=None, inherited_from=use.inherited_from or parent.identity.name)
-            for parent in parents
-            for use in parent.read().uses
-        ]
+        inherited = [_inherited(use, parent.identity) for parent in parents for use in parent.read().uses]
         return cls(database, histories.append(database, identity, inherited)[0])
 
     @classmethod
@@ -61,11 +56,17 @@ class Recorder:
         return cls(database, identity)
 
     def read(self) -> HistoryRecord:
-        with self.database.reading() as session:
-            return histories.read(session, self.identity)
+        return histories.read(self.database, self.identity)
 
     def append(self, intents: Sequence[Intent]) -> list[StoredUse]:
         """Record all of these in one transaction, or none."""
         uses = [UseRecord(histories.new_uid(), purpose, seen, now(), key) for purpose, seen, key in intents]
         self.identity, stored = histories.append(self.database, self.identity, uses)
         return stored
+
+
+def _inherited(use: UseRecord, parent: Identity) -> UseRecord:
+    """A use as a child holds it. It names the history that first recorded it."""
+    if use.inherited_from is None:
+        use = replace(use, inherited_from=parent.name, inherited_from_uid=parent.uid)
+    return replace(use, rerun_key=None)

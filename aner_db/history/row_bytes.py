@@ -1,4 +1,4 @@
-"""Rows and their keys in a container. Each selection and annotation is stored once."""
+"""Rows and their keys in a container. Each row set and annotation is stored once."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from aner_db.audits.result import CHECK_NAMES
 from aner_db.data.context import ROLES
+from aner_db.errors import Doubt
 from aner_db.history.container import Field, Packer
-from aner_db.records.keys import Annotation, KeyedSet
+from aner_db.records.keys import Annotation, KeyedSet, NamedAnnotation, Rule
 from aner_db.records.rows import RowSet
 from aner_db.records.uses import SeenRows
-from aner_db.sources import arrays
-from aner_db.sources.keys import INTEGER, UNTYPED
+from aner_db.sources import INTEGER, UNTYPED, arrays
 
 _MOST_SOURCE_ROWS = 2**53
 
@@ -28,9 +29,18 @@ class RowWriter:
         """`seen.load` is left out: a path means nothing on another machine, and may be private."""
         rows = seen.rows
         return {
-            "selection": self._selection(rows.selection),
-            "groups": self._annotation(rows.groups),
-            "ids": self._annotation(rows.ids),
+            "selection": self._row_set(rows.row_set),
+            "keys": [
+                {
+                    "kind": kind,
+                    "name": name,
+                    "annotation": self._annotation(annotation),
+                    "is_partial": is_partial,
+                }
+                for kind, name, annotation, is_partial in rows.keys
+            ],
+            "terms": [term._asdict() for term in rows.terms],
+            "remarks": [{"kind": "doubt", **doubt._asdict()} for doubt in seen.doubts],
             "namespace": rows.namespace,
             "role": seen.role,
             "role_declared": seen.role_declared,
@@ -45,29 +55,27 @@ class RowWriter:
         self._numbers[table, identity] = len(self._tables[table])
         self._tables[table].append(entry)
 
-    def _selection(self, selection: RowSet) -> int:
-        source = selection.source_sha256
+    def _row_set(self, row_set: RowSet) -> int:
+        source = row_set.source_sha256
         if ("sources", source) not in self._numbers:
-            self._add("sources", source, sha256=source, rows=int(selection.source_rows))
-        if ("selections", selection.fingerprint) not in self._numbers:
+            self._add("sources", source, sha256=source, rows=int(row_set.source_rows))
+        if ("selections", row_set.fingerprint) not in self._numbers:
             self._add(
                 "selections",
-                selection.fingerprint,
+                row_set.fingerprint,
                 source=self._numbers["sources", source],
-                words=self._packer.add(selection.words, "int64"),
-                bits=self._packer.add(selection.bits, "uint64"),
+                words=self._packer.add(row_set.words, "int64"),
+                bits=self._packer.add(row_set.bits, "uint64"),
             )
-        return self._numbers["selections", selection.fingerprint]
+        return self._numbers["selections", row_set.fingerprint]
 
-    def _annotation(self, annotation: Annotation | None) -> int | None:
-        if annotation is None:
-            return None
+    def _annotation(self, annotation: Annotation) -> int:
         if ("annotations", annotation.fingerprint) not in self._numbers:
             offsets, text = annotation.text_buffers()
             self._add(
                 "annotations",
                 annotation.fingerprint,
-                selection=self._selection(annotation.selection),
+                selection=self._row_set(annotation.row_set),
                 codes=self._packer.add(annotation.codes, "int32"),
                 types=self._packer.add(annotation.types, "uint8"),
                 offsets=self._packer.add(offsets, "int64"),
@@ -83,33 +91,61 @@ class RowReader:
             for source in header["sources"].items()
         ]
         header["sources"].require(len(dict(sources)) == len(sources), "lists a source twice")
-        self._selections = [_selection(entry, sources) for entry in header["selections"].items()]
-        self._annotations = [_annotation(entry, self._selections) for entry in header["annotations"].items()]
+        self._row_sets = [_row_set(entry, sources) for entry in header["selections"].items()]
+        self._annotations = [_annotation(entry, self._row_sets) for entry in header["annotations"].items()]
         self._covered: set[tuple[Annotation, RowSet]] = set()
         self._unique: set[Annotation] = set()
 
     def view(self, entry: Field) -> SeenRows:
-        selection = entry["selection"].entry(self._selections)
-        groups, ids = self._keys(entry["groups"], selection), self._keys(entry["ids"], selection)
-        if ids is not None and ids not in self._unique:
-            entry["ids"].require(np.bincount(ids.codes).max() == 1, "gives two rows one id")
-            self._unique.add(ids)
+        row_set = entry["selection"].entry(self._row_sets)
         namespace = entry["namespace"].any_text() and entry["namespace"].name()
+        terms = tuple(
+            Rule(term["rule"].name(), term["about"].optional_text(), term["setting"].optional_text())
+            for term in entry.optional("terms", []).items()
+        )
         return SeenRows(
-            KeyedSet(selection, groups, ids, namespace),
+            KeyedSet(row_set, self._keys(entry, row_set), namespace, terms),
             entry["role"].choice(ROLES),
             entry["role_declared"].flag(),
             entry["name"].optional_name(),
+            doubts=tuple(map(_doubt, entry.optional("remarks", []).items())),
         )
 
-    def _keys(self, reference: Field, selection: RowSet) -> Annotation | None:
-        if reference.is_null:
-            return None
-        keys = reference.entry(self._annotations)
-        if (keys, selection) not in self._covered:
-            reference.require(_covers(keys.selection, selection), "has no key for some of the rows")
-            self._covered.add((keys, selection))
+    def _keys(self, view: Field, row_set: RowSet) -> tuple[NamedAnnotation, ...]:
+        if not view.has("keys"):  # format 1 had one key of each kind, without a name
+            listed = [(view["groups"], "group", "groups"), (view["ids"], "id", "id")]
+            return tuple(self._key(*key, False, row_set) for key in listed if not key[0].is_null)
+        keys = tuple(
+            self._key(
+                key["annotation"],
+                key["kind"].choice(("group", "id")),
+                key["name"].any_text(),
+                key["is_partial"].flag(),
+                row_set,
+            )
+            for key in view["keys"].items()
+        )
+        view["keys"].require(len({key[:2] for key in keys}) == len(keys), "has a name twice")
         return keys
+
+    def _key(
+        self, reference: Field, kind: str, name: str, is_partial: bool, row_set: RowSet
+    ) -> NamedAnnotation:
+        annotation = reference.entry(self._annotations)
+        if not is_partial and (annotation, row_set) not in self._covered:
+            reference.require(_covers(annotation.row_set, row_set), "has no key for some of the rows")
+            self._covered.add((annotation, row_set))
+        if kind == "id" and annotation not in self._unique:
+            reference.require(np.bincount(annotation.codes).max() == 1, "gives two rows one id")
+            self._unique.add(annotation)
+        return NamedAnnotation(kind, name, annotation, is_partial)
+
+
+def _doubt(remark: Field) -> Doubt:
+    remark["kind"].choice(["doubt"])
+    return Doubt(
+        None if remark["check"].is_null else remark["check"].choice(CHECK_NAMES), remark["detail"].any_text()
+    )
 
 
 def _covers(outer: RowSet, inner: RowSet) -> bool:
@@ -121,7 +157,7 @@ def _covers(outer: RowSet, inner: RowSet) -> bool:
     )
 
 
-def _selection(entry: Field, sources: list[tuple[str, int]]) -> RowSet:
+def _row_set(entry: Field, sources: list[tuple[str, int]]) -> RowSet:
     sha256, source_rows = entry["source"].entry(sources)
     words = entry["words"].array("int64")
     bits = entry["bits"].array("uint64", len(words))
@@ -132,9 +168,9 @@ def _selection(entry: Field, sources: list[tuple[str, int]]) -> RowSet:
     return RowSet(sha256, source_rows, words, bits)
 
 
-def _annotation(entry: Field, selections: list[RowSet]) -> Annotation:
-    selection = entry["selection"].entry(selections)
-    codes = entry["codes"].array("int32", selection.row_count)
+def _annotation(entry: Field, row_sets: list[RowSet]) -> Annotation:
+    row_set = entry["selection"].entry(row_sets)
+    codes = entry["codes"].array("int32", row_set.row_count)
     types = entry["types"].array("uint8")
     offsets = entry["offsets"].array("int64", len(types) + 1)
     text = entry["text"].array("uint8")
@@ -153,7 +189,7 @@ def _annotation(entry: Field, selections: list[RowSet]) -> Annotation:
         # Rows with different codes count as different groups, so a repeated key would hide an overlap.
         entry.require(len(keys.unique()) == len(keys), "has a key twice")
         entry.require(key_type != INTEGER or _are_integers(keys), "has an integer key that is no Int64")
-    return Annotation(selection, codes, texts, types)
+    return Annotation(row_set, codes, texts, types, may_look_alike=bool(types.any()))
 
 
 def _are_integers(texts: pa.Array) -> bool:

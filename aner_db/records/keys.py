@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,12 +24,13 @@ def key_value(text: str, type_code: int) -> int | bool | str:
 
 @dataclass(frozen=True, eq=False)
 class Annotation:
-    """A label, group, id or stratum for each row of a selection, in row order, as codes into typed texts."""
+    """A label, group, id or stratum for each row of a set, in row order, as codes into typed texts."""
 
-    selection: RowSet
+    row_set: RowSet
     codes: np.ndarray  # int32
     texts: pa.Array  # large_string
     types: np.ndarray  # uint8
+    may_look_alike: bool = True  # False once it is known that no two of its values do
 
     def text_buffers(self) -> tuple[np.ndarray, np.ndarray]:
         """The offsets, from 0, and the UTF-8 bytes of `texts`."""
@@ -39,7 +43,7 @@ class Annotation:
         """Leaves the types out, so that keys read from CSV and from Parquet give the same request."""
         offsets, text = self.text_buffers()
         digest = hashlib.sha256(
-            bytes.fromhex(self.selection.fingerprint) + len(self.texts).to_bytes(8, "little")
+            bytes.fromhex(self.row_set.fingerprint) + len(self.texts).to_bytes(8, "little")
         )
         for array, layout in ((self.codes, "<i4"), (offsets, "<i8"), (text, "u1")):
             digest.update(np.ascontiguousarray(array, layout).data)
@@ -51,17 +55,66 @@ class Annotation:
 
     @cached_property
     def _covered_rows(self) -> np.ndarray:
-        return self.selection.row_ids()
+        return self.row_set.row_ids()
 
     def codes_at(self, rows: np.ndarray) -> np.ndarray:
-        return self.codes.take(rows if self.selection.is_whole else np.searchsorted(self._covered_rows, rows))
+        """The code of each row, or -1 for one that it does not cover."""
+        if self.row_set.is_whole:
+            return self.codes.take(rows)
+        places = np.searchsorted(self._covered_rows, rows).clip(max=len(self.codes) - 1)
+        return np.where(self._covered_rows[places] == rows, self.codes[places], np.int32(-1))
+
+
+class NamedAnnotation(NamedTuple):
+    """A key ("group" or "id"), the "label", or a "stratum". Only a partial one may lack some of the rows."""
+
+    kind: str
+    name: str
+    annotation: Annotation
+    is_partial: bool = False
+
+
+class Rule(NamedTuple):
+    """A claim that the registry checks, such as that the key which it is `about` is kept apart."""
+
+    rule: str
+    about: str | None = None
+    setting: str | None = None
+
+
+def first_of_kind(named: Iterable[NamedAnnotation], kind: str) -> Annotation | None:
+    return next((entry.annotation for entry in named if entry.kind == kind), None)
 
 
 @dataclass(frozen=True, eq=False)
 class KeyedSet:
-    """A line of `datasets`: the rows of a view and the keys that overlap checks compare."""
+    """The rows of a view, and the keys by which they are compared with other rows."""
 
-    selection: RowSet
-    groups: Annotation | None = None
-    ids: Annotation | None = None
+    row_set: RowSet
+    keys: tuple[NamedAnnotation, ...] = ()
     namespace: str = ""
+    terms: tuple[Rule, ...] = ()  # conditions on that comparison, which the registry must know to accept
+
+    def of_kind(self, kind: str) -> tuple[NamedAnnotation, ...]:
+        return tuple(key for key in self.keys if key.kind == kind)
+
+    @property
+    def groups(self) -> Annotation | None:
+        """The first key of groups."""
+        return first_of_kind(self.keys, "group")
+
+    @property
+    def ids(self) -> Annotation | None:
+        return first_of_kind(self.keys, "id")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """As the SQL macro `changed_keyed_sets` computes it."""
+        words = [self.row_set.fingerprint, _sha256(self.namespace)]
+        for kind, name, annotation, is_partial in self.keys:
+            words += [kind, _sha256(name), annotation.fingerprint, json.dumps(is_partial)]
+        return _sha256(" ".join([*words, *map(json.dumps, self.terms)]))
+
+
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -3,50 +3,120 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from aner_db.records.keys import Annotation, KeyedSet
+from aner_db.errors import Doubt
+from aner_db.records.keys import KeyedSet, NamedAnnotation, Rule
 from aner_db.records.rows import RowSet
+from aner_db.records.uses import Load
+
+LEFT_OUT = "left_out"
 
 
 def part_name(fold: int | None, role: str) -> str:
-    return role if fold is None else f"fold {fold}"
+    """As the SQL macro of this name."""
+    if fold is None:
+        return role
+    return f"fold {fold} {role}" if role in ("train", LEFT_OUT) else f"fold {fold}"
+
+
+class Slot(NamedTuple):
+    """A part's place in its split. The parts of one `division` hold each eligible row exactly once.
+
+    A fold without a train part trains on the other parts of its division, except those left out.
+    `share` is the fraction of the kept rows that was requested, if one was.
+    """
+
+    role: str
+    fold: int | None = None
+    division: int = 0
+    share: float | None = None
+
+    @property
+    def name(self) -> str:
+        return part_name(self.fold, self.role)
 
 
 class Part(NamedTuple):
-    fold: int | None
-    role: str
-    selection: RowSet
+    slot: Slot
+    rows: RowSet
 
 
 def parts_fingerprint(parts: Sequence[Part]) -> str:
-    named = sorted((part_name(part.fold, part.role), part.selection.fingerprint) for part in parts)
+    named = sorted((part.slot.name, part.rows.fingerprint) for part in parts)
     return hashlib.sha256(",".join(" ".join(pair) for pair in named).encode()).hexdigest()
+
+
+class SplitName(NamedTuple):
+    name: str
+    uid: str
+
+
+class Enclosure(NamedTuple):
+    """A part that an outer split holds out from all that is made of its train rows."""
+
+    split_uid: str
+    part: str
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What a planner decides. The registry checks the `rules`, whatever the kind of split.
+
+    `settings` is the rest of the request, as JSON values. `details` is provenance that no rule reads.
+    """
+
+    kind: str  # the class that users get: "partition", "two_way" or "folds"
+    algorithm: str
+    parts: tuple[Part, ...]
+    rules: tuple[Rule, ...]
+    seed: int | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    strata: tuple[NamedAnnotation, ...] = ()
+    extends: SplitName | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class SplitHeader:
-    """The columns of `splits` that describe a request. `details` is provenance that no SQL rule reads."""
+    """All of a stored split but its rows."""
 
+    uid: str
     name: str
     kind: str
     request: str
     fingerprint: str
-    group_aware: bool
-    seed: int | None
-    validation: float
-    test: float
-    fold_count: int | None
+    source_sha256: str
+    layout: tuple[Slot, ...]
+    rules: tuple[Rule, ...]
     algorithm: str
-    extends: str | None
-    details: dict[str, Any]
+    seed: int | None
+    settings: Mapping[str, Any]
+    extends: SplitName | None
+    details: Mapping[str, Any]
+
+    @cached_property
+    def fold_count(self) -> int | None:
+        return len({slot.fold for slot in self.layout} - {None}) or None
+
+    @property
+    def group_aware(self) -> bool:
+        return any(rule.rule == "apart" for rule in self.rules)
+
+
+def split_uid(request: str, name: str, retired: int = 0) -> str:
+    """The same in every registry. `retired` counts the earlier splits that stood in its place."""
+    return hashlib.sha256((request + name + "\0" * retired).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True, eq=False)
 class SplitContents:
     eligible: KeyedSet
-    labels: Annotation | None
-    strata: Annotation | None
+    classes: tuple[NamedAnnotation, ...]  # the label and the strata
     parts: tuple[Part, ...]
+    enclosures: tuple[Enclosure, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
+    load: Load | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -65,3 +66,9 @@ class RowSet:
         bits = self.bits.copy()
         bits[np.searchsorted(self.words, subset.words)] &= ~subset.bits
         return RowSet(self.source_sha256, self.source_rows, self.words[bits != 0], bits[bits != 0])
+
+
+def union(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    """The distinct row IDs of these arrays, rising."""
+    rows = np.sort(np.concatenate([np.empty(0, np.int64), *arrays]))
+    return rows[np.diff(rows, prepend=-1) != 0]

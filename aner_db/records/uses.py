@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from aner_db.errors import Doubt
 from aner_db.records.keys import KeyedSet
 
 
@@ -28,6 +29,7 @@ class SeenRows:
     role_declared: bool
     view_name: str | None = None
     load: Load | None = None
+    doubts: tuple[Doubt, ...] = ()
 
 
 class Metric(NamedTuple):
@@ -44,9 +46,10 @@ class UseRecord:
     purpose: str
     seen: SeenRows
     recorded_at: datetime
-    key: str | None = None
+    rerun_key: str | None = None
     inherited_from: str | None = None
     metrics: tuple[Metric, ...] = ()
+    inherited_from_uid: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

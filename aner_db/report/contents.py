@@ -7,10 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Audit
-from aner_db.audits.stored import audit_split, examine_registry
-from aner_db.errors import AnerError, counted
+from aner_db.audits.result import FAILED, LEAK_CHECKS, NOT_CHECKED, OK, Audit
+from aner_db.audits.stored import audit_registry, audit_split
+from aner_db.errors import AnerError, Doubt, counted
+from aner_db.records.plans import SplitName
+from aner_db.store import audits, reports
 from aner_db.store.database import Database
+from aner_db.store.overlap import KeyDoubt
+from aner_db.store.reports import Line
 from aner_db.system import progress
 
 MOST_LINES = 300  # in any table of sources, splits, histories, tests or faults
@@ -19,7 +23,6 @@ MOST_HISTORIES = 60
 MOST_STEPS = 40
 
 Item = TypeVar("Item")
-Line = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Split:
     faults: list[Fault]
     shared_groups: int  # allowed, as the split is not group-aware
     is_tested: bool
+    doubts: list[Doubt]
     anchor: str | None = None  # set if it has a section
     audit: Audit | None = None
     group_sizes: dict[str, dict[int, int]] = field(default_factory=dict)  # part, size, groups of that size
@@ -62,19 +66,25 @@ class Split:
     def status(self) -> str:
         if self.faults or (self.audit is not None and not self.audit.ok):
             return FAILED
-        return "groups shared" if self.shared_groups else OK
+        return "groups shared" if self.shared_groups else NOT_CHECKED if _hide_leaks(self.doubts) else OK
 
     @property
     def caveats(self) -> list[str]:
+        notes = [] if self.line["has_groups"] else ["groups not checked: none were given"]
         if self.shared_groups:
-            return [f"not group-aware: {counted(self.shared_groups, 'group')} in several parts"]
-        return [] if self.line["has_groups"] else ["groups not checked: none were given"]
+            notes = [f"not group-aware: {counted(self.shared_groups, 'group')} in several parts"]
+        return notes + [counted(len(self.doubts), "doubt")] * bool(self.doubts)
+
+
+def _hide_leaks(doubts: Sequence[Doubt]) -> bool:
+    return any(doubt.check in LEAK_CHECKS for doubt in doubts)
 
 
 @dataclass
 class History:
     line: Line
     faults: list[Fault]
+    doubts: list[Doubt]
     anchor: str | None = None
     steps: Shown[Line] = field(default_factory=lambda: Shown([], 0))
 
@@ -86,7 +96,12 @@ class History:
     def has_gaps(self) -> bool:
         """Whether a leak could hide where the checks cannot look."""
         line = self.line
-        return bool(line["blind"] or line["joins_parents"] or (line["tests"] and not line["fits"]))
+        return bool(
+            line["blind"]
+            or line["parents_clash"]
+            or (line["tests"] and not line["fits"])
+            or _hide_leaks(self.doubts)
+        )
 
     @property
     def caveats(self) -> list[str]:
@@ -94,10 +109,9 @@ class History:
         notes = {
             "it was tested, but no fit is recorded": line["tests"] and not line["fits"],
             "some uses come from sources with no ids or groups to compare them by": line["blind"],
-            "uses inherited from different parents are not checked against one another": line[
-                "joins_parents"
-            ],
+            "uses inherited from different parents overlap, and one is a test": line["parents_clash"],
             "groups not checked: none were given": line["without_groups"],
+            counted(len(self.doubts), "doubt"): self.doubts,
         }
         found = [note for note, applies in notes.items() if applies]
         return found if found or line["pairs"] else ["no held-out use of its own to check"]
@@ -108,6 +122,7 @@ class Contents:
     name: str | None  # of the registry's file
     audit: Audit
     faults: list[Fault]
+    doubts: list[KeyDoubt]
     sources: list[Line]
     splits: list[Split]
     histories: list[History]
@@ -118,6 +133,7 @@ class Contents:
         """The lines that fit, those in trouble first."""
         return {
             "faults": shown(self.faults, MOST_LINES),
+            "doubts": shown(self.doubts, MOST_LINES, lambda line: line.doubt.check in LEAK_CHECKS),
             "sources": shown(self.sources, MOST_LINES),
             "splits": shown(self.splits, MOST_LINES, _split_priority),
             "histories": shown(self.histories, MOST_LINES, _history_priority),
@@ -134,40 +150,37 @@ def _history_priority(history: History) -> tuple[bool, bool]:
 
 
 def gather(database: Database) -> Contents:
-    findings, history_lines, audit = examine_registry(database)
-    with database.reading() as session:
-        sources = session.records("report_sources")
-        split_lines = session.records("report_splits")
-        test_sets = [*session.records("report_test_parts"), *session.records("report_other_tests")]
-        exact_tests = dict(session.rows("report_exact_tests"))
-        results = session.records("report_test_results", most=MOST_LINES)
-
+    found = audits.examine_registry(database)
+    sources, split_lines, test_sets, results = reports.overview(database, MOST_LINES)
     faults: dict[tuple[str, str], list[Fault]] = defaultdict(list)
-    for kind, found in findings.items():
-        for line in filter(lambda line: line["binding"], found):
-            details = [detail for *_, detail in line["culprits"][:3]]
-            faults[kind, line["subject"]].append(
-                Fault(kind, line["subject"], line["check_name"], line["count"], details)
+    shared: dict[str, int] = {}
+    for kind, subject, check, binding, total, culprits in found.findings:
+        if binding:
+            faults[kind, subject].append(
+                Fault(kind, subject, check, total, [detail for _, detail in culprits[:3]])
             )
-    shared = {
-        line["subject"]: line["count"]
-        for line in findings["split"]
-        if line["check_name"] == "shared_groups" and not line["binding"]
-    }
-    for line in test_sets:
-        line["exact_tests"] = exact_tests.get(line["fingerprint"], 0)
+        elif check == "shared_groups":
+            shared[subject] = total
+    doubts: dict[tuple[str, str], list[Doubt]] = defaultdict(list)
+    for line in found.doubts:
+        doubts[line.subject].append(line.doubt)
     tested = {line["split"] for line in test_sets if line["exact_tests"]}
     splits = [
-        Split(line, faults["split", line["name"]], shared.get(line["name"], 0), line["name"] in tested)
+        Split(line, faults["split", name], shared.get(name, 0), name in tested, doubts["split", name])
         for line in split_lines
+        for name in [line["name"]]
     ]
-    histories = [History(line, faults["history", line["name"]]) for line in history_lines]
+    histories = [
+        History(scope._asdict(), faults["history", scope.name], doubts["history", scope.name])
+        for scope in found.histories
+    ]
     _add_split_details(database, shown(splits, MOST_SPLITS, _split_priority).items)
     _add_steps(database, shown(histories, MOST_HISTORIES, _history_priority).items)
     return Contents(
         database.path.name if database.path else None,
-        audit,
-        [fault for found in faults.values() for fault in found],  # with any that the details added
+        audit_registry(database, found),
+        [fault for own in faults.values() for fault in own],  # with any that the details added
+        found.doubts,
         sources,
         splits,
         histories,
@@ -181,22 +194,17 @@ def _add_split_details(database: Database, splits: Sequence[Split]) -> None:
         for number, split in enumerate(splits, start=1):
             split.anchor, name = f"split-{number}", split.line["name"]
             try:
-                split.audit = audit_split(database, name)
+                split.audit = audit_split(database, SplitName(name, split.line["uid"]))
             except (AnerError, ValueError, LookupError, AttributeError):
                 # The error's own message is left out, as it may hold the registry's path.
                 split.faults.append(Fault("split", name, "schema", 1, ["its stored settings cannot be read"]))
                 continue
-            with database.reading() as session:
-                for part, size, count in session.rows("report_group_sizes", id=split.line["split_id"]):
-                    split.group_sizes.setdefault(part, {})[size] = count
+            split.group_sizes = reports.group_sizes(database, split.line["uid"])
             bar.update()
 
 
 def _add_steps(database: Database, histories: Sequence[History]) -> None:
-    steps: dict[str, list[Line]] = defaultdict(list)
-    with database.reading() as session:
-        for line in session.records("report_uses", names=[history.line["name"] for history in histories]):
-            steps[line["history"]].append(line)
+    steps = reports.uses_of(database, [history.line["name"] for history in histories])
     for number, history in enumerate(histories, start=1):
         history.anchor = f"history-{number}"
         own, met = steps[history.line["name"]], set()

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from aner_db.audits.result import FAILED, NOT_CHECKED, OK
+from aner_db.audits.result import FAILED, LEAK_CHECKS, NOT_CHECKED, OK
 from aner_db.errors import counted
-from aner_db.report.contents import Contents, Line
+from aner_db.report.contents import Contents
+from aner_db.store.reports import Line
 
 
 class Point(NamedTuple):
@@ -41,6 +42,10 @@ def summarize(contents: Contents) -> Summary:
             NOT_CHECKED, "Nothing to check", "The registry holds no split and no held-out use.", points
         )
     explanation = "No check failed on any stored split or recorded use."
+    if any(line.doubt.check in LEAK_CHECKS for line in contents.doubts):
+        return Summary(
+            NOT_CHECKED, "DOUBTFUL: nothing failed, but a leak could be hidden", explanation, points
+        )
     if points:
         headline = f"The audit passed, with {counted(len(points), 'point')} to weigh"
         return Summary(NOT_CHECKED, headline, explanation, points)
@@ -51,6 +56,11 @@ def _points(contents: Contents) -> list[Point]:
     splits, histories = contents.splits, contents.histories
     tested = [line for line in contents.test_sets if line["exact_tests"]]
     points = [
+        Point(
+            "Doubts",
+            "The table below says what may have been missed.",
+            list(dict.fromkeys(line.subject[1] for line in contents.doubts)),
+        ),
         Point(
             "Groups in several parts",
             "These splits are not group-aware, so related rows lie on both sides.",

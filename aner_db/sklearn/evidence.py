@@ -16,7 +16,7 @@ from sklearn.base import ClusterMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from aner_db.errors import InputError, counted, warn
+from aner_db.errors import InputError, counted, doubt
 from aner_db.sklearn.containers import estimators_in, outermost_estimators_in
 from aner_db.sklearn.inspection import kept_parts, learned
 
@@ -69,7 +69,8 @@ def require_declared_rows(estimator: Any, X: Any) -> None:
     hints += [(part, max(_fewest_rows_seen(part), _weight_seen(part))) for part, _ in parts]
     for part, seen in hints:
         if seen > declared:
-            warn(
+            doubt(
+                "shared_rows",
                 f"{_name(part)} has seen {seen:,} rows, and fitted_on declares only {declared:,}.",
                 fix="record the other rows with history.record_preprocessing(view), or fit it again.",
             )

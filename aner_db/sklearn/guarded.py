@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.metrics import check_scoring
 from aner_db.api.views import Dataset
 from aner_db.arguments import column_names
 from aner_db.data.view import view_of
-from aner_db.errors import InputError, quoted
+from aner_db.errors import Doubt, InputError, collecting_doubts, quoted
 from aner_db.facade import unwrap
 from aner_db.history.history import History, record
 from aner_db.history.recorder import Intent
@@ -59,8 +60,9 @@ class Guarded:
             view_of(fitted_on, "fitted_on")
             inputs = Inputs(fitted_on, estimator, self._columns)
             inputs.require_fitted_alike(estimator)
-            require_declared_rows(estimator, inputs.x(fitted_on))
-            record(history, [*cv_intents(estimator, fitted_on), Intent("fit", unwrap(fitted_on).seen())])
+            with collecting_doubts() as doubts:
+                require_declared_rows(estimator, inputs.x(fitted_on))
+            self._record_fit(fitted_on, doubts)
             self._keep(inputs)
 
     def fit(self, view: Dataset, **params: Any) -> Self:
@@ -75,8 +77,9 @@ class Guarded:
             )
         inputs = self._fitted[1] if kept and self._fitted else Inputs(view, self.estimator, self._columns)
         X, y = inputs.x(view), inputs.y(view)
-        params |= prepare_searches(self.estimator, view, X, y)
-        record(self.history, [*cv_intents(self.estimator, view), Intent("fit", unwrap(view).seen())])
+        with collecting_doubts() as doubts:
+            params |= prepare_searches(self.estimator, view, X, y)
+        self._record_fit(view, doubts)
         self.estimator.fit(X, y, **params)
         self._keep(inputs)
         return self
@@ -113,6 +116,11 @@ class Guarded:
     def __repr__(self) -> str:
         state = "fitted" if self._fitted else "not fitted"
         return f"<Guarded {type(self.estimator).__name__}: {state}, history {quoted(self.history.name)}>"
+
+    def _record_fit(self, view: Dataset, doubts: Sequence[Doubt]) -> None:
+        seen = unwrap(view).seen()
+        fit = Intent("fit", replace(seen, doubts=(*seen.doubts, *doubts)))
+        record(self.history, [*cv_intents(self.estimator, view), fit])
 
     def _keep(self, inputs: Inputs) -> None:
         # Scores come from a copy, so that a later fit of the caller's object cannot pass as this one.

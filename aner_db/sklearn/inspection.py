@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import has_fit_parameter
 
 from aner_db.api.views import Dataset, Folds
-from aner_db.errors import InputError, quoted, warn
+from aner_db.errors import InputError, doubt, quoted
 from aner_db.facade import unwrap
 from aner_db.history.recorder import Intent
 from aner_db.sklearn.containers import estimators_in
@@ -94,7 +94,8 @@ def prepare_searches(estimator: Any, view: Dataset, X: Any, y: Any) -> dict[str,
         if search is estimator and _passes_groups(search, cv):
             params["groups"] = codes
         elif not (isinstance(cv, CV) and _keeps_whole(cv.folds, codes)):
-            warn(
+            doubt(
+                None,
                 f"{type(search).__name__} cross-validates without the groups, so it may be optimistic.",
                 found=f"its cv is {quoted(cv)}.",
                 fix="pass cv=CV(view.kfold(5, seed=...)), with the groups kept whole.",

@@ -11,8 +11,9 @@ import numpy as np
 from aner_db.data.context import as_keys
 from aner_db.data.view import View
 from aner_db.errors import InputError, LeakageError, counted, listed, quoted
+from aner_db.records.plans import Slot
 from aner_db.sources import column_classes
-from aner_db.splits.request import PART_ROLES, Plan, Request
+from aner_db.splits.request import PART_ROLES, Draft, Request
 
 _SPELLINGS = {
     **dict.fromkeys(("train", "training", "trn"), "train"),
@@ -50,13 +51,11 @@ def read_roles(view: View, column: str, roles: Mapping[Any, str] | None) -> tupl
     return view, np.array([PART_ROLES.index(role) for role in found], np.uint8)[codes]
 
 
-def adopt(view: View, column: str, roles: Mapping[Any, str] | None, group_aware: bool | None) -> Plan:
+def adopt(view: View, column: str, roles: Mapping[Any, str] | None, group_aware: bool | None) -> Draft:
     view.refuse_held_out("split or folded")
     view, assignment = read_roles(view, column, roles)
     _, validation, test = (np.bincount(assignment, minlength=3) / len(view)).tolist()
-    request = Request(
-        view, None, validation, test, details={"adopted_column": view.context.columns.exclude[-1]}
-    )
+    request = Request(view, None, validation, test)
     request.respect(False, group_aware)
     groups = request.eligible.groups
     if request.group_aware and groups:
@@ -73,4 +72,7 @@ def adopt(view: View, column: str, roles: Mapping[Any, str] | None, group_aware:
                 fix="make a new split with partition(), or pass group_aware=False to store this one "
                 "as it is.",
             )
-    return Plan(request, "partition", "adopted", assignment)
+    slots = {number: Slot(slot.role) for number, slot in request.slots().items()}  # no share was requested
+    return request.draft(
+        "partition", "adopted", assignment, slots=slots, adopted_column=view.context.columns.exclude[-1]
+    )

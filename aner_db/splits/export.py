@@ -16,13 +16,13 @@ import pyarrow as pa
 from aner_db.data.context import keys_column
 from aner_db.data.view import View
 from aner_db.errors import InputError, listed, quoted
-from aner_db.records.plans import Part, part_name
+from aner_db.records.plans import LEFT_OUT, Part
 from aner_db.sources import KEY_TYPES
 from aner_db.splits.stored import StoredSplit
 from aner_db.system import progress, replacing
 
 MEMBERSHIPS, MANIFEST = "memberships.parquet", "manifest.json"
-_PART_FILE = re.compile(r"(train|validation|test|fold_\d+)(\.\w+){1,2}")
+_PART_FILE = re.compile(r"(train|validation|test|fold_\d+(_train)?)(\.\w+){1,2}")
 
 
 def files_in_the_way(folder: Path, view: View, parts: Iterable[str], overwrite: bool) -> list[Path]:
@@ -72,24 +72,27 @@ def _earlier_parts(folder: Path) -> list[str]:
 def write(split: StoredSplit, folder: Path, overwrite: bool) -> list[Path]:
     import pyarrow.parquet as pq
 
-    view, parts = split.view, split.parts
+    view, parts = split.view, _parts_to_write(split)
     source = view.context.origin.source
-    titles = [part_name(part.fold, part.role) for part in parts]
+    titles = [part.slot.name for part in parts]
     names = [_file_name(title, view) for title in titles]
     written = [folder / name for name in (*names, MEMBERSHIPS, MANIFEST)]
     try:
         replaced = files_in_the_way(folder, view, titles, overwrite)
         folder.mkdir(parents=True, exist_ok=True)
         # Nothing takes its name until everything is written, and the manifest comes last.
-        with contextlib.ExitStack() as stack, progress("Exporting", len(view), "row") as bar:
+        with (
+            contextlib.ExitStack() as stack,
+            progress("Exporting", sum(part.rows.row_count for part in parts), "row") as bar,
+        ):
             manifest, memberships, *part_files = [
                 stack.enter_context(replacing(path)) for path in reversed(written)
             ]
             for part, path in zip(parts, reversed(part_files), strict=True):
-                source.write(part.selection.row_ids(), path)
-                bar.update(part.selection.row_count)
+                source.write(part.rows.row_ids(), path)
+                bar.update(part.rows.row_count)
             with memberships.open("wb") as file:  # Arrow would take a path with a colon for a URL
-                pq.write_table(_memberships(view, parts), file)
+                pq.write_table(_memberships(view, split.parts), file)
             manifest.write_text(json.dumps(_manifest(split, names), indent=2) + "\n", encoding="utf-8")
         for stale in set(replaced) - set(written):
             stale.unlink()
@@ -98,22 +101,28 @@ def write(split: StoredSplit, folder: Path, overwrite: bool) -> list[Path]:
     return written
 
 
+def _parts_to_write(split: StoredSplit) -> list[Part]:
+    return [part for part in split.parts if part.slot.role != LEFT_OUT]
+
+
 def _unwritable(folder: Path, error: OSError) -> InputError:
     return InputError(f"the export to {quoted(folder)} could not be written.", found=quoted(error))
 
 
 def _memberships(view: View, parts: tuple[Part, ...]) -> pa.Table:
-    rows, ids, groups = view.row_set.row_ids(), view.context.ids, view.context.groups
-    numbers = np.empty(len(rows), np.int32)
-    for number, part in enumerate(parts):
-        numbers[np.searchsorted(rows, part.selection.row_ids())] = number
+    """A line for each row, and for each division if there are several."""
+    ids, groups = view.context.ids, view.context.groups
+    rows = np.concatenate([part.rows.row_ids() for part in parts])
+    order = np.argsort(rows, kind="stable")
+    numbers = np.arange(len(parts), dtype=np.int32).repeat([part.rows.row_count for part in parts])
+    rows, numbers = rows[order], numbers[order]
     nothing = pa.nulls(len(rows), pa.string())
     return pa.table(
         {
             "row_id": rows,
             "id": nothing if ids is None else keys_column(ids, rows),
-            "role": pa.array([part.role for part in parts]).take(numbers),
-            "fold": pa.array([part.fold for part in parts], pa.int32()).take(numbers),
+            "role": pa.array([part.slot.role for part in parts]).take(numbers),
+            "fold": pa.array([part.slot.fold for part in parts], pa.int32()).take(numbers),
             "id_type": nothing if ids is None else pa.array(KEY_TYPES).take(ids.types[ids.codes_at(rows)]),
             "group_key": nothing if groups is None else keys_column(groups, rows),
         }
@@ -121,7 +130,7 @@ def _memberships(view: View, parts: tuple[Part, ...]) -> pa.Table:
 
 
 def _manifest(split: StoredSplit, names: list[str]) -> dict[str, Any]:
-    view, parts = split.view, split.parts
+    view, parts = split.view, _parts_to_write(split)
     columns = view.context.columns
     return {
         "manifest_version": 1,
@@ -139,10 +148,10 @@ def _manifest(split: StoredSplit, names: list[str]) -> dict[str, Any]:
         "parts": [
             {
                 "file": name,
-                "role": part.role,
-                "fold": part.fold,
-                "rows": part.selection.row_count,
-                "fingerprint": part.selection.fingerprint,
+                "role": part.slot.role,
+                "fold": part.slot.fold,
+                "rows": part.rows.row_count,
+                "fingerprint": part.rows.fingerprint,
             }
             for name, part in zip(names, parts, strict=True)
         ],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,37 +10,48 @@ import numpy as np
 from aner_db import selection
 from aner_db.data.context import keys_at
 from aner_db.data.view import View
-from aner_db.errors import InputError, LeakageError, counted, listed, quoted, warn
-from aner_db.records.plans import part_name
-from aner_db.splits.request import PART_ROLES, Plan, Request
+from aner_db.errors import InputError, LeakageError, counted, doubt, listed, quoted, warn
+from aner_db.records.keys import Rule
+from aner_db.records.plans import Enclosure
+from aner_db.splits.relatives import doubt_other_extensions
+from aner_db.splits.request import Draft, Request
 from aner_db.splits.stored import StoredSplit
-from aner_db.store import overlap
-from aner_db.store import splits as stored_splits
-from aner_db.store.datasets import Writer
-from aner_db.store.session import Session
+from aner_db.store.overlap import Comparer, Relative, Touched, comparing
 
 
-def extend(split: StoredSplit, grown: View, stratify: bool | str | None) -> Plan:
+def extend(split: StoredSplit, grown: View, stratify: bool | str | None) -> Draft:
     header, old = split.header, split.view
+    if Rule("coverage") not in header.rules or any(slot.division for slot in header.layout):
+        raise InputError(
+            f"the split {quoted(header.name)} cannot be extended.",
+            found="it leaves rows out or divides them more than once, so a new row has no one part to join.",
+            fix="make a new split of the grown table.",
+        )
     _require_same_keys(old, grown, header.name)
-    held_out = tuple(dict.fromkeys((*old.context.held_out, *grown.context.held_out)))
-    grown = _without_split_column(split, grown.changed(database=split.database, held_out=held_out))
-    request = Request(
-        grown, header.seed, header.validation, header.test, header.fold_count, extends=header.name
-    )
+    enclosures = tuple(dict.fromkeys((*old.context.enclosures, *grown.context.enclosures)))
+    grown = _without_split_column(split, grown.changed(database=split.database, enclosures=enclosures))
+    validation, test = header.settings["validation"], header.settings["test"]
+    request = Request(grown, header.seed, validation, test, header.fold_count)
     request.respect(header.details["stratify"] if stratify is None else stratify, header.group_aware)
 
-    known, kept_rows = _known_parts(split, request)
-    request.details = {
-        **{key: value for key, value in header.details.items() if key == "adopted_column"},
-        "parent": header.name,
-        "rows_added": len(grown) - kept_rows,
-        "rows_removed": len(old) - kept_rows,
-    }
+    kept_rows, relatives = _compare(split, request)
+    known = _known_parts(request, [(r.part, rows) for r, rows in relatives if r.relation == "ancestor"])
     arguments = {**request.selection_arguments(), "seed": header.seed or 0}  # an adopted split has none
-    shares = header.fold_count or (header.validation, header.test)
-    assignment = selection.extend_assignment(known, shares, **arguments)
-    return Plan(request, header.kind, selection.EXTEND_ALGORITHM, assignment)
+    draft = request.draft(
+        header.kind,
+        selection.EXTEND_ALGORITHM,
+        selection.extend_assignment(known, header.fold_count or (validation, test), **arguments),
+        extends=split.name,
+        parent=header.name,
+        rows_added=len(grown) - kept_rows,
+        rows_removed=len(old) - kept_rows,
+        **{key: value for key, value in header.details.items() if key == "adopted_column"},
+    )
+    others = [
+        (relative, rows) for relative, rows in relatives if relative.relation != "ancestor" and len(rows)
+    ]
+    doubt_other_extensions(others, draft.plan.parts, grown.row_set)
+    return draft
 
 
 def _without_split_column(split: StoredSplit, grown: View) -> View:
@@ -70,67 +82,70 @@ def _require_same_keys(old: View, grown: View, name: str) -> None:
         )
 
 
-def _known_parts(split: StoredSplit, request: Request) -> tuple[np.ndarray, int]:
-    """The part that each row is bound to, or -1, and how many rows of the split are still there.
+def _compare(split: StoredSplit, request: Request) -> tuple[int, list[tuple[Relative, np.ndarray]]]:
+    """How many rows of the split are still there, and the grown table's rows that each relative binds."""
+    name = split.header.name
+    with comparing(split.database) as comparer:
+        old_id, grown_id = comparer.stage([split.view.keyed_set(), request.eligible])
+        names = {(old_id, grown_id): (f"the split {quoted(name)}", "the grown table")}
+        comparer.require_comparable(names)
+        lookalikes = comparer.warn_of_blind_spots(names)
+        _refuse_held_out_rows(comparer, name, request.view.context.enclosures, grown_id)
+        relatives = comparer.relatives(split.name)
+        shared = comparer.touched((set_id, grown_id) for set_id in (old_id, *(r.set_id for r in relatives)))
 
-    All ancestors count, so an id or group that was dropped on the way and has come back keeps its part.
-    """
-    with split.database.writing(commit=False) as session:
-        old_id, grown_id = Writer(session).datasets([split.view.seen().rows, request.eligible])
-        names = f"the split {quoted(split.header.name)}", "the grown table"
-        overlap.require_comparable(session, [(old_id, grown_id)], lambda _: names)
-        lookalikes = overlap.warn_of_blind_spots(
-            session, [(old_id, grown_id)], lambda _: names, lambda _: False
-        )
-        _refuse_held_out_rows(session, split, request, grown_id)
-        ancestors = session.rows("ancestor_parts", id=stored_splits.split_id(session, split.header.name))
-        shared = overlap.touched(session, [(a, grown_id) for a in (old_id, *(line[2] for line in ancestors))])
-
-    kept = shared.get((old_id, grown_id), overlap.Touched())
-    kept_rows = len(kept.same_rows())
-    if request.group_aware and len(regrouped := np.setdiff1d(kept.same_rows(), kept.by_group)):
-        warn(
+    kept = shared.get((old_id, grown_id), Touched())
+    kept_rows = kept.same_rows()
+    if request.group_aware and len(regrouped := np.setdiff1d(kept_rows, kept.by_group())):
+        doubt(
+            None,
             f"{counted(len(regrouped), 'known row')} now belong to groups that the split has never seen.",
             found=f"row IDs {listed(regrouped[:6].tolist())}.",
             fix="check that groups= names the same key as before, or new rows will not join their group.",
         )
-    if kept_rows == 0:
-        headline = f"no id of the grown table is in the split {quoted(split.header.name)}."
+    if len(kept_rows) == 0:
+        headline = f"no id of the grown table is in the split {quoted(name)}."
         fix = "pass the whole table, old rows included, with its ids spelled and typed as before."
         if lookalikes:
             raise InputError(headline, fix=fix)
-        warn(headline, fix=fix)
+        doubt(None, headline, fix=fix)
+    bound = Touched.rows if request.group_aware else Touched.same_rows
+    return len(kept_rows), [(r, bound(shared.get((r.set_id, grown_id), Touched()))) for r in relatives]
 
-    rows = request.eligible.selection.row_ids()
-    lowest, highest = np.full(len(rows), 255, np.int16), np.full(len(rows), -1, np.int16)
-    for fold, role, dataset_id in ancestors:
-        touched = shared.get((dataset_id, grown_id), overlap.Touched())
-        for bound in (touched.same_rows(), touched.by_group)[: 2 if request.group_aware else 1]:
-            places, part = np.searchsorted(rows, bound), PART_ROLES.index(role) if fold is None else fold
-            lowest[places], highest[places] = (
-                np.minimum(lowest[places], part),
-                np.maximum(highest[places], part),
-            )
+
+def _known_parts(request: Request, bound: Sequence[tuple[str, np.ndarray]]) -> np.ndarray:
+    """The number of the part that each row is bound to, or -1. `bound` has row IDs by the names of parts.
+
+    All ancestors count, so an id or group that was dropped on the way and has come back keeps its part.
+    """
+    rows, numbers = request.eligible.row_set.row_ids(), {slot.name: n for n, slot in request.slots().items()}
+    lowest, highest = np.full(len(rows), max(numbers.values()), np.int32), np.full(len(rows), -1, np.int32)
+    for part, row_ids in bound:
+        places = np.searchsorted(rows, row_ids)
+        lowest[places] = np.minimum(lowest[places], numbers[part])
+        highest[places] = np.maximum(highest[places], numbers[part])
     if request.group_aware and request.eligible.groups:
         codes = request.codes(request.eligible.groups)
         lowest, highest = _of_group(np.minimum, codes, lowest), _of_group(np.maximum, codes, highest)
     if len(torn := np.flatnonzero(lowest < highest)):
         _raise_torn(request, rows[torn], int(lowest[torn[0]]), int(highest[torn[0]]))
-    return highest, kept_rows
+    return highest
 
 
-def _refuse_held_out_rows(session: Session, split: StoredSplit, request: Request, grown_id: int) -> None:
+def _refuse_held_out_rows(
+    comparer: Comparer, name: str, enclosures: Sequence[Enclosure], grown_id: int
+) -> None:
     """A nested split must not take in, as new rows, those that the splits around it hold out."""
-    enclosing = session.rows("enclosing_parts", fingerprints=list(request.view.context.held_out))
-    shared = overlap.touched(session, [(line[0], grown_id) for line in enclosing]) if enclosing else {}
-    for dataset_id, name, part, group_aware in enclosing:
-        touched = shared.get((dataset_id, grown_id), overlap.Touched())
-        touched = touched if group_aware else overlap.Touched(touched.by_row, touched.by_id)
-        if any(map(len, touched)):
-            amount, culprits = overlap.describe(session, grown_id, touched)
+    enclosing = comparer.enclosing_parts(enclosures)
+    shared = comparer.touched((part.set_id, grown_id) for part in enclosing)
+    for outer, part, set_id, group_aware in enclosing:
+        touched = shared.get((set_id, grown_id), Touched())
+        touched = touched if group_aware else Touched(touched.by_row, touched.by_id)
+        if len(touched.rows()):
+            amount, culprits = comparer.describe(grown_id, touched)
             raise LeakageError(
-                f"{quoted(split.header.name)} lies inside {quoted(name)}, and the grown table shares "
-                f"{amount} with what that holds out as {part}.",
+                f"{quoted(name)} lies inside {quoted(outer)}, and the grown table shares {amount} "
+                f"with what that holds out as {part}.",
                 found=culprits,
                 fix="extend the outer split first, then pass its part: "
                 "inner.extend(outer.extend(grown).train()).",
@@ -149,7 +164,7 @@ def _raise_torn(request: Request, rows: np.ndarray, *parts: int) -> None:
     grouped = request.group_aware
     keys = keys_at(request.eligible.groups if grouped else request.eligible.ids, rows)
     culprits = list(dict.fromkeys([] if keys is None else keys.tolist()))
-    names = [part_name(part, "") if request.fold_count else PART_ROLES[part] for part in parts]
+    names = [request.slots()[part].name for part in parts]
     raise LeakageError(
         f"{counted(len(culprits), 'group' if grouped else 'id')} of the grown table would span two parts.",
         found=f"{listed(culprits)}; the first has known rows in {' and in '.join(names)}.",

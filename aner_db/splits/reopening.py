@@ -11,18 +11,17 @@ from aner_db.data.context import Columns, Context, LazySource, require_same_sour
 from aner_db.data.view import View
 from aner_db.facade import inner_of
 from aner_db.limits import Limits
+from aner_db.records.keys import first_of_kind
 from aner_db.records.plans import SplitHeader
 from aner_db.sources import Source, find_source
 from aner_db.splits.stored import Members, StoredSplit
 from aner_db.store import splits as stored_splits
 from aner_db.store.database import Database
-from aner_db.store.datasets import known_files
 
 
 def reopen(database: Database, name: str, data: Any) -> StoredSplit:
-    with database.reading() as session:
-        header, sha256 = stored_splits.read_header(session, name_text(name, "the name of a split"))
-        files = known_files(session, sha256, database.path)
+    header, files = stored_splits.find_by_name(database, name_text(name, "the name of a split"))
+    sha256 = header.source_sha256
     limits, columns, source = _stored_limits(header), _stored_columns(header), None
     if (view := inner_of(data, View)) is not None:
         source, limits, given = view.context.origin.source, view.context.origin.limits, view.context.columns
@@ -60,22 +59,22 @@ def _read_members(
     source: Source | None,
     files: list[tuple[Any, dict]],
 ) -> Members:
-    with database.reading() as session:
-        contents = stored_splits.read_contents(session, header.name)
+    contents = stored_splits.read_contents(database, header)
     eligible, details = contents.eligible, header.details
-    rows = eligible.selection
+    rows = eligible.row_set
     context = Context(
         LazySource(rows.source_sha256, rows.source_rows, limits, source=source, files=files),
         database,
         columns,
         details["role"],
-        contents.labels,
-        eligible.groups,
+        first_of_kind(contents.classes, "label"),
+        eligible.of_kind("group"),
         eligible.ids,
         eligible.namespace,
         details["role_declared"],
         details["test_is_separate"],
         name=details["view_name"],
-        held_out=tuple(details["held_out"]),
+        enclosures=contents.enclosures,
+        doubts=contents.doubts,
     )
     return View(context, rows.row_ids(), rows), contents.parts

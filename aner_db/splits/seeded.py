@@ -8,7 +8,7 @@ from aner_db import selection
 from aner_db.data.view import View
 from aner_db.errors import InputError
 from aner_db.sources import catalogue_test_rows
-from aner_db.splits.request import PART_ROLES, Plan, Request
+from aner_db.splits.request import PART_ROLES, Draft, Request
 
 
 def partition(
@@ -19,14 +19,14 @@ def partition(
     stratify: bool | str | None,
     group_aware: bool | None,
     kind: str = "partition",
-) -> Plan:
+) -> Draft:
     validation, test = selection.check_fractions(validation, test)
     request = Request(view, selection.check_seed(seed), abs(validation), abs(test))  # -0.0 is 0.0
     request.respect(stratify, group_aware)
     assignment = selection.assign_parts(
         len(view), validation=validation, test=test, **request.selection_arguments()
     )
-    return Plan(request, kind, request.algorithm(), assignment)
+    return request.draft(kind, request.algorithm(), assignment)
 
 
 def kfold(
@@ -35,15 +35,15 @@ def kfold(
     seed: int,
     stratify: bool | str | None,
     group_aware: bool | None,
-) -> Plan:
+) -> Draft:
     count = selection.check_fold_count(count)
     request = Request(view, selection.check_seed(seed), fold_count=count)
     request.respect(stratify, group_aware)
     assignment = selection.assign_folds(len(view), count, **request.selection_arguments())
-    return Plan(request, "folds", request.algorithm(), assignment)
+    return request.draft("folds", request.algorithm(), assignment)
 
 
-def two_way(view: View, test: float | None, seed: int | None) -> Plan:
+def two_way(view: View, test: float | None, seed: int | None) -> Draft:
     if test is not None and seed is not None:
         return partition(view, 0.0, test, seed, None, None, "two_way")
     request = Request(view, test=0.2)
@@ -62,4 +62,4 @@ def two_way(view: View, test: float | None, seed: int | None) -> Plan:
     request.respect(None, None)
     assignment = np.zeros(len(view), np.uint8)
     assignment[catalogue_test_rows(catalogue)] = PART_ROLES.index("test")
-    return Plan(request, "two_way", "pinned-v1", assignment)
+    return request.draft("two_way", "pinned-v1", assignment)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from aner_db.data.view import View
 from aner_db.errors import InputError, RoleError, counted, printable, quoted
 from aner_db.facade import inner_of
-from aner_db.records.plans import Part, SplitHeader
+from aner_db.records.plans import LEFT_OUT, Enclosure, Part, SplitHeader, SplitName
 from aner_db.records.rows import RowSet
 from aner_db.records.uses import SeenRows
 from aner_db.store.database import Database
@@ -44,32 +46,61 @@ class StoredSplit:
         """All its rows, as cross-validation sees them."""
         return replace(self.view.seen(), view_name=self.header.name)
 
+    @property
+    def name(self) -> SplitName:
+        return SplitName(self.header.name, self.header.uid)
+
     def part(self, role: str, fold: int | None = None) -> View:
-        if fold is None:
-            held_out = [part.selection for part in self.parts if part.role not in ("train", role)]
-            return self._view_of(self._rows_of(role), role, role, held_out)
-        validated, title = self.parts[fold].selection, f"fold {fold}/{role}"
+        title = role if fold is None else f"fold {fold}/{role}"
+        lineage = {} if fold is None else {"fold": fold}
         if role == "train":
-            return self._view_of(self.view.row_set.without(validated), role, title, [validated], fold=fold)
-        return self._view_of(validated, role, title, [], fold=fold)
+            return self._train(fold, ("train",), title, lineage)
+        return self._view_of(self._required(role, fold).rows, role, title, lineage)
 
     def train_and_validation(self) -> View:
-        self._rows_of("validation")
-        rows, held_out = self.view.row_set, [self._rows_of("test")] if self.header.test else []
-        rows = rows.without(held_out[0]) if held_out else rows
-        return self._view_of(rows, "train", "train_and_validation", held_out, derived="train_and_validation")
+        self._required("validation", None)
+        title = "train_and_validation"
+        return self._train(None, ("train", "validation"), title, {"derived": title})
+
+    def left_out(self, fold: int | None = None) -> View:
+        """The rows that are in no part, or on neither side of this fold. There may be none."""
+        part, title = self._left_out(fold), LEFT_OUT if fold is None else f"fold {fold}/{LEFT_OUT}"
+        rows = part.rows if part else self.view.row_set.without(self.view.row_set)
+        return self._view_of(rows, "unassigned", title, {} if fold is None else {"fold": fold})
 
     def describe(self) -> str:
         if self.header.fold_count:
             sizes = f"{counted(self.header.fold_count, 'fold')} of {counted(len(self.view), 'row')}"
         else:
-            sizes = ", ".join(f"{part.role} {part.selection.row_count:,}" for part in self.parts)
+            sizes = ", ".join(f"{slot.role} {rows.row_count:,}" for slot, rows in self.parts)
         return f"{printable(self.header.name)}: {sizes}, fingerprint {self.header.fingerprint[:8]}"
 
     def describe_fold(self, fold: int) -> str:
-        validated = self.parts[fold].selection.row_count
-        sizes = f"train {len(self.view) - validated:,}, validation {validated:,}"
-        return f"{fold} of {printable(self.header.name)}: {sizes}"
+        held_out = "".join(
+            f", {slot.role} {rows.row_count:,}" for slot, rows in self._folds[fold] if slot.role != "train"
+        )
+        return f"{fold} of {printable(self.header.name)}: train {len(self.part('train', fold)):,}{held_out}"
+
+    @cached_property
+    def _folds(self) -> dict[int | None, list[Part]]:
+        """The parts of each fold. Those of a partition are under None."""
+        by_fold = defaultdict(list)
+        for part in self.parts:
+            by_fold[part.slot.fold].append(part)
+        return dict(by_fold)
+
+    def _left_out(self, fold: int | None) -> Part | None:
+        candidates = [*self._folds.get(fold, ()), *self._folds.get(None, ())]
+        return next((part for part in candidates if part.slot.role == LEFT_OUT), None)
+
+    def _train(self, fold: int | None, roles: Sequence[str], title: str, lineage: Mapping[str, Any]) -> View:
+        """All rows but those that are held out in another role, or left out."""
+        held_out = [part for part in self._folds[fold] if part.slot.role not in (*roles, LEFT_OUT)]
+        rows = self.view.row_set
+        for part in filter(None, (*held_out, self._left_out(fold))):
+            rows = rows.without(part.rows)
+        enclosures = [Enclosure(self.header.uid, part.slot.name) for part in held_out]
+        return self._view_of(rows, "train", title, lineage, enclosures)
 
     def _read(self) -> Members:
         if callable(self._members):
@@ -83,7 +114,7 @@ class StoredSplit:
             "seed": header.seed,
             "fractions": None
             if header.fold_count
-            else {"validation": header.validation, "test": header.test},
+            else {role: header.settings.get(role, 0.0) for role in ("validation", "test")},
             "fold": None,
             "fold_count": header.fold_count,
             "group_aware": header.group_aware,
@@ -92,7 +123,12 @@ class StoredSplit:
         }
 
     def _view_of(
-        self, rows: RowSet, role: str, title: str, held_out: Iterable[RowSet], **lineage: Any
+        self,
+        rows: RowSet,
+        role: str,
+        title: str,
+        lineage: Mapping[str, Any],
+        enclosures: Sequence[Enclosure] = (),
     ) -> View:
         context = self.view.context
         return self.view.changed(
@@ -100,17 +136,20 @@ class StoredSplit:
             role=role,
             role_declared=context.role_declared and role != "test",  # only train was vouched for
             name=f"{self.header.name}/{title}",
-            held_out=(*context.held_out, *(rows.fingerprint for rows in held_out)),
+            enclosures=(*context.enclosures, *enclosures),
+            doubts=tuple(
+                doubt for doubt in context.doubts if doubt.check
+            ),  # the rest concern only this split
             lineage={**self._lineage(), **lineage},
         )
 
-    def _rows_of(self, role: str) -> RowSet:
-        for part in self.parts:
-            if part.role == role:
-                return part.selection
+    def _required(self, role: str, fold: int | None) -> Part:
+        for part in self._folds.get(fold, ()):
+            if part.slot.role == role:
+                return part
         raise RoleError(
             f"the split {quoted(self.header.name)} has no {role} part.",
-            fix=f"make a partition with {role}= above 0.",
+            fix=f"make a partition with {role}= above 0." if fold is None else None,
         )
 
 

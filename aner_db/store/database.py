@@ -6,7 +6,7 @@ import contextlib
 import os
 import time
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
@@ -51,6 +51,7 @@ class Database:
         self.left_its_process = False
         # What the file must hold. Empty until it is first opened; a pickle may bring a second entry.
         self._known: list[KnownLines] = []
+        self._postponed: list[Callable[[Session], object]] = []
         self._token = token or os.urandom(8).hex()
         self._start()
         _databases[self._token] = self
@@ -208,7 +209,13 @@ class Database:
     def _connection(self, engine: Engine, deadline: float, *, writable: bool) -> duckdb.DuckDBPyConnection:
         """The registry in the current format."""
         if isinstance(engine, MemoryEngine):
-            return engine.open(guarded=self.kind != "scratch", commented=self.kind == "memory")
+            connection = engine.open(guarded=self.kind != "scratch", commented=self.kind == "memory")
+            if self._postponed:
+                with engine.transaction(connection, commit=True):
+                    for write in self._postponed:
+                        write(Session(connection))
+                self._postponed = []
+            return connection
         assert isinstance(engine, FileEngine)
         connection = self._attach(engine, deadline, writable=writable)
         if engine.version < schema.current_version():
@@ -218,6 +225,19 @@ class Database:
             if engine.version < schema.current_version():
                 engine.migrate()
         return connection
+
+    @contextlib.contextmanager
+    def postponing(self) -> Iterator[list[Callable[[Session], object]] | None]:
+        """The writes that wait until a private registry is first asked something; None for any other.
+
+        Starting a registry takes far longer than a small split, and most private ones are never asked.
+        """
+        engine = self.engine
+        if self.kind != "private" or not isinstance(engine, MemoryEngine):
+            yield None
+            return
+        with engine.mutex:
+            yield self._postponed if engine.connection is None else None
 
     def reading(self) -> contextlib.AbstractContextManager[Session]:
         return interrupts.Shielded(self._reading())

@@ -8,11 +8,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from aner_db.errors import RegistryError, quoted
 from aner_db.records.uses import HistoryRecord, Metric, SeenRows, UseRecord
 from aner_db.store import use_messages
 from aner_db.store.database import Database, RefusalError
-from aner_db.store.datasets import Reader, Writer
+from aner_db.store.purposes import prove_apart
+from aner_db.store.remarks import add_doubts, read_doubts
+from aner_db.store.row_sets import Reader, Writer
 from aner_db.store.schema import now
 from aner_db.store.session import Session
 
@@ -33,11 +37,28 @@ def new_uid() -> str:
     return os.urandom(16).hex()
 
 
-def find(session: Session, name: str) -> Identity:
-    found = session.rows("history_by_name", name=name)
-    if not found:
-        raise session.unknown_name(name, "history", "histories", "history_names")
+def find(database: Database, name: str) -> Identity:
+    with database.reading() as session:
+        found = session.rows("history_by_name", name=name)
+        if not found:
+            raise session.unknown_name(name, "history", "histories", "history_names")
     return Identity(name, found[0][1])
+
+
+def listing(database: Database) -> pa.Table:
+    with database.reading() as session:
+        return session.table("histories")
+
+
+def uses_of(database: Database, identity: Identity) -> pa.Table:
+    with database.reading() as session:
+        history_id(session, identity)
+        return session.table("history_uses", name=identity.name)
+
+
+def knows(database: Database, uid: str) -> bool:
+    with database.reading() as session:
+        return session.value("history_by_uid", uid=uid) is not None
 
 
 def history_id(session: Session, identity: Identity) -> int:
@@ -78,12 +99,19 @@ def append(
     try:
         with database.writing() as session:
             change = _Change(database, session, identity, uses, restoring)
+            rivals = prove_apart(session, change.steps, change.lines)
             session.insert("uses", change.lines)
             _add_metrics(session, change.history_id, uses)
-            if change.lines and not restoring:  # before the commit, so a warning made an error stores nothing
-                use_messages.warn_about(session, change.identity.name, change.steps, change.lines)
-            for line in change.replayed:
-                use_messages.warn_of_replay(session, change.identity.name, change.steps, line)
+            doubts = [
+                (stored.uid, doubt)
+                for stored, use in zip(change.stored, uses, strict=True)
+                for doubt in use.seen.doubts
+            ]
+            if not restoring:  # before the commit, so that a warning made an error stores nothing
+                doubts += use_messages.warn_about(
+                    session, identity.name, change.steps, change.lines, change.replayed, rivals
+                )
+            add_doubts(session, doubts)
             return change.identity, change.stored
     except RefusalError:
         # The refusal ended the transaction, so stage the rows again to ask why.
@@ -117,20 +145,16 @@ class _Change:
 
         writer = Writer(session)
         by_uid = {line["uid"]: line for line in self.steps}
-        by_key = {line["key"]: line for line in self.steps if line["key"] is not None}
-        for use, dataset_id in zip(uses, writer.datasets([use.seen.rows for use in uses]), strict=True):
+        by_key = {line["rerun_key"]: line for line in self.steps if line["rerun_key"] is not None}
+        for use, set_id in zip(uses, writer.keyed_sets([use.seen.rows for use in uses]), strict=True):
             if use.seen.load:
-                writer.load(use.seen.rows.selection, use.seen.load, database.path)
-            line = by_uid.get(use.uid) or by_key.get(use.key)
+                writer.load(use.seen.rows.row_set, use.seen.load, database.path)
+            line = by_uid.get(use.uid) or by_key.get(use.rerun_key)
             if line is None:
-                line = by_uid[use.uid] = self._new_line(use, dataset_id)
-            elif (line["purpose"], line["dataset_id"], line["role"]) != (
-                use.purpose,
-                dataset_id,
-                use.seen.role,
-            ):
+                line = by_uid[use.uid] = self._new_line(use, set_id)
+            elif not _is_same_use(session, line, use, set_id):
                 raise RegistryError(
-                    f"the key {quoted(use.key or use.uid)} already stands for another use of "
+                    f"the key {quoted(use.rerun_key or use.uid)} already stands for another use of "
                     f"{quoted(identity.name)}.",
                     found=f"step {line['step']} ({line['purpose']}), with another purpose, "
                     "other rows or other keys.",
@@ -140,7 +164,7 @@ class _Change:
                 self.replayed.append(line)
             self.stored.append(StoredUse(line["uid"], line["step"]))
 
-    def _new_line(self, use: UseRecord, dataset_id: int) -> dict[str, Any]:
+    def _new_line(self, use: UseRecord, set_id: int) -> dict[str, Any]:
         line = {
             "history_id": self.history_id,
             "step": len(self.steps) + len(self.lines) + 1,
@@ -148,10 +172,11 @@ class _Change:
             "purpose": use.purpose,
             "role": use.seen.role,
             "role_declared": use.seen.role_declared,
-            "dataset_id": dataset_id,
+            "keyed_set_id": set_id,
             "view_name": use.seen.view_name,
-            "key": use.key,
+            "rerun_key": use.rerun_key,
             "inherited_from": use.inherited_from,
+            "inherited_from_uid": use.inherited_from_uid,
             "recorded_at": use.recorded_at,
         }
         self.lines.append(line)
@@ -167,6 +192,13 @@ class _Change:
                     fix="load it into another registry; to join both lines, "
                     "start a history with each as a parent.",
                 )
+
+
+def _is_same_use(session: Session, line: Mapping[str, Any], use: UseRecord, set_id: int) -> bool:
+    return (line["purpose"], line["role"]) == (use.purpose, use.seen.role) and (
+        line["keyed_set_id"] == set_id
+        or session.value("differ_only_in_names", a=line["keyed_set_id"], b=set_id)
+    )
 
 
 def _add_metrics(session: Session, history_id: int, uses: Iterable[UseRecord]) -> None:
@@ -186,35 +218,48 @@ def holds(database: Database, record: HistoryRecord) -> bool:
     return found_id is not None and stored[: len(record.uses)] == [use.uid for use in record.uses]
 
 
-def log(database: Database, identity: Identity, use_uid: str, values: Mapping[str, str]) -> None:
+def log(
+    database: Database, identity: Identity, use_uid: str, values: Mapping[str, str], *, is_test: bool
+) -> None:
     with database.writing() as session:
-        history_id(session, identity)
+        found_id = history_id(session, identity)
+        earlier = session.rows("keyed_scores", id=found_id, uid=use_uid) if is_test else []
         last = session.value("last_logged", uid=use_uid)
         moment = max(now(), last + timedelta(microseconds=1)) if last else now()  # clocks can step back
         session.insert(
             "metrics",
             [{"use_uid": use_uid, **Metric(name, moment, value)._asdict()} for name, value in values.items()],
         )
+    # After the commit: a score that has been seen must be stored, even if the warning is made an error.
+    use_messages.warn_of_changed_scores(identity.name, earlier, values)
 
 
-def read(session: Session, identity: Identity) -> HistoryRecord:
-    found_id, reader = history_id(session, identity), Reader(session)
-    metrics: dict[str, list[Metric]] = defaultdict(list)
-    for use_uid, *metric in session.rows("metrics_of", id=found_id):
-        metrics[use_uid].append(Metric(*metric))
-    uses = tuple(
-        UseRecord(
-            line["uid"],
-            line["purpose"],
-            SeenRows(
-                reader.dataset(line["dataset_id"]), line["role"], line["role_declared"], line["view_name"]
-            ),
-            line["recorded_at"],
-            line["key"],
-            line["inherited_from"],
-            tuple(metrics[line["uid"]]),
+def read(database: Database, identity: Identity) -> HistoryRecord:
+    with database.reading() as session:
+        found_id, reader = history_id(session, identity), Reader(session)
+        metrics: dict[str, list[Metric]] = defaultdict(list)
+        for use_uid, *metric in session.rows("metrics_of", id=found_id):
+            metrics[use_uid].append(Metric(*metric))
+        steps = session.records("steps", id=found_id)
+        doubts = read_doubts(session, [line["uid"] for line in steps])
+        uses = tuple(
+            UseRecord(
+                line["uid"],
+                line["purpose"],
+                SeenRows(
+                    reader.keyed_set(line["keyed_set_id"]),
+                    line["role"],
+                    line["role_declared"],
+                    line["view_name"],
+                    doubts=doubts[line["uid"]],
+                ),
+                line["recorded_at"],
+                line["rerun_key"],
+                line["inherited_from"],
+                tuple(metrics[line["uid"]]),
+                line["inherited_from_uid"],
+            )
+            for line in steps
         )
-        for line in session.records("steps", id=found_id)
-    )
     assert identity.uid is not None
     return HistoryRecord(identity.uid, identity.name, uses)

@@ -1,7 +1,7 @@
 """Creates the schema and migrates it.
 
-Tables change only through the numbered scripts in sql/migrations. Macros, views and triggers hold no
-data, so a migration replaces them with the current ones.
+A new registry gets sql/tables.sql, and an older one the numbered scripts in sql/migrations.
+Macros, views and triggers hold no data, so a migration replaces them with the current ones.
 """
 
 from __future__ import annotations
@@ -12,6 +12,8 @@ from datetime import UTC, datetime
 from duckdb import DuckDBPyConnection, Statement
 
 from aner_db.store.sql_files import query, script, scripts_in
+
+_INCLUDE_TABLES = "-- include tables.sql"
 
 
 def migrations() -> tuple[str, ...]:
@@ -39,8 +41,13 @@ def migrate(
         if version:
             for (statement,) in connection.execute(query("drop_triggers")).fetchall():
                 connection.execute(statement)
-        for number, migration in enumerate(migrations()[version:], start=version + 1):
-            _run(connection, migration)
+        steps = (
+            list(enumerate(migrations(), start=1))[version:]
+            if version
+            else [(current_version(), _INCLUDE_TABLES)]
+        )
+        for number, migration in steps:
+            _run(connection, migration.replace(_INCLUDE_TABLES, script("tables.sql")))
             connection.execute("INSERT INTO format_versions VALUES (?, ?)", [number, now()])
         for audit in scripts_in("audits"):
             _run(connection, audit)
@@ -59,7 +66,7 @@ _parsed: dict[str, list[Statement]] = {}
 
 
 def _run(connection: DuckDBPyConnection, text: str) -> None:
-    """Parsing is half the cost of a new registry, and every dataset without one gets its own."""
+    """Parsing is half the cost of a new registry, and a process may make many."""
     if text not in _parsed:
         _parsed[text] = connection.extract_statements(text)
     for statement in _parsed[text]:
@@ -75,5 +82,5 @@ def _install_triggers(connection: DuckDBPyConnection) -> None:
 
 def own_tables() -> list[str]:
     # Not read from the catalogue, which may also hold tables that a user added.
-    tables = re.findall(r"^COMMENT ON TABLE (\w+)", script("comments.sql"), flags=re.MULTILINE)
+    tables = re.findall(r"^CREATE TABLE (?:IF NOT EXISTS )?(\w+)", script("tables.sql"), flags=re.MULTILINE)
     return [table for table in tables if table != "refusals"]  # its CHECK keeps it empty

@@ -1,4 +1,4 @@
-"""One turn at a registry: runs named queries and inserts lines."""
+"""Runs named queries and inserts lines, on the connection of one operation."""
 
 from __future__ import annotations
 
@@ -84,10 +84,10 @@ class Session:
         return new_id
 
     def expect(self, lines: int) -> None:
-        """Choose the way of the next inserts.
+        """Write large inserts straight to the file, and small ones through the log.
 
-        Most go to the write-ahead log first, so a commit that finds the disk full leaves the file as it
-        was. A very large one goes to spare blocks of the file, instead of waiting in memory.
+        Through the log, a commit that finds the disk full leaves the file as it was. A very large insert
+        would wait in memory for that, so it goes to spare blocks of the file instead.
         """
         self.connection.execute(f"SET enable_optimistic_write = {lines > _BULK_LINES}")
 

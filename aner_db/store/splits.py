@@ -3,107 +3,216 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, fields, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
 
 from aner_db.errors import RegistryError, quoted
-from aner_db.records.plans import Part, SplitContents, SplitHeader, parts_fingerprint
-from aner_db.store.datasets import Reader, Writer, damaged
+from aner_db.records.keys import Rule
+from aner_db.records.plans import (
+    Enclosure,
+    Part,
+    Slot,
+    SplitContents,
+    SplitHeader,
+    SplitName,
+    parts_fingerprint,
+    split_uid,
+)
+from aner_db.store.database import Database
+from aner_db.store.remarks import add_doubts, read_doubts
+from aner_db.store.row_sets import KnownFile, Reader, Writer, damaged, known_files
 from aner_db.store.schema import now
 from aner_db.store.session import Session
 
 
-class FoundSplit(NamedTuple):
-    header: SplitHeader
-    source_sha256: str
+def find_by_name(database: Database, name: str) -> tuple[SplitHeader, list[KnownFile]]:
+    """A split, and the ways in which its source can be read again."""
+    with database.reading() as session:
+        found = session.records("split", name=name, uid=None)
+        if not found:
+            raise session.unknown_name(name, "split", "splits", "split_names")
+        header = _header(found[0])
+        return header, known_files(session, header.source_sha256, database.path)
 
 
-def _line(session: Session, name: str) -> dict[str, Any]:
-    found = session.records("split", name=name)
+def listing(database: Database) -> pa.Table:
+    with database.reading() as session:
+        return session.table("splits")
+
+
+def line_of(session: Session, split: SplitName) -> dict[str, Any]:
+    found = session.records("split", name=None, uid=split.uid)
     if not found:
-        raise session.unknown_name(name, "split", "splits", "split_names")
+        raise RegistryError(
+            f"the split {quoted(split.name)} is not in this registry.",
+            found="the file was replaced, or the split lives in the memory of another process.",
+            fix="keep splits in a registry file: load the data with registry=.",
+        )
     return found[0]
 
 
-def split_id(session: Session, name: str) -> int:
-    return _line(session, name)["split_id"]
-
-
-def read_header(session: Session, name: str) -> FoundSplit:
-    line = _line(session, name)
-    line["details"] = json.loads(line["details"])
-    return FoundSplit(
-        SplitHeader(**{f.name: line[f.name] for f in fields(SplitHeader)}), line["source_sha256"]
+def _header(line: Mapping[str, Any]) -> SplitHeader:
+    return SplitHeader(
+        **{name: line[name] for name in _PLAIN_COLUMNS},
+        source_sha256=line["source_sha256"],
+        layout=tuple(Slot(**slot) for slot in line["layout"]),
+        rules=tuple(Rule(**rule) for rule in line["rules"]),
+        settings=json.loads(line["settings"]),
+        extends=line["extends"] and SplitName(line["extends"], line["extends_uid"]),
+        details=json.loads(line["details"]),
     )
 
 
-def read_contents(session: Session, name: str) -> SplitContents:
-    line, reader = _line(session, name), Reader(session)
-    parts = tuple(
-        Part(fold, role, reader.selection(selection_id))
-        for fold, role, selection_id in session.rows("split_selections", id=line["split_id"])
-    )
-    if parts_fingerprint(parts) != line["fingerprint"]:
-        raise damaged(f"the parts of {quoted(name)} do not match its fingerprint.")
-    labels, strata = reader.annotation(line["labels_id"]), reader.annotation(line["strata_id"])
-    return SplitContents(reader.dataset(line["dataset_id"]), labels, strata, parts)
+_PLAIN_COLUMNS = ("uid", "name", "kind", "request", "fingerprint", "algorithm", "seed")
 
 
-def find(session: Session, header: SplitHeader, *, named: bool) -> SplitHeader | None:
-    """The stored split that answers this request, if any. An unnamed request accepts any name."""
-    name = session.value("split_for_request", name=header.name, request=None if named else header.request)
-    if name is None:
-        return None
-    stored = read_header(session, name).header
-    if (stored.request, stored.fingerprint) != (header.request, header.fingerprint):
+def read_header(session: Session, split: SplitName) -> tuple[int, SplitHeader]:
+    line = line_of(session, split)
+    return line["split_id"], _header(line)
+
+
+def read_contents(database: Database, header: SplitHeader) -> SplitContents:
+    with database.reading() as session:
+        line, reader = line_of(session, SplitName(header.name, header.uid)), Reader(session)
+        stored = session.rows("split_row_sets", id=line["split_id"])
+        row_sets = {(fold, role): row_set_id for fold, role, row_set_id in stored}
+        parts = tuple(
+            Part(slot, reader.row_set(row_sets[slot.fold, slot.role]))
+            for slot in header.layout
+            if (slot.fold, slot.role) in row_sets
+        )
+        if len(stored) != len(parts) or parts_fingerprint(parts) != header.fingerprint:
+            raise damaged(f"the parts of {quoted(header.name)} do not match its fingerprint.")
+        return SplitContents(
+            reader.keyed_set(line["keyed_set_id"]),
+            reader.named(line["classes"]),
+            parts,
+            tuple(Enclosure(*found) for found in session.rows("enclosures", id=line["split_id"])),
+            read_doubts(session, [header.uid])[header.uid],
+        )
+
+
+@dataclass(frozen=True)
+class _Saving:
+    """One request to store a split. Without `named`, a stored split of any name answers it."""
+
+    header: SplitHeader
+    contents: SplitContents
+    named: bool
+    registry_path: Path | None
+
+    def __call__(self, session: Session) -> SplitHeader:
+        header, is_stored = self.find(session)
+        writer = Writer(session)
+        if self.contents.load:
+            writer.load(self.contents.eligible.row_set, self.contents.load, self.registry_path)
+        if not is_stored:
+            add(writer, header, self.contents)
+        add_doubts(session, ((header.uid, doubt) for doubt in self.contents.doubts))
+        return header
+
+    def find(self, session: Session) -> tuple[SplitHeader, bool]:
+        """The stored split that answers the request, or else the header to store; and which it is."""
+        asked = self.header
+        found = session.rows(
+            "splits_for_request", name=asked.name, request=None if self.named else asked.request
+        )
+        for uid, is_retired in found:
+            if not is_retired:
+                return _require_same(read_header(session, SplitName(asked.name, uid))[1], asked), True
+        return replace(asked, uid=split_uid(asked.request, asked.name, len(found))), False
+
+    def find_among(self, waiting: Sequence[Callable[[Session], object]]) -> SplitHeader:
+        """What `find` will give once these have been stored."""
+        headers = [write.header for write in waiting if isinstance(write, _Saving)]
+        answers = [h for h in headers if not self.named and h.request == self.header.request]
+        answers += [h for h in headers if h.name == self.header.name]
+        return _require_same(answers[0], self.header) if answers else self.header
+
+
+def save(database: Database, header: SplitHeader, contents: SplitContents, *, named: bool) -> SplitHeader:
+    """Store a split in one transaction, unless the registry has it already. Returns the stored header."""
+    saving = _Saving(header, contents, named, database.path)
+    with database.postponing() as waiting:
+        if waiting is not None:
+            header = saving.find_among(waiting)
+            waiting.append(replace(saving, header=header, named=True))
+            return header
+    if database.read_only:
+        with database.reading() as session:
+            header, is_stored = saving.find(session)
+        if is_stored:
+            return header
+    with database.writing() as session:
+        return saving(session)
+
+
+def _require_same(stored: SplitHeader, asked: SplitHeader) -> SplitHeader:
+    if (stored.request, stored.fingerprint) != (asked.request, asked.fingerprint):
         raise RegistryError(
-            f"the name {quoted(name)} already belongs to another split.",
-            found=_difference(stored, header),
+            f"the name {quoted(stored.name)} already belongs to another split.",
+            found=_difference(stored, asked),
             fix="choose another name, or reopen the stored split with db.split(name).",
         )
     return stored
 
 
-def _difference(stored: SplitHeader, new: SplitHeader) -> str:
-    for setting in (
-        "kind",
-        "seed",
-        "validation",
-        "test",
-        "fold_count",
-        "group_aware",
-        "algorithm",
-        "extends",
-    ):
-        was, asked = getattr(stored, setting), getattr(new, setting)
-        if was != asked:
-            return f"it has {setting} {quoted(was)}, and this request has {quoted(asked)}."
+def _difference(stored: SplitHeader, asked: SplitHeader) -> str:
+    was, now = (
+        {
+            "kind": h.kind,
+            "seed": h.seed,
+            **h.settings,
+            "algorithm": h.algorithm,
+            "extends": h.extends and h.extends.name,
+        }
+        for h in (stored, asked)
+    )
+    for setting in {**now, **was}:
+        if (theirs := was.get(setting)) != (ours := now.get(setting)):
+            return f"it has {setting} {quoted(theirs)}, and this request has {quoted(ours)}."
     return "it was made from other rows, labels, keys or strata."
 
 
 def add(writer: Writer, header: SplitHeader, contents: SplitContents) -> None:
-    session = writer.session
-    eligible_id, *part_ids = writer.datasets(
-        [
-            contents.eligible,
-            *(replace(contents.eligible, selection=part.selection) for part in contents.parts),
-        ]
+    session, eligible = writer.session, contents.eligible
+    eligible_id, *part_ids = writer.keyed_sets(
+        [eligible, *(replace(eligible, row_set=part.rows) for part in contents.parts)]
     )
-    line = asdict(header)
-    extends = line.pop("extends")
-    line.update(
-        dataset_id=eligible_id,
-        labels_id=writer.annotation(contents.labels),
-        strata_id=writer.annotation(contents.strata),
-        extends_id=None if extends is None else split_id(session, extends),
+    split_id = session.add(
+        "splits",
+        "split_id",
+        **{name: getattr(header, name) for name in _PLAIN_COLUMNS},
+        keyed_set_id=eligible_id,
+        classes=writer.named(contents.classes),
+        layout=[slot._asdict() for slot in header.layout],
+        rules=[rule._asdict() for rule in header.rules],
+        settings=json.dumps(header.settings),
+        extends_id=header.extends and line_of(session, header.extends)["split_id"],
         details=json.dumps(header.details),
         created_at=now(),
     )
-    new_id = session.add("splits", "split_id", **line)
     session.insert(
         "parts",
         [
-            {"split_id": new_id, "fold": part.fold, "role": part.role, "dataset_id": dataset_id}
-            for part, dataset_id in zip(contents.parts, part_ids, strict=True)
+            {
+                "split_id": split_id,
+                "division": slot.division,
+                "fold": slot.fold,
+                "role": slot.role,
+                "keyed_set_id": part_id,
+            }
+            for (slot, _), part_id in zip(contents.parts, part_ids, strict=True)
+        ],
+    )
+    session.insert(
+        "enclosures",
+        [
+            {"split_id": split_id, "outer_uid": uid, "outer_part": part}
+            for uid, part in dict.fromkeys(contents.enclosures)
         ],
     )

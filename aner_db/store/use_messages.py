@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from aner_db.errors import LeakageError, RoleError, counted, quoted, warn
-from aner_db.store import overlap
+from aner_db.errors import (
+    Doubt,
+    LeakageError,
+    RoleError,
+    collecting_doubts,
+    counted,
+    doubt,
+    printable,
+    quoted,
+    warn,
+)
+from aner_db.store.overlap import Comparer
+from aner_db.store.purposes import Line, Rivals, read_purposes
 from aner_db.store.session import Session
-
-Line = Mapping[str, Any]
 
 _CHANGES = ("fit", "preprocessing", "cv", "selection")
 _DONE = {
@@ -39,14 +47,19 @@ def raise_reason(session: Session, history: str, steps: Sequence[Line], new: Seq
     """Raise the error for the first rule that the `new` lines would break."""
     if not new:
         return
-    columns = ("step", "purpose", "role", "role_declared", "dataset_id", "inherited_from")
+    columns = ("step", "purpose", "role", "role_declared", "keyed_set_id", "inherited_from")
     lists = {column: [line[column] for line in new] for column in columns}
     reasons = session.rows("refusal_reasons", id=new[0]["history_id"], **lists)
     by_step = {line["step"]: line for line in (*steps, *new)}
     for step, earlier_step, check_name, _ in reasons:
         if check_name == "distinct_roles":
-            line, roles = by_step[step], {purpose: roles for purpose, roles, _ in session.rows("purposes")}
-            raise role_error(line["role"], line["purpose"], line["view_name"], roles.get(line["purpose"], []))
+            line = by_step[step]
+            raise role_error(
+                line["role"],
+                line["purpose"],
+                line["view_name"],
+                read_purposes(session)[line["purpose"]].roles,
+            )
         if earlier_step is not None:
             _raise_overlap(session, history, by_step[step], by_step[earlier_step])
 
@@ -60,9 +73,10 @@ def role_error(role: str, purpose: str, view_name: str | None, accepted: Sequenc
 
 
 def _raise_overlap(session: Session, history: str, new: Line, earlier: Line) -> None:
-    pair = earlier["dataset_id"], new["dataset_id"]
-    overlap.require_comparable(session, [pair[::-1]], lambda _: _names(history, new, earlier))
-    amount, culprits = overlap.describe(session, pair[1], overlap.touched(session, [pair])[pair])
+    pair = earlier["keyed_set_id"], new["keyed_set_id"]
+    comparer = Comparer(session)
+    comparer.require_comparable({pair[::-1]: _names(history, new, earlier)})
+    amount, culprits = comparer.describe(pair[1], comparer.touched([pair])[pair])
     raise LeakageError(
         f"the {new['purpose']} rows share {amount} with rows that {quoted(history)} "
         f"{_DONE[earlier['purpose']]}.",
@@ -72,34 +86,71 @@ def _raise_overlap(session: Session, history: str, new: Line, earlier: Line) -> 
     )
 
 
-def warn_about(session: Session, history: str, steps: Sequence[Line], new: Sequence[Line]) -> None:
-    """Call after the `new` lines are inserted."""
-    lines = [*steps, *new]
-    rivals = session.rows("new_rivals", id=new[0]["history_id"], first_step=new[0]["step"])
-    if rivals:
-        named = {
-            (a, b): _names(history, lines[step - 1], lines[earlier - 1]) for step, earlier, a, b, _ in rivals
-        }
-        undeclared = {(a, b) for _, _, a, b, declared in rivals if not declared}
-        overlap.warn_of_blind_spots(session, named, named.__getitem__, lambda pair: pair not in undeclared)
-    for line in new:
-        if line["purpose"] == "test" and line["inherited_from"] is None:
-            _warn_of_retest(session, history, lines[: line["step"] - 1], line)
-            _warn_of_selection_elsewhere(session, line)
+def warn_about(
+    session: Session,
+    history: str,
+    steps: Sequence[Line],
+    new: Sequence[Line],
+    replayed: Sequence[Line],
+    rivals: Sequence[Rivals],
+) -> list[tuple[str, Doubt]]:
+    """Call after the `new` lines are inserted. Returns the doubts to store, each with the uid of its use."""
+    _warn_of_blind_spots(session, history, [pair for pair in rivals if not pair.are_alike])
+    doubts = []
+    for line in (*new, *replayed):
+        with collecting_doubts() as raised:
+            if line["step"] <= len(steps):
+                _warn_of_replay(session, history, steps, line)
+            elif line["purpose"] == "test" and line["inherited_from"] is None:
+                _warn_of_retest(session, history, [*steps, *new][: line["step"] - 1], line)
+                _warn_of_selection_elsewhere(session, line)
+        doubts += [(line["uid"], raised_doubt) for raised_doubt in raised]
+    return doubts
 
 
-def warn_of_replay(session: Session, history: str, steps: Sequence[Line], line: Line) -> None:
+def _warn_of_blind_spots(session: Session, history: str, rivals: Sequence[Rivals]) -> None:
+    """The audits derive these doubts from the keys, so they need not be stored."""
+    names, undeclared = {}, set()
+    for new, earlier, _ in rivals:
+        pair = new["keyed_set_id"], earlier["keyed_set_id"]
+        names[pair] = _names(history, new, earlier)
+        if not (new["role_declared"] and earlier["role_declared"]):
+            undeclared.add(pair)
+    if names:
+        Comparer(session).warn_of_blind_spots(names, names.keys() - undeclared)
+
+
+def warn_of_changed_scores(
+    history: str, earlier: Sequence[tuple[str, str, str]], values: Mapping[str, str]
+) -> None:
+    """`earlier` has the key, and the name and latest value of each metric, of a keyed test."""
+    if changed := [(key, name, was) for key, name, was in earlier if values.get(name, was) != was]:
+        warn(
+            f"the test {quoted(changed[0][0])} of {quoted(history)} has a new score, yet counts once.",
+            found="; ".join(
+                printable(f"{quoted(name)} was {was[:80]}, and is now {values[name][:80]}")
+                for _, name, was in changed
+            )
+            + ".",
+            fix="give each new model its own history, or each new score its own key. Every score is kept.",
+        )
+
+
+def _warn_of_replay(session: Session, history: str, steps: Sequence[Line], line: Line) -> None:
     """A key makes a rerun harmless. After work that has no key, the score is no longer the one recorded."""
     since = [
-        later for later in steps[line["step"] :] if later["key"] is None and later["purpose"] in _CHANGES
+        later
+        for later in steps[line["step"] :]
+        if later["rerun_key"] is None and later["purpose"] in _CHANGES
     ]
     if line["purpose"] == "selection":  # validating again is normal, unless those rows were learnt from
         since = [later for later in since if later["purpose"] in ("fit", "preprocessing")]
-        shared = overlap.touched(session, [(line["dataset_id"], later["dataset_id"]) for later in since])
-        since = [later for later in since if (line["dataset_id"], later["dataset_id"]) in shared]
+        shared = Comparer(session).touched([(line["keyed_set_id"], later["keyed_set_id"]) for later in since])
+        since = [later for later in since if (line["keyed_set_id"], later["keyed_set_id"]) in shared]
     if since and line["purpose"] in ("selection", "test"):
-        warn(
-            f"the key {quoted(line['key'])} stands for an earlier score, "
+        doubt(
+            None,
+            f"the key {quoted(line['rerun_key'])} stands for an earlier score, "
             f"and {quoted(history)} has changed since.",
             found=f"{_step(line)}, then {_step(since[-1])}.",
             fix="give a new score a new key; to make a whole script repeatable, give every use a key.",
@@ -111,10 +162,11 @@ def _warn_of_retest(session: Session, history: str, before: Sequence[Line], test
     tests = [line for line in before[: changes[-1]["step"]] if line["purpose"] == "test"] if changes else []
     if not tests:
         return
-    shared = overlap.touched(session, [(test["dataset_id"], line["dataset_id"]) for line in tests])
+    shared = Comparer(session).touched([(test["keyed_set_id"], line["keyed_set_id"]) for line in tests])
     for line in tests:
-        if (test["dataset_id"], line["dataset_id"]) in shared:
-            warn(
+        if (test["keyed_set_id"], line["keyed_set_id"]) in shared:
+            doubt(
+                None,
                 f"{quoted(history)} was tested on these rows before, and has been fitted or selected since.",
                 found=f"{_step(line)}, then {_step(changes[-1])}.",
                 fix="if the first score guided that work, this one is optimistic; tune on validation rows.",
@@ -125,11 +177,13 @@ def _warn_of_retest(session: Session, history: str, before: Sequence[Line], test
 def _warn_of_selection_elsewhere(session: Session, test: Line) -> None:
     if not session.value("any_selection_elsewhere", id=test["history_id"]):
         return
-    for name, step, count in session.rows(
-        "selected_elsewhere", id=test["history_id"], dataset=test["dataset_id"]
+    for purpose, (name, step), count in session.rows(
+        "selected_elsewhere", id=test["history_id"], tested=test["keyed_set_id"]
     ):
-        warn(
-            f"these test rows overlap rows that {counted(count, 'other history')} selected on.",
+        done = "selected" if purpose == "selection" else "cross-validated"
+        doubt(
+            None,
+            f"these test rows overlap rows that {counted(count, 'other history')} {done} on.",
             found=f"step {step} of {quoted(name)}.",
             fix="if those results guided this model's settings, its score is optimistic; test on other rows.",
         )

@@ -1,7 +1,7 @@
 -- Small macros that the audits, triggers and views share.
 -- A macro's `scope` or `pairs` argument is the name of a table or CTE that says what to look at.
 
--- A selection is a bitmap: row r is bit r & 63 of word r >> 6.
+-- A row set is a bitmap: row r is bit r & 63 of word r >> 6.
 CREATE OR REPLACE MACRO row_bit(row_id) AS 1::UBIGINT << (row_id & 63)::UBIGINT;
 
 CREATE OR REPLACE MACRO has_row(bits, row_id) AS (bits & row_bit(row_id)) <> 0;
@@ -17,7 +17,25 @@ CREATE OR REPLACE MACRO type_name(type) AS (['integer', 'string', 'untyped', 'bo
 -- Keys of the same text match unless both have a declared type and the types differ.
 CREATE OR REPLACE MACRO types_match(a, b) AS a = b OR a = 2 OR b = 2;
 
-CREATE OR REPLACE MACRO part_name(fold, role) AS coalesce('fold ' || fold, role);
+-- A fold is named after its held-out side: 'fold 0', and then 'fold 0 train' and 'fold 0 left_out'.
+CREATE OR REPLACE MACRO part_name(fold, role) AS
+    coalesce('fold ' || fold || if(role IN ('train', 'left_out'), ' ' || role, ''), role);
+
+-- The named annotations of one kind in a list of keys or classes, and the first of them.
+CREATE OR REPLACE MACRO of_kind(named, wanted) AS list_filter(named, lambda n: n.kind = wanted);
+
+CREATE OR REPLACE MACRO first_of_kind(named, wanted) AS (of_kind(named, wanted))[1].annotation_id;
+
+-- Whether a list of rules has this one, about this key or stratum.
+CREATE OR REPLACE MACRO claims(rules, wanted, subject) AS
+    len(list_filter(rules, lambda r: r.rule = wanted AND r.about IS NOT DISTINCT FROM subject)) > 0;
+
+-- The check that a shared row, id or group fails.
+CREATE OR REPLACE MACRO check_of(link) AS if(link = 'group', 'shared_groups', 'shared_rows');
+
+-- live: the splits or histories that hold their names. A retired one keeps its record, and frees its name.
+CREATE OR REPLACE MACRO live(subjects) AS TABLE
+FROM query_table(subjects) ANTI JOIN remarks ON subject_uid = uid AND remarks.kind = 'retired';
 
 -- Terms of the two order-free checksums of an annotation. They catch edits, not forgery.
 CREATE OR REPLACE MACRO value_checksum(code, text, type) AS
@@ -28,11 +46,11 @@ CREATE OR REPLACE MACRO row_checksum(first_row, bits, code) AS xor(
     (((first_row * 1103515245 + (bits % 1000003)::BIGINT) & 1073741823) * ((code::BIGINT * 1664525 + first_row + 1) & 2147483647))::UBIGINT
 );
 
--- The words of the selections in scope (selection_id), and the rows (as words too) and values of the
+-- The words of the row sets in scope (row_set_id), and the rows (as words too) and values of the
 -- annotations in scope (annotation_id).
 -- The semi-join lets DuckDB skip the blocks of all the others.
 CREATE OR REPLACE MACRO words_of(scope) AS TABLE
-SELECT * FROM selection_words WHERE selection_id IN (SELECT selection_id FROM query_table(scope));
+SELECT * FROM row_set_words WHERE row_set_id IN (SELECT row_set_id FROM query_table(scope));
 
 CREATE OR REPLACE MACRO rows_of(scope) AS TABLE
 SELECT annotation_id, first_row >> 6 AS word, bits << (first_row & 63)::UBIGINT AS bits, code
@@ -41,9 +59,9 @@ FROM annotation_rows WHERE annotation_id IN (SELECT annotation_id FROM query_tab
 CREATE OR REPLACE MACRO values_of(scope) AS TABLE
 SELECT * FROM annotation_values WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
 
--- coded_rows: the rows of each (selection_id, annotation_id) in scope, as words, with their code.
+-- coded_rows: the rows of each (row_set_id, annotation_id) in scope, as words, with their code.
 CREATE OR REPLACE MACRO coded_rows(scope) AS TABLE
-WITH coded AS MATERIALIZED (SELECT DISTINCT selection_id, annotation_id FROM query_table(scope) WHERE annotation_id IS NOT NULL)
-SELECT selection_id, annotation_id, word, r.bits & w.bits AS bits, code
-FROM rows_of('coded') r JOIN (FROM words_of('coded') JOIN coded USING (selection_id)) w USING (annotation_id, word)
+WITH coded AS MATERIALIZED (SELECT DISTINCT row_set_id, annotation_id FROM query_table(scope) WHERE annotation_id IS NOT NULL)
+SELECT row_set_id, annotation_id, word, r.bits & w.bits AS bits, code
+FROM rows_of('coded') r JOIN (FROM words_of('coded') JOIN coded USING (row_set_id)) w USING (annotation_id, word)
 WHERE (r.bits & w.bits) <> 0;

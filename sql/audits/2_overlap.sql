@@ -1,85 +1,90 @@
--- Overlap between datasets. `pairs` has the columns a and b, two dataset IDs.
+-- Overlap between keyed sets. `pairs` has the columns a and b, two IDs of keyed sets.
 
 -- sides: each pair with what is needed to compare it.
 CREATE OR REPLACE MACRO sides(pairs) AS TABLE
-SELECT p.a, p.b, x.selection_id AS a_selection, y.selection_id AS b_selection,
-    x.groups_id AS a_groups, y.groups_id AS b_groups, x.ids_id AS a_ids, y.ids_id AS b_ids,
+SELECT p.a, p.b, x.row_set_id AS a_rows, y.row_set_id AS b_rows, x.keys AS a_named, y.keys AS b_named,
     x.source_id = y.source_id AS same_source, x.namespace = y.namespace AS same_namespace
 FROM (SELECT DISTINCT a, b FROM query_table(pairs)) p
-JOIN datasets x ON x.dataset_id = p.a
-JOIN datasets y ON y.dataset_id = p.b;
+JOIN keyed_sets x ON x.keyed_set_id = p.a
+JOIN keyed_sets y ON y.keyed_set_id = p.b;
 
--- key_links: one line for each kind of key by which a pair can be compared.
+-- Which of the other side's keys a key is compared with: that of its kind and name, or where each side
+-- has just one of the kind, that one. NULL if there is none.
+CREATE OR REPLACE MACRO counterpart(key, own, other) AS (list_filter(other, lambda k: k.kind = key.kind
+    AND (k.name = key.name OR len(of_kind(own, key.kind)) = 1 AND len(of_kind(other, key.kind)) = 1)))[1];
+
+-- key_links: one line for each key by which a pair can be compared, under its name in b.
 -- Within one source, groups compare whatever the namespace, and one set of ids adds nothing to the row IDs.
 CREATE OR REPLACE MACRO key_links(pairs) AS TABLE
-SELECT a, b, a_selection, b_selection, link,
-    if(link = 'group', a_groups, a_ids) AS a_keys, if(link = 'group', b_groups, b_ids) AS b_keys
-FROM sides(pairs), (VALUES ('group'), ('id')) kinds(link)
-WHERE a_keys IS NOT NULL AND b_keys IS NOT NULL
-    AND if(link = 'group', same_source OR same_namespace, same_namespace AND a_keys <> b_keys);
+SELECT a, b, a_rows, b_rows, same_source, b_key.kind AS link, b_key.name AS key_name,
+    (counterpart(b_key, b_named, a_named)).annotation_id AS a_keys, b_key.annotation_id AS b_keys
+FROM (SELECT *, unnest(b_named) AS b_key FROM sides(pairs))
+WHERE a_keys IS NOT NULL AND if(link = 'group', same_source OR same_namespace, same_namespace AND a_keys <> b_keys);
 
 -- touched_rows: the rows of b that are in a (link 'row'), or share an id or a group with a row of a,
 -- as words of a bitmap. No lines is a pass. The keys of a are traced once through each annotation
 -- on the b side, so one a against many b's costs little more than against one.
 CREATE OR REPLACE MACRO touched_rows(pairs) AS TABLE
-WITH same_source AS MATERIALIZED (FROM sides(pairs) WHERE same_source),
+WITH one_source AS MATERIALIZED (FROM sides(pairs) WHERE same_source),
 links AS MATERIALIZED (FROM key_links(pairs)),
-a_scope AS (SELECT a_selection AS selection_id, a_keys AS annotation_id FROM links),
+a_scope AS (SELECT a_rows AS row_set_id, a_keys AS annotation_id FROM links),
 b_scope AS (SELECT b_keys AS annotation_id FROM links),
-routes AS MATERIALIZED (SELECT DISTINCT a_selection, a_keys, b_keys FROM links),
+routes AS MATERIALIZED (SELECT DISTINCT a_rows, a_keys, b_keys FROM links),
 held AS MATERIALIZED (
-    SELECT DISTINCT a_selection, a_keys, b_keys, code
-    FROM coded_rows('a_scope') JOIN routes ON selection_id = a_selection AND annotation_id = a_keys
+    SELECT DISTINCT a_rows, a_keys, b_keys, code
+    FROM coded_rows('a_scope') JOIN routes ON row_set_id = a_rows AND annotation_id = a_keys
 ),
 a_values AS (SELECT a_keys AS annotation_id FROM routes WHERE a_keys <> b_keys),
 b_values AS (SELECT b_keys AS annotation_id FROM routes WHERE a_keys <> b_keys),
 wanted AS (
     FROM held WHERE a_keys = b_keys
     UNION ALL
-    SELECT a_selection, a_keys, b_keys, y.code
+    SELECT a_rows, a_keys, b_keys, y.code
     FROM held
     JOIN values_of('a_values') x ON x.annotation_id = a_keys AND x.code = held.code
     JOIN values_of('b_values') y ON y.annotation_id = b_keys AND y.text = x.text
     WHERE a_keys <> b_keys AND types_match(x.type, y.type)
 ),
 reached AS (
-    SELECT a_selection, a_keys, b_keys, word, bit_or(bits) AS bits
+    SELECT a_rows, a_keys, b_keys, word, bit_or(bits) AS bits
     FROM rows_of('b_scope') r JOIN wanted ON r.annotation_id = b_keys AND r.code = wanted.code
     GROUP BY ALL
 ),
-a_words AS (SELECT a_selection AS selection_id FROM same_source),
-b_words AS (SELECT b_selection AS selection_id FROM same_source UNION ALL SELECT b_selection FROM links),
+a_words AS (SELECT a_rows AS row_set_id FROM one_source),
+b_words AS (SELECT b_rows AS row_set_id FROM one_source UNION ALL SELECT b_rows FROM links),
 candidates AS (
-    SELECT a, b, b_selection, 'row' AS link, word, bits
-    FROM words_of('a_words') JOIN same_source ON selection_id = a_selection
+    SELECT a, b, b_rows, 'row' AS link, '' AS key_name, word, bits
+    FROM words_of('a_words') JOIN one_source ON row_set_id = a_rows
     UNION ALL
-    SELECT a, b, b_selection, link, word, bits FROM reached JOIN links USING (a_selection, a_keys, b_keys)
+    SELECT a, b, b_rows, link, key_name, word, bits FROM reached JOIN links USING (a_rows, a_keys, b_keys)
 )
-SELECT a, b, link, c.word, c.bits & w.bits AS bits
-FROM candidates c JOIN words_of('b_words') w ON w.selection_id = b_selection AND w.word = c.word
+SELECT a, b, link, key_name, c.word, c.bits & w.bits AS bits
+FROM candidates c JOIN words_of('b_words') w ON w.row_set_id = b_rows AND w.word = c.word
 WHERE (c.bits & w.bits) <> 0;
 
 -- touching: the pairs for which touched_rows has lines. Sets that overlap at all mostly do so within a few
 -- words, so only the pairs that share none of a's first words are compared in full.
 CREATE OR REPLACE MACRO touching(pairs) AS TABLE
-WITH one_source AS MATERIALIZED (SELECT a, b, a_selection AS selection_id, b_selection FROM sides(pairs) WHERE same_source),
+WITH one_source AS MATERIALIZED (SELECT a, b, a_rows AS row_set_id, b_rows FROM sides(pairs) WHERE same_source),
 first_words AS MATERIALIZED (
-    FROM words_of('one_source') QUALIFY row_number() OVER (PARTITION BY selection_id ORDER BY word) <= 4
+    FROM words_of('one_source') QUALIFY row_number() OVER (PARTITION BY row_set_id ORDER BY word) <= 4
 ),
-b_sides AS (SELECT b_selection AS selection_id FROM one_source),
+b_sides AS (SELECT b_rows AS row_set_id FROM one_source),
 obvious AS MATERIALIZED (
     SELECT a, b FROM one_source SEMI JOIN (
-        SELECT x.selection_id, y.selection_id AS b_selection
+        SELECT x.row_set_id, y.row_set_id AS b_rows
         FROM words_of('b_sides') y JOIN first_words x USING (word) WHERE (x.bits & y.bits) <> 0
-    ) USING (selection_id, b_selection)
+    ) USING (row_set_id, b_rows)
 ),
 undecided AS MATERIALIZED (SELECT a, b FROM query_table(pairs) ANTI JOIN obvious USING (a, b))
 FROM obvious UNION ALL SELECT DISTINCT a, b FROM touched_rows('undecided');
 
 -- mismatches: one line for each reason why a pair cannot be compared. No lines is a pass.
 CREATE OR REPLACE MACRO mismatches(pairs) AS TABLE
-WITH compared AS MATERIALIZED (FROM sides(pairs)),
-groupings AS MATERIALIZED (SELECT DISTINCT a_groups, b_groups FROM compared WHERE same_source AND a_groups <> b_groups),
+WITH regroupable AS MATERIALIZED (
+    SELECT a, b, a_keys AS a_groups, b_keys AS b_groups FROM key_links(pairs) WHERE same_source AND link = 'group' AND a_keys <> b_keys
+),
+groupings AS MATERIALIZED (SELECT DISTINCT a_groups, b_groups FROM regroupable),
 grouping_scope AS (SELECT unnest([a_groups, b_groups]) AS annotation_id FROM groupings),
 keyed AS MATERIALIZED (
     FROM (SELECT *, unnest(set_rows(first_row, bits)) AS row_id FROM annotation_rows SEMI JOIN grouping_scope USING (annotation_id))
@@ -95,10 +100,23 @@ disagreements AS (
     WHERE x.text <> y.text OR NOT types_match(x.type, y.type)
     GROUP BY ALL
 )
-SELECT a, b, 'one_sided_groups' AS problem, 'only one side has groups' AS detail
-FROM compared WHERE (a_groups IS NULL) <> (b_groups IS NULL)
+SELECT a, b, 'one_sided_' || key.kind || 's' AS problem, CASE
+    WHEN key.kind = 'id' THEN 'the sources differ and only one side has ids'
+    WHEN len(of_kind(a_named, 'group')) * len(of_kind(b_named, 'group')) = 0 THEN 'only one side has groups'
+    ELSE 'only one side has the key ' || to_json(key.name)
+END AS detail
+FROM (
+    SELECT *, unnest(list_filter(a_named, lambda x: counterpart(x, a_named, b_named) IS NULL)
+        || list_filter(b_named, lambda y: counterpart(y, b_named, a_named) IS NULL)) AS key
+    FROM sides(pairs)
+) WHERE key.kind = 'group' OR NOT same_source
 UNION ALL
-SELECT a, b, 'one_sided_ids', 'the sources differ and only one side has ids'
-FROM compared WHERE NOT same_source AND (a_ids IS NULL) <> (b_ids IS NULL)
+SELECT a, b, 'regrouped', detail FROM regroupable JOIN disagreements USING (a_groups, b_groups);
+
+-- clashes: one line for each way in which a pair overlaps or cannot be compared. No lines is a pass.
+CREATE OR REPLACE MACRO clashes(pairs) AS TABLE
+SELECT a, b, check_of(link) AS check_name, 'shares ' || link || 's with' AS verb,
+    'such as row ' || list_min(word_rows(min(word), arg_min(bits, word))) AS detail
+FROM touched_rows(pairs) GROUP BY a, b, link
 UNION ALL
-SELECT a, b, 'regrouped', detail FROM compared JOIN disagreements USING (a_groups, b_groups);
+SELECT a, b, 'schema', 'cannot be compared with', detail FROM mismatches(pairs);

@@ -1,11 +1,11 @@
--- history_by_name: the ID and uid of a history.
-SELECT history_id, uid FROM histories WHERE name = $name;
+-- history_by_name: the ID and uid of the history that holds this name.
+SELECT history_id, uid FROM live('histories') WHERE name = $name;
 
 -- history_by_uid: the ID and name of a history.
 SELECT history_id, name FROM histories WHERE uid = $uid;
 
--- history_names: every history, oldest first.
-SELECT name FROM histories ORDER BY history_id;
+-- history_names: every history that holds its name, oldest first.
+SELECT name FROM live('histories') ORDER BY history_id;
 
 -- histories: one line for each history, oldest first.
 SELECT name, count(step) AS uses, count(*) FILTER (purpose = 'fit') AS fits,
@@ -26,32 +26,37 @@ WHERE use_uid IN (SELECT uid FROM uses WHERE history_id = $id) ORDER BY logged_a
 -- last_logged: when a use last had metrics logged.
 SELECT max(logged_at) FROM metrics WHERE use_uid = $uid;
 
--- purposes: the roles that each purpose accepts, and the earlier purposes that it must not overlap.
-SELECT purpose, roles, refused_after FROM purposes;
+-- keyed_scores: if a use is a keyed test, its key and the latest value of each of its metrics.
+SELECT rerun_key, name, arg_max(value, logged_at) FROM uses JOIN metrics ON use_uid = uid
+WHERE history_id = $id AND uid = $uid AND purpose = 'test' AND rerun_key IS NOT NULL GROUP BY ALL ORDER BY name;
 
--- selected_elsewhere: the oldest other history that selected on what dataset $dataset touches.
+-- purposes: for each purpose, how far it is held out, the roles that it accepts, and the earlier purposes that it must not overlap.
+SELECT purpose, held_out, roles, refused_after FROM purposes;
+
+-- pair_states: for each listed pair, whether it has a proof, and whether its sides differ in source or keys.
+SELECT held_out_id, seen_id, (held_out_id, seen_id) IN (SELECT (held_out_id, seen_id) FROM proofs),
+    x.source_id <> y.source_id OR x.keys <> y.keys
+FROM (SELECT unnest($held_out::INTEGER[]) AS held_out_id, unnest($seen::INTEGER[]) AS seen_id)
+JOIN keyed_sets x ON x.keyed_set_id = held_out_id JOIN keyed_sets y ON y.keyed_set_id = seen_id ORDER BY ALL;
+
+-- selected_elsewhere: for selection and cv, the oldest other history that did it on what keyed set $tested touches.
 WITH selecting AS MATERIALIZED (
-    SELECT history_id, step, dataset_id AS b, $dataset::INTEGER AS a FROM uses
-    WHERE purpose = 'selection' AND uid NOT IN (SELECT uid FROM uses WHERE history_id = $id)
+    SELECT history_id, step, purpose, keyed_set_id AS b, $tested::INTEGER AS a FROM uses
+    WHERE purpose IN ('selection', 'cv') AND uid NOT IN (SELECT uid FROM uses WHERE history_id = $id)
 )
-SELECT name, step, count(DISTINCT history_id) OVER () AS histories
+SELECT purpose, arg_min((name, step), (history_id, step)), count(DISTINCT history_id)
 FROM selecting JOIN histories USING (history_id)
-WHERE b IN (SELECT b FROM touching('selecting'))
-ORDER BY history_id, step LIMIT 1;
+WHERE b IN (SELECT b FROM touching('selecting')) GROUP BY ALL ORDER BY purpose DESC;
 
--- any_selection_elsewhere: whether any other history has selected at all.
-SELECT true FROM uses WHERE purpose = 'selection' AND history_id <> $id LIMIT 1;
-
--- new_rivals: the earlier uses that the uses from $first_step on must not overlap.
-WITH own_steps AS (SELECT *, step >= $first_step AS is_new FROM uses WHERE history_id = $id)
-SELECT step, earlier_step, a, b, roles_declared FROM rival_uses('own_steps') ORDER BY step, earlier_step;
+-- any_selection_elsewhere: whether any other history has selected or cross-validated at all.
+SELECT true FROM uses WHERE purpose IN ('selection', 'cv') AND history_id <> $id LIMIT 1;
 
 -- refusal_reasons: why the uses that the lists describe cannot follow those of a history.
 WITH own_steps AS MATERIALIZED (
-    SELECT history_id, step, purpose, role, role_declared, dataset_id, inherited_from, false AS is_new
+    SELECT history_id, step, purpose, role, role_declared, keyed_set_id, inherited_from, false AS is_new
     FROM uses WHERE history_id = $id
     UNION ALL
-    SELECT $id, unnest($step), unnest($purpose), unnest($role), unnest($role_declared), unnest($dataset_id),
+    SELECT $id, unnest($step), unnest($purpose), unnest($role), unnest($role_declared), unnest($keyed_set_id),
         unnest($inherited_from::VARCHAR[]), true
 )
 SELECT step, earlier_step, check_name, detail FROM use_faults('own_steps') ORDER BY earlier_step IS NOT NULL, step, earlier_step;

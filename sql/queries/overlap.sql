@@ -1,60 +1,45 @@
--- Each query compares dataset $a[i] with dataset $b[i].
+-- Where a query takes $a and $b, it compares keyed set $a[i] with keyed set $b[i].
 
 -- mismatches: why a pair cannot be compared.
 WITH compared_pairs AS (SELECT unnest($a::INTEGER[]) AS a, unnest($b::INTEGER[]) AS b)
-SELECT a, b, problem, detail FROM mismatches('compared_pairs') ORDER BY problem DESC, a, b;
+SELECT a, b, problem, detail FROM mismatches('compared_pairs') ORDER BY problem DESC, a, b, detail;
 
--- touched_words: the rows of b that a touches, by link (0 row, 1 id, 2 group), as bitmap words.
+-- touched_words: the rows of b that a touches, as bitmap words, by the link (row, id or group) and the key's name.
 WITH compared_pairs AS (SELECT unnest($a::INTEGER[]) AS a, unnest($b::INTEGER[]) AS b)
-SELECT a, b, list_position(['row', 'id', 'group'], link) - 1 AS link, word, bits
-FROM touched_rows('compared_pairs') ORDER BY a, b, link, word;
+SELECT a, b, link, key_name, list(word ORDER BY word) AS words, list(bits ORDER BY word) AS bits
+FROM touched_rows('compared_pairs') GROUP BY ALL ORDER BY a, b, link, key_name;
 
--- lookalikes: for each pair and kind of key, one case of two keys that do not match, yet differ only by
--- type, letter case, width, spaces at the ends, leading zeros or a final ".0". Within one annotation,
--- loading has warned already.
-WITH compared_pairs AS (SELECT unnest($a::INTEGER[]) AS a, unnest($b::INTEGER[]) AS b),
-links AS MATERIALIZED (FROM key_links('compared_pairs') WHERE a_keys <> b_keys),
-routes AS (SELECT DISTINCT a_keys, b_keys FROM links),
-keys AS (SELECT unnest([a_keys, b_keys]) AS annotation_id FROM routes),
-wide AS (
-    SELECT string_agg(chr((code + 65248)::INTEGER), '' ORDER BY code) || chr(160) || chr(8239) || chr(12288) AS wide,
-        string_agg(chr(code::INTEGER), '' ORDER BY code) || '   ' AS narrow
-    FROM range(33, 127) ascii(code)
+-- pair_doubts: each doubt about the keys of pair number $subject[i].
+WITH doubted_pairs AS (SELECT unnest($subject::INTEGER[]) AS subject, unnest($a::INTEGER[]) AS a, unnest($b::INTEGER[]) AS b)
+SELECT subject, check_name, detail, count, samples FROM pair_doubts('doubted_pairs') ORDER BY subject, check_name, detail;
+
+-- comparisons: whether nothing can compare a pair, and whether its keys come from different annotations.
+WITH compared_pairs AS (SELECT unnest($a::INTEGER[]) AS a, unnest($b::INTEGER[]) AS b)
+SELECT a, b, NOT same_source AND len(a_named || b_named) = 0 AS blind,
+    (a, b) IN (SELECT (a, b) FROM key_links('compared_pairs') WHERE a_keys <> b_keys) AS other_keys
+FROM sides('compared_pairs') ORDER BY a, b;
+
+-- touched_keys: how many values of one key the staged words of keyed set $id have, and the first few.
+WITH wanted AS (
+    FROM (SELECT unnest(keys, recursive := true) FROM keyed_sets WHERE keyed_set_id = $id) WHERE kind = $kind AND name = $name
 ),
-narrowed AS NOT MATERIALIZED (
-    SELECT v.*, trim(lower(if(strlen(text) = length(text), text, translate(text, wide, narrow))), E' \t\r\n') AS bare
-    FROM values_of('keys') v, wide
-),
-folded AS NOT MATERIALIZED (SELECT *, ltrim(if(suffix(bare, '.0'), bare[:-3], bare), '0') AS plain FROM narrowed),
-similar_keys AS MATERIALIZED (
-    SELECT a_keys, b_keys, x.code AS a_code, y.code AS b_code,
-        x.text AS a_text, x.type AS a_type, y.text AS b_text, y.type AS b_type
-    FROM routes JOIN folded x ON x.annotation_id = a_keys JOIN folded y ON y.annotation_id = b_keys AND y.plain = x.plain
-    WHERE x.text <> y.text OR NOT types_match(x.type, y.type)
-),
-suspects AS (
-    SELECT unnest([a_selection, b_selection]) AS selection_id, unnest([a_keys, b_keys]) AS annotation_id
-    FROM links SEMI JOIN similar_keys USING (a_keys, b_keys)
-),
-held AS MATERIALIZED (SELECT DISTINCT selection_id, annotation_id, code FROM coded_rows('suspects'))
-SELECT DISTINCT ON (a, b, link) a, b, link, a_text, a_type, b_text, b_type
-FROM links JOIN similar_keys USING (a_keys, b_keys)
-SEMI JOIN held x ON x.selection_id = a_selection AND x.annotation_id = a_keys AND x.code = a_code
-SEMI JOIN held y ON y.selection_id = b_selection AND y.annotation_id = b_keys AND y.code = b_code
-ORDER BY a, b, link, a_code;
+found AS (SELECT DISTINCT code FROM rows_of('wanted') r JOIN touched USING (word) WHERE (r.bits & touched.bits) <> 0)
+SELECT count(*), min((code, text, type), 10) FROM values_of('wanted') JOIN found USING (code);
 
 -- duplicate_rows: the staged rows of each part that equal a row of another part, with that part.
 SELECT x.part AS a, y.part AS b, y.row_id
 FROM digests y JOIN (SELECT DISTINCT part, high, low FROM digests) x USING (high, low)
 WHERE x.part <> y.part ORDER BY ALL;
 
--- touched_keys: how many groups (or ids) the staged words of dataset $id have, and the first few.
-WITH keys AS (SELECT if($link = 'group', groups_id, ids_id) AS annotation_id FROM datasets WHERE dataset_id = $id),
-found AS (SELECT DISTINCT code FROM rows_of('keys') r JOIN touched USING (word) WHERE (r.bits & touched.bits) <> 0)
-SELECT count(*), min((code, text, type), 10) FROM values_of('keys') JOIN found USING (code);
+-- coverage: of row set $whole, the rows that are in several of the row sets $parts, the first few, and those in none.
+WITH given AS (
+    SELECT 0 AS subject, 0 AS division, unnest($parts::INTEGER[]) AS row_set_id, true AS is_part UNION ALL SELECT 0, 0, $whole, false
+)
+SELECT count(*) FILTER (times > 1), min(row_id, 10) FILTER (times > 1), count(*) FILTER (times = 0) FROM membership_faults('given');
 
--- comparisons: whether nothing can compare a pair, and whether its keys come from different annotations.
-WITH compared_pairs AS (SELECT unnest($a::INTEGER[]) AS a, unnest($b::INTEGER[]) AS b)
-SELECT a, b, NOT same_source AND coalesce(a_groups, b_groups, a_ids, b_ids) IS NULL AS blind,
-    coalesce(a_groups <> b_groups OR a_ids <> b_ids, false) AS other_keys
-FROM sides('compared_pairs') ORDER BY a, b;
+-- absent_classes: how many labels some of the listed parts lack, and the first few.
+WITH given AS (
+    SELECT 0 AS subject, 0 AS division, 0 AS column_name, unnest($names::VARCHAR[]) AS part,
+        unnest($parts::INTEGER[]) AS row_set_id, unnest($labels::INTEGER[]) AS annotation_id
+)
+SELECT count(*), min((if(type = 0, try_cast(text AS BIGINT), 0), text, type), 10) FROM absent_classes('given');

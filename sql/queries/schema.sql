@@ -25,4 +25,4 @@ FROM duckdb_triggers() WHERE database_name = current_database();
 
 -- append_only: a template, filled in for each of aner_db's tables and for update and delete.
 CREATE TRIGGER {table}_allow_no_{action} BEFORE {action} ON {table} FOR EACH STATEMENT
-INSERT INTO refusals SELECT refuse('{table} is append-only, and allows no {action}');
+INSERT INTO refusals VALUES (refuse('{table} is append-only, and allows no {action}'));

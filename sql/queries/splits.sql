@@ -1,37 +1,66 @@
--- split: the split of this name, with its source and the name of the split that it extends.
-SELECT s.*, source_sha256, parent.name AS extends
-FROM splits s JOIN datasets USING (dataset_id) JOIN sources USING (source_id)
+-- split: the split that has this uid, or else holds this name, with its source and the split that it extends.
+SELECT s.*, source_sha256, parent.name AS extends, parent.uid AS extends_uid
+FROM splits s JOIN keyed_sets USING (keyed_set_id) JOIN sources USING (source_id)
 LEFT JOIN splits parent ON parent.split_id = s.extends_id
-WHERE s.name = $name;
+WHERE s.uid = $uid OR s.name = $name AND s.uid IN (SELECT uid FROM live('splits'));
 
--- split_names: every split, oldest first.
-SELECT name FROM splits ORDER BY split_id;
+-- split_id: the ID of a split.
+SELECT split_id FROM splits WHERE uid = $uid;
 
--- split_for_request: the oldest split that answers the request, else the split of this name.
-SELECT name FROM splits WHERE name = $name OR request = $request ORDER BY request IS DISTINCT FROM $request, split_id LIMIT 1;
+-- split_names: every split that holds its name, oldest first.
+SELECT name FROM live('splits') ORDER BY split_id;
 
--- split_selections: the parts of a split, in their usual order.
-SELECT fold, role, selection_id FROM parts JOIN datasets USING (dataset_id)
-WHERE split_id = $id ORDER BY fold, list_position(['train', 'validation', 'test'], role);
+-- splits_for_request: the splits that answer the request, oldest first, then those of this name; and whether each is retired.
+SELECT uid, uid IN (SELECT subject_uid FROM remarks WHERE kind = 'retired') FROM splits
+WHERE name = $name OR request = $request ORDER BY request IS DISTINCT FROM $request, split_id;
+
+-- split_row_sets: the parts of a split.
+SELECT fold, role, row_set_id FROM parts JOIN keyed_sets USING (keyed_set_id) WHERE split_id = $id;
+
+-- enclosures: the parts that are held out around a split.
+SELECT outer_uid, outer_part FROM enclosures WHERE split_id = $id ORDER BY rowid;
 
 -- splits: one line for each split, oldest first.
-SELECT s.name, s.kind, selections.row_count, s.validation, s.test, s.fold_count, s.seed,
-    s.strata_id IS NOT NULL AS stratified, s.group_aware, s.algorithm, parent.name AS extends,
-    s.fingerprint, source_sha256, s.created_at
+SELECT s.name, s.kind, row_sets.row_count,
+    coalesce((s.settings ->> 'validation')::DOUBLE, 0) AS validation, coalesce((s.settings ->> 'test')::DOUBLE, 0) AS test,
+    list_max(list_transform(s.layout, lambda p: p.fold)) + 1 AS fold_count, s.seed,
+    len(of_kind(s.classes, 'stratum')) > 0 AS stratified, len(list_filter(s.rules, lambda r: r.rule = 'apart')) > 0 AS group_aware,
+    s.algorithm, parent.name AS extends, s.fingerprint, source_sha256, s.created_at, s.uid
 FROM splits s
-JOIN datasets d USING (dataset_id)
-JOIN selections USING (selection_id)
+JOIN keyed_sets d USING (keyed_set_id)
+JOIN row_sets USING (row_set_id)
 JOIN sources ON sources.source_id = d.source_id
 LEFT JOIN splits parent ON parent.split_id = s.extends_id
 ORDER BY s.split_id;
 
--- ancestor_parts: the parts of a split and of all that it extends, oldest first.
+-- enclosing_parts: the stored parts that the lists name, and whether their splits keep groups apart.
+SELECT name, part, p.keyed_set_id, len(list_filter(rules, lambda r: r.rule = 'apart')) > 0
+FROM (SELECT unnest($uids::VARCHAR[]) AS uid, unnest($parts::VARCHAR[]) AS part) JOIN splits USING (uid)
+JOIN parts p ON p.split_id = splits.split_id AND part_name(fold, role) = part ORDER BY splits.split_id, part;
+
+-- relatives: the rows that bear on a new extension of split $id, oldest first, each with its relation. An 'ancestor' is a
+-- part of that split or of one that it extends. The rest belong to other extensions: a part of one 'beside' it, a
+-- held-out part of one 'around' it, and all rows of one 'inside' it, with the part that they must stay out of.
 WITH RECURSIVE ancestors(split_id) AS (
     SELECT $id::INTEGER UNION SELECT extends_id FROM splits JOIN ancestors USING (split_id) WHERE extends_id IS NOT NULL
-)
-SELECT fold, role, dataset_id FROM parts WHERE split_id IN (FROM ancestors) ORDER BY split_id;
-
--- enclosing_parts: the stored held-out parts that have these fingerprints.
-SELECT p.dataset_id, name, part_name(fold, role), group_aware
-FROM parts p JOIN splits USING (split_id) JOIN datasets d ON d.dataset_id = p.dataset_id JOIN selections USING (selection_id)
-WHERE role <> 'train' AND list_contains($fingerprints::VARCHAR[], selections.fingerprint) ORDER BY split_id;
+),
+roots(split_id, root) AS (
+    SELECT split_id, split_id FROM splits WHERE extends_id IS NULL
+    UNION ALL SELECT s.split_id, root FROM splits s JOIN roots r ON s.extends_id = r.split_id
+),
+own AS (SELECT root AS own_root FROM roots WHERE split_id = $id),
+fences AS (
+    SELECT DISTINCT i.root AS inner_root, o.root AS outer_root, outer_part
+    FROM enclosures JOIN roots i USING (split_id) JOIN splits around ON uid = outer_uid JOIN roots o ON o.split_id = around.split_id
+),
+others AS (FROM splits JOIN roots USING (split_id) ANTI JOIN ancestors USING (split_id), own WHERE extends_id IS NOT NULL)
+SELECT * EXCLUDE (split_id) FROM (
+    SELECT split_id, 'ancestor' AS relation, name, part_name(fold, role) AS part, p.keyed_set_id
+    FROM ancestors JOIN splits USING (split_id) JOIN parts p USING (split_id)
+    UNION ALL SELECT split_id, 'beside', name, part_name(fold, role), p.keyed_set_id
+    FROM others JOIN parts p USING (split_id) WHERE root = own_root
+    UNION ALL SELECT split_id, 'around', name, outer_part, p.keyed_set_id
+    FROM others JOIN parts p USING (split_id) JOIN fences ON (inner_root, outer_root, outer_part) = (own_root, root, part_name(fold, role))
+    UNION ALL SELECT split_id, 'inside', name, outer_part, keyed_set_id
+    FROM others JOIN fences ON (inner_root, outer_root) = (root, own_root)
+) ORDER BY split_id, part;

@@ -125,7 +125,7 @@ def test_a_failed_audit_comes_first(copy, tmp_path):
     assert page.has_line("main partition 240 42 failed .*") and page.has_line("mlp 2 1 0 1 failed .*")
 
 
-@pytest.mark.parametrize("damage", ["DELETE FROM selection_words", "DELETE FROM parts"])
+@pytest.mark.parametrize("damage", ["DELETE FROM row_set_words", "DELETE FROM parts"])
 def test_a_wrecked_split_is_reported_as_failed(copy, tmp_path, damage):
     Tamper(copy).run(damage)
     page = page_of(copy, tmp_path)

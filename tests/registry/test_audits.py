@@ -4,11 +4,11 @@ import json
 import shutil
 
 import pytest
-from support import Tamper, lines, selection_of
+from support import Tamper, lines, row_set_of
 
 import aner_db as ad
 
-GROUPS = "(SELECT groups_id FROM datasets LIMIT 1)"
+GROUPS = "(SELECT first_of_kind(keys, 'group') FROM keyed_sets LIMIT 1)"
 
 
 @pytest.fixture(scope="module")
@@ -110,8 +110,8 @@ def test_a_row_validated_by_two_folds(tamper):
 
 def test_a_class_lost_from_a_part(tamper):
     in_test = (
-        "(SELECT bits FROM selection_words WHERE selection_id = "
-        f"{selection_of('main', 'test')} AND word = first_row >> 6)"
+        "(SELECT bits FROM row_set_words WHERE row_set_id = "
+        f"{row_set_of('main', 'test')} AND word = first_row >> 6)"
     )
     severe = "annotation_id = 1 AND code = 2"
     tamper.run(
@@ -161,7 +161,7 @@ def test_a_class_lost_from_a_part(tamper):
             "checksums",
         ),
         (
-            "UPDATE datasets SET namespace = 'x' WHERE dataset_id = 2",
+            "UPDATE keyed_sets SET namespace = 'x' WHERE keyed_set_id = 2",
             "schema",
             "train does not have the source and keys",
         ),
@@ -200,12 +200,12 @@ def test_a_row_given_to_another_group_of_its_part(tamper, main):
 def test_keys_or_labels_of_another_source(tamper):
     unused = "(SELECT annotation_id FROM annotation_values WHERE text = 'unused')"
     tamper.run(
-        "INSERT INTO datasets SELECT * REPLACE (99 AS dataset_id, "
-        f"{unused} AS groups_id) FROM datasets LIMIT 1",
+        "INSERT INTO keyed_sets SELECT * REPLACE (99 AS keyed_set_id, "
+        f"[('group', 'g', {unused}, false)] AS keys) FROM keyed_sets LIMIT 1",
         "INSERT INTO histories VALUES (9, 'uid', 'odd', '2030-01-01')",
-        "INSERT INTO uses SELECT * REPLACE (9 AS history_id, 99 AS dataset_id) FROM uses WHERE step = 1",
-        "INSERT INTO splits SELECT * REPLACE (9 AS split_id, 'odd' AS name, "
-        f"{unused} AS labels_id) FROM splits LIMIT 1",
+        "INSERT INTO uses SELECT * REPLACE (9 AS history_id, 99 AS keyed_set_id) FROM uses WHERE step = 1",
+        "INSERT INTO splits SELECT * REPLACE (9 AS split_id, 'odd' AS name, 'odd' AS uid, "
+        f"[('label', 'y', {unused}, false)] AS classes) FROM splits LIMIT 1",
         "INSERT INTO parts SELECT * REPLACE (9 AS split_id) FROM parts WHERE split_id = 1",
     )
     for audit in (tamper.db.history("odd").audit(), tamper.db.split("odd").audit()):
@@ -221,14 +221,14 @@ def test_a_fold_with_the_wrong_role(tamper):
     ("statement", "subject", "check"),
     [
         (
-            "UPDATE uses SET dataset_id = (SELECT dataset_id FROM uses WHERE step = 1) WHERE step = 3",
+            "UPDATE uses SET keyed_set_id = (SELECT keyed_set_id FROM uses WHERE step = 1) WHERE step = 3",
             "model",
             "shared_rows",
         ),
         ("DELETE FROM uses WHERE step = 1", "model", "coverage"),
         ("UPDATE uses SET role = 'test' WHERE step = 1", "model", "distinct_roles"),
         (
-            f"UPDATE selection_words SET bits = 1 WHERE selection_id = {selection_of('main', 'validation')}",
+            f"UPDATE row_set_words SET bits = 1 WHERE row_set_id = {row_set_of('main', 'validation')}",
             "model",
             "fingerprints",
         ),
@@ -250,7 +250,7 @@ def test_damaged_keys_are_not_read_back(tamper):
 
 def test_damaged_rows_do_not_reach_a_checkpoint(tamper, main):
     tamper.remove(int(main.train().row_ids()[0]), "train")
-    with pytest.raises(ad.RegistryError, match="selection . does not match"):
+    with pytest.raises(ad.RegistryError, match="row set . does not match"):
         tamper.db.history("model").to_bytes()
 
 
@@ -289,9 +289,15 @@ def test_what_was_not_given_is_not_called_ok():
     assert "INCONCLUSIVE" in ad.connect().audit().verdict()
 
 
-def test_the_classes_of_a_split_by_a_column_are_its_strata():
-    view = ad.load({"y": ["rare"] + ["common"] * 9, "site": ["a", "b"] * 5}, label="y")
-    assert view.partition(test=0.5, seed=0, stratify="site").audit().checks["classes"].status == "ok"
+def test_a_split_by_a_column_names_a_class_that_a_part_lacks():
+    view = ad.load({"y": ["rare"] + ["common"] * 99, "sex": ["f", "m"] * 50}, label="y")
+    audit = view.partition(test=0.2, seed=0, stratify="sex").audit()
+    check = audit.checks["classes"]
+    assert audit.ok and (check.status, check.samples) == ("not checked", ["rare"])
+    assert 'class "rare" is missing from' in check.note and "every class is in" not in str(audit)
+
+    common = view.select(slice(1, None)).partition(test=0.2, seed=0, stratify="sex")
+    assert common.audit().checks["classes"].status == "ok"
 
 
 def test_an_unstratified_split_may_lack_a_class():

@@ -1,9 +1,11 @@
 """The database itself refuses hand-written damage."""
 
+import warnings
+
 import duckdb
 import numpy as np
 import pytest
-from support import client, contents, lines, selection_of
+from support import client, contents, lines, row_set_of
 
 import aner_db as ad
 
@@ -39,48 +41,62 @@ def hand(stored):
 class Hand:
     def __init__(self, connection):
         self.run = connection.execute
-        self.groups, self.ids = self.run("SELECT groups_id, ids_id FROM datasets LIMIT 1").fetchone()
+        keys = "SELECT first_of_kind(keys, 'group'), first_of_kind(keys, 'id') FROM keyed_sets LIMIT 1"
+        self.groups, self.ids = self.run(keys).fetchone()
         self.next = 100
 
-    def selection(self, rows, declared=None, source=1):
+    def row_set(self, rows, declared=None, source=1):
         self.next += 1
         self.run(
-            "INSERT INTO selections VALUES (?, ?, ?, ?)",
+            "INSERT INTO row_sets VALUES (?, ?, ?, ?)",
             [self.next, source, str(self.next), declared or len(rows)],
         )
         if rows:
-            self.run(
-                "INSERT INTO selection_words VALUES (?, 0, ?)", [self.next, sum(1 << row for row in rows)]
-            )
+            self.run("INSERT INTO row_set_words VALUES (?, 0, ?)", [self.next, sum(1 << row for row in rows)])
         return self.next
 
-    def dataset(self, rows=(), selection=None, groups="own"):
-        selection = selection or self.selection(rows)
+    def keyed_set(self, rows=(), row_set=None, groups="own"):
+        row_set = row_set or self.row_set(rows)
         self.next += 1
         groups = self.groups if groups == "own" else groups
-        self.run("INSERT INTO datasets VALUES (?, 1, ?, ?, ?, '')", [self.next, selection, groups, self.ids])
+        keys = [f"('group', 'g', {groups}, false)"] * (groups is not None) + [
+            f"('id', 'id', {self.ids}, false)"
+        ]
+        self.run(
+            f"INSERT INTO keyed_sets VALUES ({self.next}, 'f', 1, {row_set}, '', [{', '.join(keys)}], [])"
+        )
         return self.next
 
-    def split(self, **changes):
-        changes = {"split_id": 9, "name": "'new'", "group_aware": "true", **changes}
+    def split(self, group_aware="true", **changes):
+        rules = f"list_filter(rules, lambda r: r.rule <> 'apart' OR {group_aware})"
+        changes = {"split_id": 9, "uid": "'new'", "name": "'new'", "rules": rules, **changes}
         self.run(
             "INSERT INTO splits SELECT * REPLACE "
             f"({', '.join(f'{v} AS {k}' for k, v in changes.items())}) FROM splits"
         )
 
-    def parts(self, **datasets):
-        values = ", ".join(f"(9, NULL, '{role}', {dataset})" for role, dataset in datasets.items())
+    def parts(self, **keyed_sets):
+        values = ", ".join(f"(9, 0, NULL, '{role}', {keyed_set})" for role, keyed_set in keyed_sets.items())
         self.run(f"INSERT INTO parts VALUES {values}")
 
-    def use(self, dataset, step=2, purpose="test", role="test", inherited_from=None):
+    def prove(self, keyed_set, purpose="fit"):
         self.run(
-            "INSERT INTO uses VALUES (1, ?, ?, ?, ?, false, ?, NULL, NULL, ?, '2030-01-01')",
-            [step, f"use {step}", purpose, role, dataset, inherited_from],
+            "INSERT INTO proofs SELECT DISTINCT if($2 = 'fit', $1, keyed_set_id), "
+            "if($2 = 'fit', keyed_set_id, $1) FROM uses WHERE purpose = $2 AND history_id = 1",
+            [keyed_set, purpose],
+        )
+
+    def use(self, keyed_set, step=2, purpose="test", role="test", inherited_from=None, proved=True):
+        if proved:
+            self.prove(keyed_set, "fit" if purpose == "test" else "test")
+        self.run(
+            "INSERT INTO uses VALUES (1, ?, ?, ?, ?, false, ?, NULL, NULL, ?, NULL, '2030-01-01')",
+            [step, f"use {step}", purpose, role, keyed_set, inherited_from],
         )
 
     def annotation(self, rows, codes=None, values=(0,), value_count=1):
-        selection = self.selection(rows)
-        self.run("INSERT INTO annotations VALUES (50, ?, 'f', ?, 0, 0)", [selection, value_count])
+        row_set = self.row_set(rows)
+        self.run("INSERT INTO annotations VALUES (50, ?, 'f', ?, 0, 0, true)", [row_set, value_count])
         if values:
             self.run("INSERT INTO annotation_values SELECT 50, unnest(?), 'a', 1", [list(values)])
         if codes:
@@ -97,9 +113,9 @@ def refused(reason):
 
 def test_sound_hand_written_lines_are_accepted(hand):
     hand.split()
-    hand.parts(train=hand.dataset([0, 1, 2, 3]), test=hand.dataset([4, 5, 6, 7]))
-    hand.use(hand.dataset([6, 7]))
-    hand.dataset([0, 1], groups=hand.annotation([0, 1], [(0, 0), (1, 0)]))
+    hand.parts(train=hand.keyed_set([0, 1, 2, 3]), test=hand.keyed_set([4, 5, 6, 7]))
+    hand.use(hand.keyed_set([6, 7]))
+    hand.keyed_set([0, 1], groups=hand.annotation([0, 1], [(0, 0), (1, 0)]))
     assert hand.run("SELECT count(*) FROM split_rows WHERE split = 'new'").fetchone() == (8,)
 
 
@@ -114,21 +130,21 @@ def test_sound_hand_written_lines_are_accepted(hand):
 )
 def test_parts_must_divide_their_split(hand, train, test, aware, reason):
     hand.split(group_aware=aware)
-    datasets = {"train": hand.dataset(train), "test": hand.dataset(test)}
+    keyed_sets = {"train": hand.keyed_set(train), "test": hand.keyed_set(test)}
     with refused(reason):
-        hand.parts(**datasets)
+        hand.parts(**keyed_sets)
 
 
 def test_a_part_cannot_reach_outside_the_eligible_rows(hand):
-    hand.split(dataset_id=hand.dataset([0, 1, 2, 3]))
-    datasets = {"train": hand.dataset([0, 1]), "test": hand.dataset([2, 3, 4, 5])}
+    hand.split(keyed_set_id=hand.keyed_set([0, 1, 2, 3]))
+    keyed_sets = {"train": hand.keyed_set([0, 1]), "test": hand.keyed_set([2, 3, 4, 5])}
     with refused("row [45] is not eligible"):
-        hand.parts(**datasets)
+        hand.parts(**keyed_sets)
 
 
 def test_parts_go_in_one_statement(hand):
     hand.split()
-    everything = hand.dataset(range(8))
+    everything = hand.keyed_set(range(8))
     with refused("test is stored 0 times"):
         hand.parts(train=everything)
 
@@ -138,49 +154,49 @@ def test_parts_go_in_one_statement(hand):
 )
 def test_each_requested_part_comes_once_and_no_other(hand, role, reason):
     hand.split()
-    datasets = [hand.dataset(rows) for rows in ([0, 1], [2, 3], [4, 5, 6, 7])]
+    keyed_sets = [hand.keyed_set(rows) for rows in ([0, 1], [2, 3], [4, 5, 6, 7])]
     with refused(reason):
         hand.run(
-            "INSERT INTO parts SELECT 9, NULL, unnest(?), unnest(?)", [["train", role, "test"], datasets]
+            "INSERT INTO parts SELECT 9, 0, NULL, unnest(?), unnest(?)", [["train", role, "test"], keyed_sets]
         )
 
 
 def test_ids_must_cover_a_dataset_too(hand):
     hand.ids = hand.annotation([0], [(0, 0)])
     with refused("does not cover"):
-        hand.dataset([0, 1])
+        hand.keyed_set([0, 1])
 
 
 def test_a_part_cannot_shed_its_groups_to_split_one(hand):
     hand.split()
-    datasets = {"train": hand.dataset([0, 1, 2]), "test": hand.dataset([3, 4, 5, 6, 7], groups=None)}
+    keyed_sets = {"train": hand.keyed_set([0, 1, 2]), "test": hand.keyed_set([3, 4, 5, 6, 7], groups=None)}
     with refused("test does not have the source and keys"):
-        hand.parts(**datasets)
+        hand.parts(**keyed_sets)
 
 
 def test_a_group_aware_split_needs_groups(hand):
-    hand.split(dataset_id=hand.dataset(range(8), groups=None))
-    datasets = {"train": hand.dataset([0], groups=None), "test": hand.dataset(range(1, 8), groups=None)}
-    with refused("keeps groups whole but has none"):
-        hand.parts(**datasets)
+    hand.split(keyed_set_id=hand.keyed_set(range(8), groups=None))
+    keyed_sets = {"train": hand.keyed_set([0], groups=None), "test": hand.keyed_set(range(1, 8), groups=None)}
+    with refused('claims the rule apart "g" but has no such'):
+        hand.parts(**keyed_sets)
 
 
 def test_a_split_needs_labels_for_all_its_rows(hand):
-    hand.split(labels_id=hand.annotation([0], [(0, 0)]))
-    datasets = {"train": hand.dataset([0, 1]), "test": hand.dataset(range(2, 8))}
+    hand.split(classes=f"classes || [('label', 'z', {hand.annotation([0], [(0, 0)])}, false)]")
+    keyed_sets = {"train": hand.keyed_set([0, 1]), "test": hand.keyed_set(range(2, 8))}
     with refused("does not cover"):
-        hand.parts(**datasets)
+        hand.parts(**keyed_sets)
 
 
 @pytest.mark.parametrize(
     ("statement", "reason"),
     [
         (
-            f"INSERT INTO selection_words VALUES ({selection_of('main', 'test')}, 0, 1)",
+            f"INSERT INTO row_set_words VALUES ({row_set_of('main', 'test')}, 0, 1)",
             "holds 3 rows instead of 2",
         ),
-        ("INSERT INTO selection_words VALUES (77, 0, 1)", "is not declared"),
-        ("INSERT INTO parts SELECT 1, NULL, 'validation', dataset_id FROM parts LIMIT 1", ""),
+        ("INSERT INTO row_set_words VALUES (77, 0, 1)", "is not declared"),
+        ("INSERT INTO parts SELECT 1, 0, NULL, 'validation', keyed_set_id FROM parts LIMIT 1", ""),
         ("INSERT INTO annotation_rows VALUES (1, 0, 1, 1)", "one code for each of its rows"),
         ("INSERT INTO annotation_rows VALUES (77, 0, 1, 0)", "annotation 77"),
         ("INSERT INTO annotation_values VALUES (1, 2, 'new', 1)", "one value for each"),
@@ -196,19 +212,19 @@ def test_nothing_can_be_added_to_what_is_finished(hand, statement, reason):
 @pytest.mark.parametrize(
     ("build", "reason"),
     [
-        (lambda hand: hand.selection([0], declared=2), "holds 1 rows instead of 2"),
-        (lambda hand: hand.selection([8]), "past the end of its source"),
+        (lambda hand: hand.row_set([0], declared=2), "holds 1 rows instead of 2"),
+        (lambda hand: hand.row_set([8]), "past the end of its source"),
         (
             lambda hand: hand.run(
-                "INSERT INTO selection_words VALUES ($1, 0, 1), ($1, 0, 1)", [hand.selection([], 2)]
+                "INSERT INTO row_set_words VALUES ($1, 0, 1), ($1, 0, 1)", [hand.row_set([], 2)]
             ),
             "repeats",
         ),
-        (lambda hand: hand.dataset(selection=hand.selection([], declared=2)), "unfinished"),
-        (lambda hand: hand.dataset(selection=hand.selection([0], source=2)), "of another source"),
-        (lambda hand: hand.dataset([0], groups=hand.annotation([0])), "does not cover"),
-        (lambda hand: hand.dataset([0, 1], groups=hand.annotation([0], [(0, 0)])), "does not cover"),
-        (lambda hand: hand.dataset([0], groups=4), "does not cover"),  # of the other source
+        (lambda hand: hand.keyed_set(row_set=hand.row_set([], declared=2)), "unfinished"),
+        (lambda hand: hand.keyed_set(row_set=hand.row_set([0], source=2)), "of another source"),
+        (lambda hand: hand.keyed_set([0], groups=hand.annotation([0])), "does not cover"),
+        (lambda hand: hand.keyed_set([0, 1], groups=hand.annotation([0], [(0, 0)])), "does not cover"),
+        (lambda hand: hand.keyed_set([0], groups=4), "does not cover"),  # of the other source
         (lambda hand: hand.annotation([0], [(0, 0)], values=()), "needs its values"),
         (lambda hand: hand.annotation([0], values=(0, 0), value_count=2), "one value for each"),
         (lambda hand: hand.annotation([0], values=(0, 0, 2), value_count=3), "one value for each"),
@@ -229,7 +245,9 @@ def test_nothing_can_refer_to_what_is_unfinished(hand, build, reason):
 @pytest.mark.parametrize(
     ("rows", "options", "reason"),
     [
-        ([0, 6], {}, r"step 2 \(test\) shares \w+ with step 1 \(fit\): such as row 0"),
+        ([0, 6], {}, r"shares \w+ with keyed set \d+: such as row 0"),
+        ([0, 6], {"proved": False}, r"step 2 \(test\) may leak: no proof keeps it apart from step 1 \(fit\)"),
+        ([0], {"inherited_from": "other", "proved": False}, "may leak"),
         ([0], {"inherited_from": "other"}, "shares"),
         ([6, 7], {"step": 3}, "gap"),
         ([6, 7], {"purpose": "fit"}, "uses test rows for fit"),
@@ -237,36 +255,43 @@ def test_nothing_can_refer_to_what_is_unfinished(hand, build, reason):
     ],
 )
 def test_a_leaking_use_is_refused(hand, rows, options, reason):
-    dataset = hand.dataset(rows)
+    keyed_set = hand.keyed_set(rows)
     with refused(reason):
-        hand.use(dataset, **options)
+        hand.use(keyed_set, **options)
 
 
 def test_a_use_cannot_shed_its_groups_or_split_one(hand):
-    hand.use(hand.dataset([6]))
-    other_half = hand.dataset([7])
+    hand.use(hand.keyed_set([6]))
+    other_half = hand.keyed_set([7])
     with refused("shares groups"):
         hand.use(other_half, step=3, purpose="fit", role="train")
 
 
 def test_a_use_without_the_groups_of_its_history_is_refused(hand):
-    bare = hand.dataset([6, 7], groups=None)
+    bare = hand.keyed_set([6, 7], groups=None)
     with refused("only one side has groups"):
         hand.use(bare)
 
 
 def test_two_uses_in_one_statement_are_checked_against_each_other(hand):
-    dataset = hand.dataset([6, 7])
-    with refused("shares"):
+    keyed_set = hand.keyed_set([6, 7])
+    hand.prove(keyed_set)
+    with refused(r"step 3 \(test\) may leak.* step 2"):
         hand.run(
             "INSERT INTO uses SELECT 1, step, step, purpose, 'unassigned', false, ?, NULL, NULL, "
-            "NULL, '2030-01-01'"
+            "NULL, NULL, '2030-01-01'"
             " FROM (VALUES (3, 'test'), (2, 'fit')) t(step, purpose)",
-            [dataset],
+            [keyed_set],
         )
 
 
-def test_no_table_can_be_changed_emptied_or_repeated(stored):
+def test_no_table_can_be_changed_emptied_or_repeated(parts, db):
+    stored, history = db, db.history("model")
+    parts.train().kfold(2, seed=0)
+    for _ in range(2):
+        history.record_fit(parts.train()).log({"loss": 1})
+        with warnings.catch_warnings(action="ignore"):  # the second test leaves a remark
+            history.record_test(parts.test())
     before = contents(stored)
     assert [table for table, stored_lines in before.items() if not stored_lines] == ["refusals"]
     with client(stored) as connection:

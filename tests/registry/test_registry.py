@@ -131,7 +131,7 @@ def test_the_same_request_returns_the_stored_split(visits, parts, db):
         assert (again.name, again.fingerprint()) == ("main", parts.fingerprint())
     assert contents(db) == before
     assert visits.partition(validation=0.2, test=0.2, seed=42, name="alias").name == "alias"
-    assert contents(db)["selection_words"] == before["selection_words"]
+    assert contents(db)["row_set_words"] == before["row_set_words"]
 
 
 def test_a_name_keeps_its_meaning(visits, parts, db, fixtures):

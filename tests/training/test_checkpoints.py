@@ -118,7 +118,7 @@ def test_damaged_newer_and_foreign_files_are_named(saved, tmp_path):
         (data[:-1], "damaged or truncated"),
         (data[:10], "damaged or truncated"),
         (data[:-99] + bytes([data[-99] ^ 1]) + data[-98:], "checksum"),
-        (data[:12] + b"\2" + data[13:], "newer format"),
+        (data[:12] + b"\3" + data[13:], "newer format"),
         (b"PK\3\4", "not an aner_db checkpoint"),
     ]:
         path.write_bytes(content)

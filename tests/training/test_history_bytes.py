@@ -67,7 +67,7 @@ def test_every_truncation_and_every_changed_byte_is_refused(data):
 
 def test_newer_and_foreign_bytes_are_named(data, saved):
     for given, message in [
-        (data[:12] + b"\2" + data[13:40], "newer format"),
+        (data[:12] + b"\3" + data[13:40], "newer format"),
         (b"\x80\x04a pickle", "not an aner_db history"),
         (b"", "it is empty"),
         (saved.read_bytes(), "checkpoint, not a history"),

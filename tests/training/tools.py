@@ -20,7 +20,7 @@ def take_apart(data):
 
 def sealed(magic, text, body=b""):
     text += b" " * (-len(text) % 8)
-    data = magic + struct.pack("<IQ", 1, len(text)) + text + body
+    data = magic + struct.pack("<IQ", 2, len(text)) + text + body
     return data + hashlib.sha256(data).digest()
 
 

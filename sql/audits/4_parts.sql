@@ -1,0 +1,51 @@
+-- Audits of sets of rows that should divide a whole, be they the parts of a stored split or views given to `check`.
+-- Parts of one `subject` and `division` belong together. Each line is a culprit; no lines is a pass.
+
+-- membership_faults: for `sets` (subject, division, row_set_id, is_part), the rows that are not in exactly one part
+-- although they are in the whole, or the reverse.
+CREATE OR REPLACE MACRO membership_faults(sets) AS TABLE
+WITH words AS MATERIALIZED (FROM words_of(sets) JOIN query_table(sets) USING (row_set_id)),
+suspect AS (
+    SELECT subject, division, word FROM words GROUP BY ALL
+    HAVING bit_or(if(is_part, bits, 0)) <> bit_or(if(is_part, 0, bits))
+        OR sum(if(is_part, bit_count(bits), -bit_count(bits))) <> 0
+),
+tally AS (
+    SELECT subject, division, row_id, count(*) FILTER (is_part) AS times, bool_or(NOT is_part) AS eligible
+    FROM (
+        SELECT subject, division, is_part, unnest(word_rows(word, bits)) AS row_id
+        FROM words JOIN suspect USING (subject, division, word)
+    ) GROUP BY ALL
+)
+SELECT subject, row_id, times,
+    'row ' || row_id || if(eligible, '', ' is not eligible and') || ' is in ' || times || ' parts' AS detail
+FROM tally WHERE times <> eligible::INTEGER;
+
+-- divided_keys: for `keyed` (subject, division, row_set_id, annotation_id), the groups with rows in several parts.
+CREATE OR REPLACE MACRO divided_keys(keyed) AS TABLE
+WITH divided AS MATERIALIZED (
+    SELECT subject, division, annotation_id, code
+    FROM coded_rows(keyed) JOIN query_table(keyed) USING (row_set_id, annotation_id)
+    GROUP BY ALL HAVING min(row_set_id) <> max(row_set_id)
+)
+SELECT DISTINCT subject, annotation_id, text, type, 'group ' || to_json(text) || ' is in several parts' AS detail
+FROM values_of('divided') JOIN divided USING (annotation_id, code);
+
+-- absent_classes: for `classed` (subject, division, part, row_set_id, column_name, annotation_id), the classes of
+-- a column that one part has and another lacks. They are compared by value, as parts may be of several sources.
+CREATE OR REPLACE MACRO absent_classes(classed) AS TABLE
+WITH present AS MATERIALIZED (
+    SELECT subject, division, part, column_name, text, type
+    FROM (SELECT DISTINCT row_set_id, annotation_id, code FROM coded_rows(classed))
+    JOIN query_table(classed) USING (row_set_id, annotation_id) JOIN values_of(classed) USING (annotation_id, code)
+)
+SELECT subject, column_name, text, type,
+    'class ' || to_json(text) || ' is missing from ' || string_agg(part, ', ' ORDER BY part) AS detail
+FROM query_table(classed)
+JOIN (SELECT DISTINCT subject, division, column_name, text, type FROM present) USING (subject, division, column_name)
+ANTI JOIN present USING (subject, division, part, column_name, text, type)
+GROUP BY subject, column_name, text, type;
+
+-- class_sizes: for `classed` (row_set_id, annotation_id), the rows of each value.
+CREATE OR REPLACE MACRO class_sizes(classed) AS TABLE
+SELECT row_set_id, annotation_id, code, sum(bit_count(bits))::BIGINT AS row_count FROM coded_rows(classed) GROUP BY ALL;
