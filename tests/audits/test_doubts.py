@@ -1,0 +1,256 @@
+"""Whatever makes a check doubtful shows in the audit, its JSON, later audits of the registry and the report."""
+
+import json
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import lines
+
+import aner_db as ad
+from aner_db.cli import main
+
+pytestmark = pytest.mark.filterwarnings("ignore::aner_db.errors.LeakageWarning")
+
+ALIKE = [
+    (0, "0"),
+    ("p7", "P7"),
+    ("007", 7),
+    ("Straße", "STRASSE"),
+    ("P1", "\uff30\uff11"),
+    *(
+        (1500, other)
+        for other in ("1500.00", "1500,0", "1,500", "1.500", "1 500", "1'500", "+1500", "1,500.0")
+    ),
+    ("1.50", "1,5"),
+    ("-07", "-7.0"),
+    *(
+        ("imgs/7.png", other)
+        for other in ("/data/imgs/7.png", "./imgs/7.png", "imgs\\7.png", "7.png", "imgs//7.png")
+    ),
+    ("C:\\scans\\p7", "p7"),
+]
+UNLIKE = [
+    ("cats/7.png", "dogs/7.png"),
+    ("/a/cats/7.png", "/a/dogs/7.png"),
+    ("2024/1", "1"),
+    ("1500", "15"),
+    ("1500", "150.0"),
+    ("1,50", "150"),
+    ("1.2.3", "123"),
+    ("-7", "7"),
+]
+
+
+def keyed(key, kind="groups", **options):
+    values = np.array([key] * (2 if kind == "groups" else 1), object)
+    return ad.from_tensors(
+        np.full(len(values), len(repr(key)) + hash(repr(key)) % 1000), **{kind: values}, **options
+    )
+
+
+def everywhere(db, tmp_path, capsys):
+    """What a reader finds a week later: the registry's audit, the command's JSON, the view and the report."""
+    later = ad.connect(db.path, read_only=True)
+    main(["audit", str(db.path), "--json"])
+    page = later.report(tmp_path / "report.html", overwrite=True).read_text(encoding="utf-8")
+    return (
+        later.audit(),
+        json.loads(capsys.readouterr().out),
+        lines(later, "SELECT subject, check_name FROM doubts"),
+        page,
+    )
+
+
+@pytest.mark.parametrize(("ours", "theirs"), ALIKE + UNLIKE)
+def test_which_keys_look_alike_across_sources_and_within_one(ours, theirs):
+    expected = (ours, theirs) in ALIKE
+    together = ad.from_tensors(np.arange(4), groups=np.array([ours, ours, theirs, theirs], object))
+    for train, test in ((keyed(theirs), keyed(ours)), (together.select([0, 1]), together.select([2, 3]))):
+        audit = ad.check(train=train, test=test)
+        assert audit.ok and audit.conclusive != expected
+        assert audit.checks["shared_groups"].status == ("not checked" if expected else "ok")
+        assert audit.checks["shared_groups"].samples == test.groups()[:1].tolist() * expected
+
+
+@pytest.mark.parametrize(("kind", "check"), [("groups", "shared_groups"), ("id", "shared_rows")])
+def test_keys_that_look_alike_stay_in_every_later_verdict(kind, check, db, tmp_path, capsys):
+    history = db.history("model")
+    history.record_fit(keyed(0, kind))
+    with pytest.warns(ad.LeakageWarning, match="differ only by type"):
+        history.record_test(keyed("0", kind))
+    audit, printed, view, page = everywhere(db, tmp_path, capsys)
+    for found in (history.audit(), audit, ad.connect().restore_history(history.to_bytes()).audit()):
+        assert (found.checks[check].status, found.checks[check].samples) == ("not checked", ["0"])
+        assert found.ok and not found.conclusive and found.verdict().startswith("DOUBTFUL")
+        assert "Found but allowed" not in found.verdict() and '0 and "0"' in str(found)
+    assert printed["checks"][check]["samples"] == ["0"] and printed["doubts"][0]["check"] == check
+    assert view == [("model", check)]
+    assert "DOUBTFUL" in page and "The audit passed" not in page and "0 and &#34;0&#34;" in page
+    assert main(["audit", str(db.path), "--strict"]) == 1
+
+
+@pytest.mark.parametrize(("kind", "check"), [("groups", "shared_groups"), ("id", "shared_rows")])
+def test_a_split_is_in_doubt_only_if_it_divides_keys_that_look_alike(kind, check):
+    keys = ["p1", "P1", "p2", "p3"] + (["p3"] if kind == "groups" else ["p4"])
+    for roles, status in (("ABBBB", "not checked"), ("AABBB", "ok")):
+        view = ad.load({"k": keys, "s": list(roles)}, **{kind: "k"})
+        parts = view.adopt("s", roles={"A": "train", "B": "test"})
+        assert parts.audit().checks[check].status == status
+        assert ad.check(train=parts.train(), test=parts.test()).checks[check].status == status
+
+
+def test_keys_that_look_alike_outside_the_regrouped_view_are_not_cleared():
+    data = ad.load({"g": ["a", "a", "b", "b", "A", "A"]})
+    first = data.select([0, 1, 2, 3]).with_groups("g")
+    ad.check(train=first.select([0, 1]), test=first.select([2, 3])).require()
+    history = ad.connect().history("model")
+    history.record_fit(first)
+    history.record_test(data.select([4, 5]).with_groups("g"))
+    assert history.audit().checks["shared_groups"].samples == ["A"]
+
+
+def test_groups_of_one_row_prove_nothing():
+    parts = ad.from_tensors(np.arange(10), groups=np.arange(10)).partition(test=0.5, seed=0)
+    for audit in (parts.audit(), ad.check(train=parts.train(), test=parts.test())):
+        assert audit.checks["shared_groups"].status == "not checked" and "one row" in audit.doubts[0].detail
+    assert ad.check(train=parts.view(), test=ad.from_tensors([20, 21], groups=[20, 21])).conclusive
+
+
+def test_a_doubt_of_loading_follows_the_rows(db, tmp_path, capsys):
+    frame = pd.DataFrame({"x": np.arange(12.0), "y": [0, 1] * 6})
+    groups = pd.Series(np.arange(12) // 2, index=np.arange(100, 112))
+    data = ad.load(frame, label="y", groups=groups, registry=db)
+    data.partition(test=0.33, seed=1, name="main")
+    parts = db.split("main", data=frame)
+    model = ad.Classifier(seed=0, history="model").fit(parts.train(), epochs=1)
+    model.evaluate(parts.test())
+    model.save(tmp_path / "model", remember_registry=False)
+    for audit in (
+        parts.audit(),
+        parts.train().kfold(2, seed=0, name="inner").audit(),
+        ad.check(train=parts.train(), test=parts.test()),
+        db.history("child", parents=["model"]).audit(),
+        ad.Classifier.load(tmp_path / "model").history.audit(),
+    ):
+        assert audit.checks["shared_groups"].status == "not checked" and not audit.conclusive
+        assert [(check, "pandas index" in detail) for check, detail in audit.doubts] == [
+            ("shared_groups", True)
+        ]
+    _, _, view, page = everywhere(db, tmp_path, capsys)
+    assert {name for name, _ in view} == {"main", "inner", "model", "child"} and "pandas index" in page
+
+    regrouped = data.with_groups(np.arange(12) // 3).partition(test=0.5, seed=1).audit()
+    assert regrouped.conclusive and not regrouped.doubts
+
+
+def test_a_doubt_reaches_a_split_that_was_stored_without_it(db):
+    frame, keys = pd.DataFrame({"x": np.arange(8.0)}), np.arange(8) // 2
+    first = ad.load(frame, groups=keys, registry=db).partition(test=0.5, seed=1)
+    assert first.audit().conclusive
+    for _ in range(2):
+        ad.load(frame, registry=db).with_groups(pd.Series(keys, index=list("abcdefgh"))).partition(
+            test=0.5, seed=1
+        )
+    assert len(first.audit().doubts) == 1 and db.splits().num_rows == 1
+
+
+def test_sources_that_nothing_can_compare_stay_in_doubt():
+    history, data = ad.connect().history("model"), ad.from_tensors(np.arange(4))
+    history.record_fit(data.select([0, 1]))
+    history.record_selection(data.select([2, 3]))
+    history.record_test(ad.from_tensors([8, 9]))
+    assert history.audit().verdict().startswith("DOUBTFUL")
+    assert "neither ids nor groups" in ad.check(train=data, test=ad.from_tensors([8, 9])).doubts[0].detail
+
+
+def test_a_keyed_test_whose_score_changes_shows_every_score(parts, db, tmp_path, capsys):
+    def run(score):
+        history = db.history("model")
+        history.record_fit(parts.train(), key="fit").log({"loss": 1 - score})
+        history.record_test(parts.test(), key="test").log({"accuracy": score})
+
+    with warnings.catch_warnings(action="error"):
+        run(0.71), run(0.71)
+        assert not db.audit().doubts
+        with pytest.raises(ad.LeakageWarning, match='"accuracy" was 0.71, and is now 0.83'):
+            run(0.83)  # a score that has been seen is stored even so
+    run(0.97)
+    scores = lines(db, "SELECT value FROM history_metrics WHERE purpose = 'test' ORDER BY logged_at")
+    assert scores == [("0.71",), ("0.71",), ("0.83",), ("0.97",)]
+    audit, _, view, page = everywhere(db, tmp_path, capsys)
+    assert "0.71, 0.71, 0.83, 0.97" in audit.doubts[0].detail and view == [("model", None)]
+    assert page.count("0.71, 0.71, 0.83, 0.97") == 2 and "1 doubt to weigh" in audit.verdict()
+
+
+def test_an_unkeyed_use_may_be_logged_again(parts, db):
+    use = db.history("model").record_test(parts.test())
+    with warnings.catch_warnings(action="error"):
+        use.log({"accuracy": 0.5}), use.log({"accuracy": 0.6})
+    assert not db.audit().doubts
+
+
+def test_a_clean_ensemble_is_ok(parts, db, tmp_path):
+    for fold in parts.train().kfold(2, seed=0):
+        member = db.history(f"fold {fold.index}")
+        member.reserve(parts.test())
+        member.record_fit(fold.train())
+        member.record_selection(fold.validation())
+    ensemble = db.history("ensemble", parents=["fold 0", "fold 1"])
+    assert ensemble.audit().verdict().startswith("INCONCLUSIVE") and db.audit().verdict().startswith("OK: 7")
+    ensemble.record_test(parts.test())
+    assert ensemble.audit().verdict().startswith("OK: 6") and db.audit().verdict().startswith("OK: 7")
+    assert "could not be fully checked" not in db.report(tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_only_a_subject_of_which_nothing_could_be_checked_is_inconclusive(parts, visits, db):
+    blind = db.history("blind")
+    blind.record_fit(ad.from_tensors([1, 2], role="train"))
+    blind.record_test(ad.from_tensors([3, 4], role="test"))
+    assert not blind.audit().conclusive
+    assert db.audit().conclusive and "Not checked: shared_rows, shared_groups" in db.audit().verdict()
+
+    db.history("tested").record_test(parts.test())
+    db.history("greedy").record_fit(visits)
+    joined = db.history("joined", parents=["tested", "greedy"])
+    joined.record_fit(parts.train())
+    assert "another parent saw" in joined.audit().checks["shared_rows"].note
+
+
+@pytest.mark.parametrize("purpose", ["selected", "cross-validated"])
+def test_testing_what_another_history_tuned_on_is_remembered(purpose, visits, parts, db):
+    search = db.history("search")
+    search.record_selection(visits) if purpose == "selected" else search.record_cv(visits.kfold(2, seed=0))
+    final = db.history("final")
+    with pytest.warns(ad.LeakageWarning, match=f'1 other history {purpose} on.\n.*step 1 of "search"'):
+        final.record_test(parts.test())
+    [(check, detail)] = ad.connect().restore_history(final.to_bytes()).audit().doubts
+    assert check is None and detail.startswith("step 1: ") and purpose in detail
+
+
+def test_testing_again_after_more_work_is_remembered(parts, db):
+    history = db.history("model")
+    history.record_test(parts.test(), key="first")
+    history.record_fit(parts.train())
+    history.record_test(parts.test())
+    history.record_test(parts.test(), key="first")
+    replay, retest = (doubt.detail for doubt in history.audit().doubts)
+    assert "stands for an earlier score" in replay and "tested on these rows before" in retest
+
+
+def test_what_guarded_warns_of_is_remembered(parts, db):
+    pytest.importorskip("sklearn")
+    from sklearn.linear_model import RidgeClassifierCV
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    from aner_db.sklearn import Guarded
+
+    Guarded(RidgeClassifierCV(cv=3), db.history("search")).fit(parts.train())
+    assert "without the groups" in db.history("search").audit().doubts[0].detail
+
+    scaler = StandardScaler().fit(parts.view().features())
+    Guarded(make_pipeline(scaler), db.history("scaled"), fitted_on=parts.train())
+    [(check, detail)] = db.history("scaled").audit().doubts
+    assert check == "shared_rows" and "has seen 240 rows" in detail

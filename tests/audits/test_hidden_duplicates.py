@@ -1,0 +1,59 @@
+"""A column that is unique in every row would make any two rows differ."""
+
+import pytest
+
+import aner_db as ad
+from aner_db.cli import main
+
+
+def audit(train, test, duplicates=True):
+    train, test = ad.load(train, role="train"), ad.load(test, role="test")
+    return ad.check(train=train, test=test, duplicates=duplicates)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ([0, 1, 2], [3, 4, 5]),
+        ([0, 1, 2], [1, 2, 0]),
+        (list("abc"), list("def")),
+        ([0.0, 1.0, 2.0], [3.0, 4.0, 5.0]),
+    ],
+)
+def test_row_numbers_never_give_ok(ours, theirs):
+    train, test = {"n": ours, "smiles": ["CCO", "CN", "CN"]}, {"n": theirs, "smiles": ["CCO", "CO", "CO"]}
+    found = audit(train, test)
+    assert found.checks["duplicates"].status == "not checked" and not found.conclusive
+    assert found.checks["duplicates"].note.startswith('"n" is unique in every row')
+    assert audit(train, test, ["smiles"]).checks["duplicates"].samples == [0]
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "duplicates"),
+    [
+        ({"n": [0, 1], "s": ["a", "a"]}, {"n": [2, 3], "s": ["b", "b"]}, True),  # they differ without it
+        ({"text": ["a", "b"]}, {"text": ["c", "d"]}, True),  # nothing else is compared
+        ({"x": [0.5, 1.5], "s": ["a", "a"]}, {"x": [2.5, 3.5], "s": ["a", "a"]}, True),  # a measurement
+        ({"n": [0, 1], "s": ["a", "a"]}, {"n": [2, 3], "s": ["a", "a"]}, ["n", "s"]),  # chosen
+    ],
+)
+def test_a_unique_column_that_can_hide_nothing(train, test, duplicates):
+    assert audit(train, test, duplicates).checks["duplicates"].status == "ok"
+
+
+def test_columns_that_are_all_unique_leave_nothing_to_compare():
+    found = audit({"n": [0, 1], "s": ["a", "b"]}, {"n": [2, 3], "s": ["c", "d"]})
+    assert found.checks["duplicates"].note.startswith('"n", "s" are unique')
+
+
+def test_the_command_says_so_and_takes_the_columns(tmp_path, capsys):
+    (tmp_path / "train.csv").write_text(",smiles,y\n0,CCO,1\n")
+    (tmp_path / "test.csv").write_text(",smiles,y\n2,CCO,1\n")
+    command = ["check", "--train", str(tmp_path / "train.csv"), "--test", str(tmp_path / "test.csv")]
+    assert main([*command, "--duplicates", "--strict"]) == 1
+    printed = capsys.readouterr().out
+    assert "is unique in every row" in printed and "OK:" not in printed and "FAILED" not in printed
+    assert (
+        main([*command, "--duplicate-columns", "smiles"]) == 1
+        and "FAILED: duplicates" in capsys.readouterr().out
+    )
