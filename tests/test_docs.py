@@ -120,3 +120,11 @@ def test_the_schema_page_is_current():
     assert len(views) == 7
     for view, columns in views:
         assert re.findall(r"\w+", columns) == db.sql(f"FROM {view}").column_names
+
+
+def test_the_schema_page_lists_the_views_of_format_2():
+    db = ad.connect()
+    views = dict(re.findall(r"^\| `(\w+)` \| (`.*`) \| .* \|$", text("schema"), flags=re.MULTILINE))
+    assert {view: re.findall(r"\w+", columns) for view, columns in views.items()} == {
+        view: db.sql(f"FROM {view}").column_names for view in ("history_metrics", "doubts")
+    }
