@@ -76,3 +76,22 @@ def test_a_released_schema_becomes_that_of_a_new_registry(folder, tmp_path, db):
         internal ORDER BY 1"""
     assert schema.current_version() - len(RELEASED) in (0, 1)  # the newest format may not be released yet
     assert lines(unpacked(folder, tmp_path), definitions) == lines(db, definitions)
+
+
+def test_what_format_1_only_implied_is_spelled_out(tmp_path):
+    db = unpacked(FIXTURES / "format_1", tmp_path)
+    rules = dict(lines(db, "SELECT name, [concat_ws(' ', r.rule, r.about) FOR r IN rules] FROM splits"))
+    assert rules["main"] == ["coverage", "apart patient", "classes diagnosis"]
+    assert rules["folds"] == ["coverage", "apart patient", "classes marker"]
+    assert rules["adopted"] == ["coverage"]
+
+    nesting = """SELECT inside.name, around.name AS outer_name, outer_part FROM enclosures
+        JOIN splits inside USING (split_id) JOIN splits around ON around.uid = outer_uid ORDER BY ALL"""
+    assert lines(db, nesting) == [("folds", "main", "test"), ("folds", "main", "validation")]
+
+    texts = """SELECT DISTINCT type_name(type), may_look_alike FROM annotations JOIN annotation_values
+        USING (annotation_id) WHERE type_name(type) IN ('string', 'untyped') ORDER BY ALL"""
+    assert lines(db, texts) == [("string", True), ("untyped", True)]
+
+    origins = "SELECT DISTINCT inherited_from, inherited_from_uid FROM uses ORDER BY ALL"
+    assert lines(db, origins) == [("model", db.history("model").uid), (None, None)]

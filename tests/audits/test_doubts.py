@@ -111,6 +111,19 @@ def test_keys_that_look_alike_outside_the_regrouped_view_are_not_cleared():
     assert history.audit().checks["shared_groups"].samples == ["A"]
 
 
+def test_keys_that_look_alike_stay_in_a_restored_history():
+    data, history = ad.load({"g": ["a", "a", "A", "A"]}, groups="g"), ad.connect().history("model")
+    history.record_fit(data.select([0, 1]))
+    history.record_test(data.select([2, 3]))
+    assert ad.connect().restore_history(history.to_bytes()).audit().checks["shared_groups"].samples == ["A"]
+
+
+def test_keys_that_look_alike_hide_no_failure():
+    data = ad.load({"g": ["a", "b", "A", "b"]}, groups="g")
+    audit = ad.check(train=data.select([0, 1]), test=data.select([2, 3]))
+    assert audit.doubts and not audit.ok and audit.checks["shared_groups"].samples == ["b"]
+
+
 def test_groups_of_one_row_prove_nothing():
     parts = ad.from_tensors(np.arange(10), groups=np.arange(10)).partition(test=0.5, seed=0)
     for audit in (parts.audit(), ad.check(train=parts.train(), test=parts.test())):
@@ -154,6 +167,27 @@ def test_a_doubt_reaches_a_split_that_was_stored_without_it(db):
             test=0.5, seed=1
         )
     assert len(first.audit().doubts) == 1 and db.splits().num_rows == 1
+
+
+def test_a_doubt_about_ids_outlasts_new_groups():
+    ids = pd.Series(range(4), index=list("abcd"))
+    data = ad.load(pd.DataFrame({"x": np.arange(4.0)}), id=ids).with_groups([0, 0, 1, 1])
+    history = ad.connect().history("model")
+    history.record_fit(data)
+    assert [doubt.check for doubt in history.audit().doubts] == ["shared_rows"]
+
+
+def test_one_declared_role_vouches_for_nothing():
+    db, data = ad.connect(), ad.from_tensors([1, 2])
+    declared = ad.from_tensors([3], role="train")
+    for name, fitted, tested, is_doubted in (
+        ("one role", declared, data, True),
+        ("both roles", declared, ad.from_tensors([4], role="test"), False),
+        ("one source", data.select([0]), data.select([1]), False),
+    ):
+        db.history(name).record_fit(fitted)
+        db.history(name).record_test(tested)
+        assert lines(db, "SELECT count(*) FROM doubts WHERE subject = ?", [name]) == [(is_doubted,)]
 
 
 def test_sources_that_nothing_can_compare_stay_in_doubt():
@@ -218,6 +252,30 @@ def test_only_a_subject_of_which_nothing_could_be_checked_is_inconclusive(parts,
     assert "another parent saw" in joined.audit().checks["shared_rows"].note
 
 
+def test_a_failure_is_conclusive_and_so_is_a_history_that_is_partly_compared():
+    data = ad.from_tensors([1, 2], role="train")
+    failed = ad.check(train=data, test=data)
+    assert not failed.ok and failed.conclusive
+
+    history, rows = ad.connect().history("model"), ad.from_tensors([3, 4], role="train")
+    history.record_fit(data)
+    parts = rows.partition(validation=0.5, seed=0)
+    history.record_fit(parts.train())
+    history.record_selection(parts.validation())
+    audit = history.audit()
+    assert audit.checks["shared_rows"].status == "not checked" and audit.conclusive
+
+
+def test_parents_clash_in_either_order_and_only_where_they_overlap():
+    db, data = ad.connect(), ad.from_tensors(np.arange(3))
+    db.history("tested").record_test(data.select([0]))
+    db.history("greedy").record_fit(data.select([0, 1]))
+    db.history("modest").record_fit(data.select([2]))
+    for parents in (["tested", "greedy"], ["greedy", "tested"], ["tested", "modest"]):
+        note = db.history(" and ".join(parents), parents=parents).audit().checks["shared_rows"].note
+        assert ("another parent saw" in note) == ("greedy" in parents)
+
+
 @pytest.mark.parametrize("purpose", ["selected", "cross-validated"])
 def test_testing_what_another_history_tuned_on_is_remembered(purpose, visits, parts, db):
     search = db.history("search")
@@ -254,3 +312,14 @@ def test_what_guarded_warns_of_is_remembered(parts, db):
     Guarded(make_pipeline(scaler), db.history("scaled"), fitted_on=parts.train())
     [(check, detail)] = db.history("scaled").audit().doubts
     assert check == "shared_rows" and "has seen 240 rows" in detail
+
+
+def test_guarded_keeps_the_doubts_of_its_view():
+    pytest.importorskip("sklearn")
+    from sklearn.preprocessing import StandardScaler
+
+    from aner_db.sklearn import Guarded
+
+    groups, history = pd.Series([0, 0, 1, 1], index=list("abcd")), ad.connect().history("model")
+    Guarded(StandardScaler(), history).fit(ad.load(pd.DataFrame({"x": np.arange(4.0)}), groups=groups))
+    assert "pandas index" in history.audit().doubts[0].detail

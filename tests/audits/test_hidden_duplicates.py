@@ -41,6 +41,11 @@ def test_a_unique_column_that_can_hide_nothing(train, test, duplicates):
     assert audit(train, test, duplicates).checks["duplicates"].status == "ok"
 
 
+def test_a_column_that_repeats_late_is_not_unique():
+    train = {"n": [*range(1500), 0], "s": ["a"] * 1501}
+    assert audit(train, {"n": [-1, -2], "s": ["a", "a"]}).checks["duplicates"].status == "ok"
+
+
 def test_columns_that_are_all_unique_leave_nothing_to_compare():
     found = audit({"n": [0, 1], "s": ["a", "b"]}, {"n": [2, 3], "s": ["c", "d"]})
     assert found.checks["duplicates"].note.startswith('"n", "s" are unique')

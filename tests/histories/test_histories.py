@@ -174,6 +174,31 @@ def test_the_same_key_gives_the_same_use(parts, db):
     assert purposes(history) == ["selection", "fit"]
 
 
+def test_a_key_stands_for_its_rows_and_keys_whatever_their_names():
+    """Format 1 kept no names, so a rerun on a migrated registry may bring another."""
+    table, history = {"g": list("aabb"), "other": list("abab")}, ad.connect().history("model")
+    view = ad.load(table, groups="g")
+    use = history.record_fit(view, key="fit")
+    assert history.record_fit(ad.load(table, groups=table["g"]), key="fit") == use
+    for other in (view.select([0, 1]), view.with_groups("other"), ad.load(table, groups="g", namespace="n")):
+        with pytest.raises(ad.RegistryError, match='key "fit" already'):
+            history.record_fit(other, key="fit")
+    with pytest.raises(ad.RegistryError, match='key "fit" already'):
+        history.record_preprocessing(view, key="fit")
+
+
+def test_a_test_counts_once_for_the_history_that_made_it():
+    """Even if that history lives elsewhere, and is known only through its heirs."""
+    db = ad.connect()
+    test = ad.from_tensors(np.arange(4), registry=db).partition(test=0.5, seed=0).test()
+    for name in ("first", "second"):
+        namesake = ad.connect().history("model")
+        namesake.record_test(test)
+        db.restore_history(ad.connect().history(name, parents=[namesake]).to_bytes())
+    db.history("heir", parents=["first"])
+    assert lines(db, "SELECT times_tested, history_count FROM test_uses") == [(2, 2)]
+
+
 def test_metrics(parts, db):
     use = db.history("model").record_fit(parts.train())
     use.log({"loss": 1.0, 'it\'s "odd"': [np.int64(1), None]})

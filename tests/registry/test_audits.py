@@ -165,6 +165,8 @@ def test_a_class_lost_from_a_part(tamper):
             "schema",
             "train does not have the source and keys",
         ),
+        ("UPDATE parts SET division = 1 WHERE role = 'test'", "distinct_roles", "test is stored 1 times"),
+        ("UPDATE keyed_sets SET fingerprint = 'f' WHERE keyed_set_id = 2", "fingerprints", "keyed set 2"),
         ("UPDATE sources SET row_count = 239 WHERE source_id = 1", "schema", "past the end"),
     ],
 )
@@ -251,6 +253,16 @@ def test_damaged_keys_are_not_read_back(tamper):
 def test_damaged_rows_do_not_reach_a_checkpoint(tamper, main):
     tamper.remove(int(main.train().row_ids()[0]), "train")
     with pytest.raises(ad.RegistryError, match="row set . does not match"):
+        tamper.db.history("model").to_bytes()
+
+
+def test_a_keyed_set_that_lost_its_keys_is_not_read_back(tamper):
+    tamper.run(
+        "INSERT INTO keyed_sets SELECT * REPLACE (99 AS keyed_set_id, keys[2:] AS keys) "
+        "FROM keyed_sets LIMIT 1",
+        "UPDATE uses SET keyed_set_id = 99 WHERE step = 1",
+    )
+    with pytest.raises(ad.RegistryError, match="keyed set 99 does not match"):
         tamper.db.history("model").to_bytes()
 
 
@@ -341,3 +353,15 @@ def test_a_history_or_registry_is_not_called_ok_where_it_could_not_be_checked(pa
         "shared_rows",
         "shared_groups",
     }
+
+
+def test_what_a_history_could_compare_decides_each_check():
+    db, rows = ad.connect(), ad.from_tensors([1, 2])
+    for name, fitted, tested in (
+        ("by row", rows.select([0]), rows.select([1])),
+        ("by id", ad.from_tensors([1], id=[1]), ad.from_tensors([2], id=[2])),
+    ):
+        history = db.history(name)
+        history.record_fit(fitted)
+        history.record_test(tested)
+        assert unchecked(history.audit()) == {"shared_groups"}

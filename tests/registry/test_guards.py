@@ -174,6 +174,35 @@ def test_a_part_cannot_shed_its_groups_to_split_one(hand):
         hand.parts(**keyed_sets)
 
 
+def test_a_part_cannot_come_from_another_source(hand):
+    def without_keys(rows, source):
+        row_set = hand.row_set(rows, source=source)
+        hand.run("INSERT INTO keyed_sets VALUES ($1, 'f', $2, $1, '', [], [])", [row_set, source])
+        return row_set
+
+    hand.split(group_aware="false", keyed_set_id=without_keys(range(8), 1))
+    keyed_sets = {"train": without_keys(range(6), 1), "test": without_keys([6, 7], 2)}
+    with refused("test does not have the source and keys"):
+        hand.parts(**keyed_sets)
+
+
+@pytest.mark.parametrize(
+    ("keys", "terms"),
+    [
+        ("('group', 'g', {groups}, false), ('group', 'g', {ids}, false)", ""),
+        ("('id', 'id', {ids}, false), ('id', 'other', {ids}, false)", ""),
+        ("('id', 'id', {ids}, true)", ""),
+        ("('time', 't', {ids}, false)", ""),
+        ("('group', 'g', NULL, true)", ""),
+        ("", "('before', 't', NULL)"),
+    ],
+)
+def test_a_keyed_set_takes_only_keys_and_terms_that_can_be_checked(hand, keys, terms):
+    keys, row_set = keys.format(groups=hand.groups, ids=hand.ids), hand.row_set([0])
+    with refused("a repeated or unknown key, or an unknown term"):
+        hand.run(f"INSERT INTO keyed_sets VALUES (99, 'f', 1, {row_set}, '', [{keys}], [{terms}])")
+
+
 def test_a_group_aware_split_needs_groups(hand):
     hand.split(keyed_set_id=hand.keyed_set(range(8), groups=None))
     keyed_sets = {"train": hand.keyed_set([0], groups=None), "test": hand.keyed_set(range(1, 8), groups=None)}
@@ -201,6 +230,7 @@ def test_a_split_needs_labels_for_all_its_rows(hand):
         ("INSERT INTO annotation_rows VALUES (77, 0, 1, 0)", "annotation 77"),
         ("INSERT INTO annotation_values VALUES (1, 2, 'new', 1)", "one value for each"),
         ("INSERT INTO metrics VALUES ('nothing', 'loss', '2030-01-01', '1')", "there is no use"),
+        ("INSERT INTO remarks VALUES ('nothing', 'doubt', NULL, 'why', '2030-01-01')", "about nothing"),
         ("INSERT INTO loads SELECT * REPLACE (9 AS load_id) FROM loads LIMIT 1", "already stored"),
     ],
 )
@@ -258,6 +288,38 @@ def test_a_leaking_use_is_refused(hand, rows, options, reason):
     keyed_set = hand.keyed_set(rows)
     with refused(reason):
         hand.use(keyed_set, **options)
+
+
+def test_a_proof_needs_two_stored_keyed_sets(hand):
+    """Or the rows could be stored after their proof."""
+    with refused("a proof needs two stored keyed sets"):
+        hand.prove(999)
+
+
+@pytest.mark.parametrize("proved", ["seen", "held out"])
+def test_a_proof_holds_only_for_its_own_pair(hand, proved):
+    leaking, clean = hand.keyed_set([0]), hand.keyed_set([6, 7])
+    if proved == "seen":
+        hand.prove(clean)
+    else:
+        hand.run("INSERT INTO proofs VALUES (?, ?)", [leaking, clean])
+    with refused("may leak"):
+        hand.use(leaking, proved=False)
+
+
+def test_a_use_is_checked_against_every_earlier_one(hand):
+    hand.use(hand.keyed_set([2]), purpose="fit", role="train")
+    leaking = hand.keyed_set([0])
+    hand.run("INSERT INTO proofs SELECT ?, keyed_set_id FROM uses WHERE step = 2", [leaking])
+    with refused(r"step 3 \(test\) may leak.* step 1"):
+        hand.use(leaking, step=3, inherited_from="other", proved=False)
+
+
+def test_an_inherited_use_binds_a_later_one(hand):
+    keyed_set = hand.keyed_set([6, 7])
+    hand.use(keyed_set, inherited_from="other")
+    with refused(r"step 3 \(fit\) may leak.* step 2"):
+        hand.use(keyed_set, step=3, purpose="fit", role="train", proved=False)
 
 
 def test_a_use_cannot_shed_its_groups_or_split_one(hand):

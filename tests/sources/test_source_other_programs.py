@@ -131,6 +131,13 @@ def test_a_stored_zero_is_no_result(tmp_path):
     assert open_source(sheet(tmp_path, [["=TODAY()"], [], ["x", "y"], [1, 2]]), skip_rows=2).row_count == 1
 
 
+def test_a_zero_that_was_calculated_is_a_result(tmp_path):
+    with pytest.importorskip("xlsxwriter").Workbook(tmp_path / "book.xlsx") as book:
+        book.calc_on_load = False  # as after a spreadsheet program has saved it
+        book.add_worksheet().write_column(0, 0, ["x", "=1-1", "=2-2"])
+    assert ad.load(tmp_path / "book.xlsx").features().tolist() == [[0], [0]]
+
+
 def test_escapes_in_a_sheet_are_decoded_once(tmp_path):
     texts = ["a\r\nb\x01", "_x000D_ and x005F_"]
     source = open_source(xlsxwriter_sheet(tmp_path, lambda cells: cells.write_column(1, 1, texts)))
@@ -294,6 +301,11 @@ def test_the_old_reading_is_used_only_for_its_digest(name, tmp_path):
         assert open_source(source.table()).sha256 == source.sha256 == sha256
         with contextlib.suppress(ad.InputError):
             assert reopen("0" * 64).sha256 != sha256
+
+
+def test_a_changed_file_is_not_read_in_the_old_way(tmp_path):
+    with pytest.raises(ad.InputError, match="quoting=False"):
+        reopen_source(text_file(tmp_path), {"format": "csv"}, sha256="0" * 64)
 
 
 def test_a_folder_that_was_stored_without_its_files_reopens(tmp_path):

@@ -56,3 +56,18 @@ def test_inner_folds_that_take_the_new_test_rows_of_the_outer_split(db, outer_fi
     with pytest.warns(ad.LeakageWarning, match=f'"{earlier.name}"(.|\n)*Found: 10 rows'):
         steps[1]()
     assert shared(db.split("outer 2").test(), db.split("inner 2").view()) == 10
+
+
+def test_a_doubt_about_an_extension_does_not_pass_to_its_parts():
+    first = table(range(20)).partition(test=0.2, seed=1)
+    with pytest.warns(ad.LeakageWarning, match="no id"):
+        unrelated = first.extend(table(range(100, 120)))
+    assert unrelated.audit().doubts and not unrelated.train().kfold(2, seed=0).audit().doubts
+
+
+def test_extending_the_outer_split_and_the_inner_by_its_part_is_silent():
+    outer = table(range(20)).partition(test=0.2, seed=1)
+    inner = outer.train().kfold(2, seed=1)
+    grown = outer.extend(table(range(30)))
+    inner.extend(grown.train())
+    assert not grown.extend(table(range(40))).audit().doubts

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from contextlib import nullcontext
 
 import duckdb
 import numpy as np
@@ -115,6 +116,8 @@ def test_repeated_folds_that_hold_out_tests(six, db):
     assert folds.audit().ok and folds.fold(3).train().row_ids().tolist() == [0, 2, 4]
     db.history("model").record_test(ad.Dataset(unwrap(folds).part("test", 3)))
     assert lines(db, "SELECT split, times_tested FROM test_uses") == [("made", 1)]
+    with pytest.raises(ad.InputError, match="cannot be extended"):
+        folds.extend(six)
 
 
 def test_hundreds_of_folds_are_stored_without_their_train_sides(db):
@@ -150,6 +153,18 @@ def test_each_division_must_hold_every_row(six, db):
     parts.append(parts[0]._replace(slot=Slot("validation", 2, division=1)))
     with pytest.raises(ad.RegistryError, match="is in 0 parts"):
         save("made", lambda: Draft(unwrap(six), Plan("folds", "by-hand", tuple(parts), ())))
+
+
+def test_each_division_keeps_groups_and_classes_by_itself(six):
+    view = with_keys(six, patient=list("aabbcc"))
+    strata = [named(six, "stratum", "sex", list("fmfmff"))]
+    divisions = [
+        [Slot(role, fold, division=fold) for role in (*roles, "left_out") for _ in range(2)]
+        for fold, roles in enumerate([("train", "validation"), ("validation", "train")])
+    ]
+    rules = [Rule("apart", "patient"), Rule("classes", "sex")]
+    checks = planned(view, *divisions, rules=rules, strata=strata).audit().checks
+    assert checks["shared_groups"].status == checks["classes"].status == "ok"
 
 
 def test_only_the_keys_that_a_plan_claims_bind_it(linked):
@@ -253,6 +268,32 @@ def test_the_nesting_of_splits_is_guarded_and_audited(parts, visits, db):
     Tamper(db).run(claim.format(3))
     assert db.split("inner").audit().ok
     assert "holds out as test" in db.split("beside").audit().checks["shared_rows"].note
+
+
+@pytest.mark.parametrize(
+    ("shared", "group_aware", "is_extension", "reason"),
+    [
+        ("id", False, True, "shares ids"),
+        ("group", True, True, "shares groups"),
+        ("group", False, True, None),
+        ("group", True, False, None),
+    ],
+)
+def test_only_an_extension_is_kept_from_the_keys_of_what_is_held_out_around_it(
+    db, shared, group_aware, is_extension, reason
+):
+    def adopted(ids, groups, **options):
+        table = {"k": ids, "g": groups, "s": ["train", "train", "test", "test"]}
+        return ad.load(table, id="k", groups="g", registry=db).adopt("s", **options)
+
+    adopted([1, 2, 3, 4], list("aabb"), group_aware=group_aware, name="outer")
+    keys = ([3, 6, 7, 8], list("ccdd")) if shared == "id" else ([5, 6, 7, 8], list("bbdd"))
+    inner = adopted(*keys)
+    if is_extension:
+        inner.extend(inner.view())
+    claim = "INSERT INTO enclosures SELECT max(split_id), arg_min(uid, split_id), 'test' FROM splits"
+    with client(db) as connection, pytest.raises(duckdb.Error, match=reason) if reason else nullcontext():
+        connection.execute(claim)
 
 
 def test_a_private_registry_starts_only_when_it_is_asked_something(monkeypatch):

@@ -142,6 +142,14 @@ def test_faults_between_entries_are_found(data):
             decode_history(edited(data, edit))
 
 
+def test_a_term_of_a_later_release_is_not_dropped(data):
+    terms = [{"rule": "before", "about": "day", "setting": None}]
+    db = ad.connect()
+    db.history("other", parents=[ad.connect().restore_history(data)])  # so the rows are known without it
+    with pytest.raises(ad.RegistryError, match="unknown term"):
+        db.restore_history(edited(data, setting("history.uses.0.view.terms", terms)))
+
+
 def test_a_claimed_source_size_takes_no_memory(data):
     restored = ad.connect().restore_history(edited(data, setting("sources.0.rows", 2**53)))
 

@@ -72,6 +72,12 @@ def test_shared_ids_and_groups_across_sources():
     ad.require_disjoint(train.select([0]), test.select([1, 2, 3]))
 
 
+def test_single_keys_compare_whatever_their_names():
+    train = ad.load({"patient": ["a", "a"]}, groups="patient")
+    with pytest.raises(ad.LeakageError, match='groups "a"'):
+        ad.require_disjoint(train, ad.load({"person": ["a", "a", "b"]}, groups="person"))
+
+
 def test_keys_compare_only_within_a_namespace():
     train, test = source(["a", "a"], [1, 2], namespace="oslo"), source(["a", "a"], [2, 3], namespace="bergen")
     ad.require_disjoint(train, test)
