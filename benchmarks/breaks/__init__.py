@@ -1,0 +1,18 @@
+"""Every break that mutate.py tries. notation.py says how to write one."""
+
+from breaks import (
+    audits,
+    doubts,
+    edges,
+    files,
+    histories,
+    migrations,
+    overlap,
+    sources,
+    splits,
+    storage,
+    triggers,
+)
+
+_LISTS = (triggers, storage, overlap, splits, histories, doubts, audits, migrations, files, sources, edges)
+BREAKS = [change for module in _LISTS for change in module.BREAKS]

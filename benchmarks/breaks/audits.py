@@ -1,0 +1,96 @@
+"""Breaks of the way from findings to a verdict."""
+
+from breaks.notation import always, cut, in_file, never, no_lines, swap
+
+_GAPS = "test_a_history_or_registry_is_not_called_ok_where_it_could_not_be_checked"
+_ENSEMBLE = "test_a_clean_ensemble_is_ok"
+_PARTLY = "test_only_a_subject_of_which_nothing_could_be_checked_is_inconclusive"
+_BLIND = "test_sources_that_nothing_can_compare_stay_in_doubt"
+_PARENTS = "test_parents_clash_in_either_order_and_only_where_they_overlap"
+_ROW_NUMBERS = "test_row_numbers_never_give_ok"
+_HARMLESS = "test_a_unique_column_that_can_hide_nothing"
+
+BREAKS = [
+    *in_file(
+        "sql/views.sql",
+        {
+            "test_a_split_that_is_not_group_aware_reports_its_shared_groups_without_failing": [
+                cut(" WHERE binding")
+            ],
+            "test_a_planted_fault_outside_the_splits[DELETE]": [no_lines("history_findings('histories')")],
+            "test_a_planted_fault_outside_the_splits[edited]": [no_lines("unused_annotation_faults()")],
+        },
+    ),
+    *in_file(
+        "sql/queries/audits.sql",
+        {
+            _GAPS: [
+                swap("has_groups IS NOT TRUE", "has_groups IS FALSE"),
+                never("NOT same_source AND has_groups IS NULL"),
+            ],
+            "test_what_a_history_could_compare_decides_each_check": [
+                swap("has_groups IS NOT TRUE", "has_groups IS NULL"),
+                cut("NOT same_source AND "),
+                cut(" AND has_groups IS NULL"),
+            ],
+            _ENSEMBLE: [
+                cut(" WHERE binding"),
+                always("purpose IN ('test', 'reserve')", after="AND ("),
+            ],
+            _PARENTS: [
+                never("purpose IN ('test', 'reserve')", after="AND ("),
+                never("earlier_purpose IN ('test', 'reserve')"),
+                cut(" JOIN touched_rows('inherited') USING (a, b)"),
+            ],
+        },
+    ),
+    *in_file(
+        "aner_db/audits/result.py",
+        {
+            "test_duplicates": [always("not self._names(FAILED)")],
+            "test_a_lost_row": [always("self.ok", after="return ")],
+            _BLIND: [never("leaks := self._doubted_leaks()")],
+            "test_which_keys_look_alike_across_sources_and_within_one[p7-P7]": [
+                cut(" and not self._doubted_leaks()")
+            ],
+            _PARTLY: [cut("self._checked_for_leaks() and ")],
+            "test_keys_compare_only_within_a_namespace": [never("not self._checked_for_leaks()")],
+            "test_a_failure_is_conclusive_and_so_is_a_history_that_is_partly_compared": [
+                cut("not self.ok or "),
+                cut("self._partly_checked or "),
+            ],
+            "test_keys_that_look_alike_stay_in_every_later_verdict[groups]": [
+                cut(" and name not in doubted"),
+            ],
+        },
+    ),
+    *in_file(
+        "aner_db/audits/stored.py",
+        {
+            "test_groups_of_one_row_prove_nothing": [swap("with_doubts(checks, found.doubts)", "checks")],
+            _PARTLY: [swap("history.pairs > history.blind", "history.pairs > 0")],
+            "test_keys_that_look_alike_hide_no_failure": [cut("not check.count and ")],
+            "test_a_row_in_two_parts": [always("not found.findings")],
+            "test_folds_with_their_own_train_parts": [
+                always("by_name[a].slot.division == by_name[b].slot.division")
+            ],
+        },
+    ),
+    *in_file(
+        "aner_db/audits/duplicates.py",
+        {
+            _ROW_NUMBERS: [
+                never("not chosen"),
+                swap('(Doubt("duplicates", note + "."),)', "()"),
+                swap("everywhere or unique", "everywhere"),
+            ],
+            _HARMLESS: [
+                always("not chosen"),
+                cut(" or len(columns) == 1"),
+                never("view.context.origin.source.is_float(column)"),
+                never("not any(map(len, _equal_rows(comparer, views, rest).values()))"),
+            ],
+            "test_a_column_that_repeats_late_is_not_unique": [swap("(1000, None)", "(1000,)")],
+        },
+    ),
+]

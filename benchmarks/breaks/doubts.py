@@ -1,0 +1,178 @@
+"""Breaks of how doubts are found, stored and carried along."""
+
+from breaks.notation import always, cut, in_file, never, no_call, no_lines, swap
+
+_ALIKE = "test_which_keys_look_alike_across_sources_and_within_one"
+_DIVIDED = "test_a_split_is_in_doubt_only_if_it_divides_keys_that_look_alike"
+_LONE = "test_groups_of_one_row_prove_nothing"
+_BLIND = "test_sources_that_nothing_can_compare_stay_in_doubt"
+_LOADING = "test_a_doubt_of_loading_follows_the_rows"
+_LATE = "test_a_doubt_reaches_a_split_that_was_stored_without_it"
+_SCORES = "test_a_keyed_test_whose_score_changes_shows_every_score"
+_AGAIN = "test_testing_again_after_more_work_is_remembered"
+_TUNED = "test_testing_what_another_history_tuned_on_is_remembered"
+_OUTSIDE = "test_keys_that_look_alike_outside_the_regrouped_view_are_not_cleared"
+_GUARDED = "test_what_guarded_warns_of_is_remembered"
+_VOUCHED = "test_one_declared_role_vouches_for_nothing"
+
+_OF_SQL = [
+    *in_file(
+        "sql/audits/7_doubts.sql",
+        {
+            _ALIKE + "[0-0]": [cut(" OR NOT types_match(x.type, y.type)"), cut("a_keys <> b_keys OR ")],
+            _ALIKE + "[p7-P7]": [
+                swap("lower(text), replace", "text, replace"),
+                cut("x.text <> y.text OR "),
+                never("may_look_alike"),
+            ],
+            _ALIKE + "[STRASSE]": [swap("'ß', 'ss'", "'ß', 'ß'")],
+            _ALIKE + "[P1-]": [swap("range(65281, 65375)", "range(33, 127)")],
+            _ALIKE + "[007-7]": [swap("ltrim(spelling, '+0')", "spelling")],
+            _ALIKE + "[1500-1500.00]": [cut("number_spelling(bare, '.', ', '''), ")],
+            _ALIKE + "[1500-1500,0]": [cut("number_spelling(bare, ',', '. '''), ")],
+            _ALIKE + "[imgs//7]": [cut(", path_spelling(bare)", before="]")],
+            _ALIKE + "[/data/imgs]": [swap("true FROM punctuated", "true FROM punctuated WHERE false")],
+            _ALIKE + "[cats/7.png-dogs]": [never("is_tail", before=", [false]")],
+            _ALIKE + "[2024/1]": [always("regexp_matches(path, '^(~|[a-z][a-z0-9]*:)?/')")],
+            "test_keys_that_only_look_alike_are_distinct_but_warn": [
+                swap(r"E' \t\r\n'", "''"),
+                swap("[:-3]", "[:]"),
+                cut(" AND x.code = a_code", after="a_rows AND x.annotation_id = a_keys"),
+            ],
+            _DIVIDED + "[id]": [never("ids = first_of_kind(b_named, 'id')")],
+            _DIVIDED + "[groups]": [
+                swap("x.row_set_id < y.row_set_id", "x.row_set_id <= y.row_set_id"),
+                never("x.row_set_id < y.row_set_id"),
+                cut(" AND y.code = b_code"),
+            ],
+            _LONE: [
+                no_lines("lone_group_doubts('one_grouping')"),
+                no_lines("lone_group_doubts('grouped')"),
+                cut(" AND a_keys = b_keys", after="link = 'group'"),
+            ],
+            _LATE: [never("r.kind = 'doubt'")],
+            _OUTSIDE: [no_lines("pair_doubts('rivals')")],
+            _BLIND: [never("len(a_named || b_named) = 0")],
+            _VOUCHED: [cut("roles_declared OR "), cut(" OR same_source")],
+            _SCORES: [never("min(value) <> max(value)"), always("min(value) <> max(value)")],
+            "test_an_unkeyed_use_may_be_logged_again": [cut(" AND rerun_key IS NOT NULL")],
+            _AGAIN: [never("kind = 'doubt'", after="WHERE ")],
+        },
+    ),
+    *in_file("sql/audits/5_splits.sql", {_DIVIDED + "[id]": [cut("kind = 'id' OR ")]}),
+    *in_file(
+        "sql/views.sql",
+        {
+            _LOADING: [swap("split_id = d.subject", "false")],
+            _SCORES: [swap("history_id = d.subject", "false")],
+        },
+    ),
+    *in_file(
+        "sql/queries/histories.sql",
+        {
+            _TUNED + "[cross]": [swap("('selection', 'cv')", "('selection')", before=" AND uid")],
+            "test_what_cannot_be_compared_is_refused_or_warned_of": [never("x.source_id <> y.source_id")],
+        },
+    ),
+]
+
+_OF_PYTHON = [
+    *in_file(
+        "aner_db/data/loading.py",
+        {
+            _LOADING: [swap("tuple(doubts)", "()")],
+            _DIVIDED + "[id]": [never('sources.warn_of_lookalikes(keys, "ids")')],
+        },
+    ),
+    *in_file(
+        "aner_db/data/context.py",
+        {
+            _OUTSIDE: [cut(" or used is not keys")],
+            _DIVIDED + "[groups]": [never('warn_of_lookalikes(used, "groups")')],
+        },
+    ),
+    *in_file(
+        "aner_db/data/view.py",
+        {
+            _LATE: [swap("*raised", "*()")],
+            _LOADING: [always('doubt.check != "shared_groups"'), swap(', "shared_groups")', ",)")],
+            "test_a_doubt_about_ids_outlasts_new_groups": [
+                never('doubt.check != "shared_groups"'),
+                swap('("shared_rows", ', '("", '),
+            ],
+        },
+    ),
+    *in_file(
+        "aner_db/splits/saving.py",
+        {
+            _LATE: [swap("*context.doubts", "*()")],
+            "test_a_second_extension_of_one_split_names_the_first": [swap("*raised", "*()")],
+        },
+    ),
+    *in_file("aner_db/splits/reopening.py", {_LOADING: [swap("contents.doubts", "()")]}),
+    *in_file(
+        "aner_db/splits/stored.py",
+        {
+            _LOADING: [never("doubt.check")],
+            "test_a_doubt_about_an_extension_does_not_pass_to_its_parts": [always("doubt.check")],
+        },
+    ),
+    *in_file(
+        "aner_db/store/splits.py",
+        {_LATE: [swap("in self.contents.doubts", "in self.contents.doubts if not is_stored")]},
+    ),
+    *in_file("aner_db/store/remarks.py", {_LATE: [always("(check, detail) not in stored[uid]")]}),
+    *in_file(
+        "aner_db/store/histories.py",
+        {
+            _GUARDED: [swap("use.seen.doubts", "()")],
+            _TUNED + "[selected]": [swap('doubts[line["uid"]]', "()")],
+            _AGAIN: [swap("doubts +=", "_ =")],
+            _SCORES: [no_call("use_messages.warn_of_changed_scores")],
+        },
+    ),
+    *in_file(
+        "aner_db/store/use_messages.py",
+        {
+            _AGAIN: [no_call("_warn_of_retest", after="    "), no_call("_warn_of_replay", after="    ")],
+            _TUNED + "[selected]": [no_call("_warn_of_selection_elsewhere", after="    ")],
+            "test_what_cannot_be_compared_is_refused_or_warned_of": [
+                no_call("Comparer(session).warn_of_blind_spots")
+            ],
+        },
+    ),
+    *in_file(
+        "aner_db/history/row_bytes.py",
+        {
+            _TUNED + "[selected]": [
+                swap("seen.doubts", "()"),
+                swap('entry.optional("remarks", []).items()', "()"),
+            ],
+            "test_keys_that_look_alike_stay_in_a_restored_history": [never("bool(types.any())")],
+        },
+    ),
+    *in_file(
+        "aner_db/store/row_sets.py",
+        {_DIVIDED + "[groups]": [never("annotation.may_look_alike")]},
+    ),
+    *in_file(
+        "aner_db/sklearn/guarded.py",
+        {
+            _GUARDED: [
+                swap("self._record_fit(fitted_on, doubts)", "self._record_fit(fitted_on, ())"),
+                swap("self._record_fit(view, doubts)", "self._record_fit(view, ())"),
+            ],
+            "test_guarded_keeps_the_doubts_of_its_view": [swap("*seen.doubts", "*()")],
+        },
+    ),
+    *in_file(
+        "aner_db/audits/given.py",
+        {
+            _LOADING: [swap("(*blind, *carried)", "blind")],
+            _BLIND: [swap("(*blind, *carried)", "carried")],
+            _LONE: [cut("*of_keys, ")],
+        },
+    ),
+]
+
+BREAKS = [*_OF_SQL, *_OF_PYTHON]
