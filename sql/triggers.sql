@@ -33,11 +33,13 @@ SELECT refuse(detail) FROM keyed_set_faults('added');
 CREATE TRIGGER parts_divide_their_split AFTER INSERT ON parts
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
 INSERT INTO refusals
-WITH apart AS MATERIALIZED (FROM keyed_parts('added') WHERE kind = 'group' AND is_apart),
-class_columns AS (SELECT row_set_id, unnest(classes, recursive := true) FROM splits_of('added'))
+WITH changed AS MATERIALIZED (FROM splits_of('added')),
+changed_parts AS MATERIALIZED (FROM parts_of('added')),
+apart AS MATERIALIZED (FROM keyed_parts('changed_parts') WHERE kind = 'group' AND is_apart),
+class_columns AS (SELECT row_set_id, unnest(classes, recursive := true) FROM changed)
 SELECT refuse(detail) FROM (
-    SELECT detail FROM layout_faults('added')
-    UNION ALL SELECT detail FROM misplaced_rows('added')
+    SELECT detail FROM layout_faults('changed', 'changed_parts')
+    UNION ALL SELECT detail FROM misplaced_rows('changed', 'changed_parts')
     UNION ALL SELECT detail FROM divided_keys('apart')
     UNION ALL SELECT detail FROM cover_faults('class_columns')
 );

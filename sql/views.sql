@@ -73,6 +73,7 @@ FROM sources LEFT JOIN loads USING (source_id);
 
 CREATE OR REPLACE VIEW violations WITH (DEFER_BINDING) AS
 SELECT split AS subject, check_name, detail, 'split' AS subject_type FROM split_findings('splits') WHERE binding
+UNION ALL SELECT split, check_name, detail, 'split' FROM enclosure_faults('enclosures')
 UNION ALL SELECT history, check_name, detail, 'history' FROM history_findings('histories')
 UNION ALL SELECT subject, check_name, detail, subject_type FROM unused_annotation_faults();
 

@@ -91,29 +91,34 @@ def examine_history(database: Database, identity: Identity) -> Examination:
 def examine_registry(database: Database) -> Examination:
     with database.reading() as session:
         of_splits, of_histories = _splits(session, None), _histories(session, None)
-        findings = [*of_splits.findings, *of_histories.findings, *_findings(session, "source")]
+        findings = [
+            *of_splits.findings,
+            *of_histories.findings,
+            *_findings(session, "source_findings", "source"),
+        ]
     return Examination(
         findings, of_splits.doubts + of_histories.doubts, of_splits.splits, of_histories.histories
     )
 
 
 def _splits(session: Session, split_id: int | None) -> Examination:
-    [scope] = session.rows("split_scope", id=split_id)
-    return Examination(
-        _findings(session, "split", id=split_id), _doubts(session, "split", split_id), SplitScope(*scope)
-    )
+    [(*scope, any_is_nested)] = session.rows("split_scope", id=split_id)
+    findings = _findings(session, "split_findings", "split", id=split_id)
+    if any_is_nested:  # planning this check takes long, even for no splits
+        findings += _findings(session, "nesting_findings", "split", id=split_id)
+    return Examination(findings, _doubts(session, "split", split_id), SplitScope(*scope))
 
 
 def _histories(session: Session, history_id: int | None) -> Examination:
     scopes = [HistoryScope(*line) for line in session.rows("history_scopes", id=history_id)]
     return Examination(
-        _findings(session, "history", id=history_id),
+        _findings(session, "history_findings", "history", id=history_id),
         _doubts(session, "history", history_id),
         histories=scopes,
     )
 
 
-def _findings(session: Session, subject_type: str, **scope: int | None) -> list[Finding]:
+def _findings(session: Session, query: str, subject_type: str, **scope: int | None) -> list[Finding]:
     return [
         Finding(
             subject_type,
@@ -123,7 +128,7 @@ def _findings(session: Session, subject_type: str, **scope: int | None) -> list[
             total,
             [(key_value(text, kind), detail) for _, text, kind, detail in culprits],
         )
-        for subject, check, binding, total, culprits in session.rows(f"{subject_type}_findings", **scope)
+        for subject, check, binding, total, culprits in session.rows(query, **scope)
     ]
 
 

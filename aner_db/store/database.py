@@ -211,9 +211,9 @@ class Database:
         if isinstance(engine, MemoryEngine):
             connection = engine.open(guarded=self.kind != "scratch", commented=self.kind == "memory")
             if self._postponed:
-                with engine.transaction(connection, commit=True):
+                with engine.transaction(session := Session(connection), commit=True):
                     for write in self._postponed:
-                        write(Session(connection))
+                        write(session)
                 self._postponed = []
             return connection
         assert isinstance(engine, FileEngine)
@@ -265,7 +265,7 @@ class Database:
             connection = self._connection(engine, deadline, writable=True)
             session = Session(connection)
             session.expect(0)
-            with engine.transaction(connection, commit=commit):
+            with engine.transaction(session, commit=commit):
                 yield session
 
     def at_rest(self) -> contextlib.AbstractContextManager[None]:

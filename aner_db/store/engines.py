@@ -20,6 +20,7 @@ from aner_db.store.attachment import Attachment, FileState, Moment, NotAloneErro
 from aner_db.store.copies import MigratedCopy
 from aner_db.store.instances import cause
 from aner_db.store.known_lines import KnownLines
+from aner_db.store.session import Session
 
 
 class Engine:
@@ -32,7 +33,8 @@ class Engine:
         _engines.add(self)
 
     @contextlib.contextmanager
-    def transaction(self, connection: DuckDBPyConnection, *, commit: bool) -> Iterator[None]:
+    def transaction(self, session: Session, *, commit: bool) -> Iterator[None]:
+        connection = session.connection
         connection.begin()
         try:
             yield
@@ -221,12 +223,12 @@ class FileEngine(Engine):
         return self._copy.connection
 
     @contextlib.contextmanager
-    def transaction(self, connection: DuckDBPyConnection, *, commit: bool) -> Iterator[None]:
-        with self._changing(), super().transaction(connection, commit=commit):
+    def transaction(self, session: Session, *, commit: bool) -> Iterator[None]:
+        with self._changing(), super().transaction(session, commit=commit):
             yield
         if commit:
             try:
-                self.known.add_new(connection)
+                self.known.add_new(session.connection, session.written)
             except duckdb.Error:  # the commit stands, and the next check of the file will find it
                 self._checked_state = None
 

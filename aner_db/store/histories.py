@@ -136,7 +136,8 @@ class _Change:
         restoring: bool,
     ) -> None:
         self.history_id, self.identity = _open(session, identity, restoring=restoring)
-        self.steps = session.records("steps", id=self.history_id)
+        # Opening a history is frequent, and needs none of its uses.
+        self.steps = session.records("steps", id=self.history_id) if uses else []
         self.lines: list[dict[str, Any]] = []
         self.stored: list[StoredUse] = []
         self.replayed: list[dict[str, Any]] = []  # stored uses that were asked for again by their key

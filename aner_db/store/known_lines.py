@@ -5,13 +5,17 @@ A registry only ever gains lines. If one that was seen is missing, the file is a
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 from duckdb import DuckDBPyConnection, Statement
 
 from aner_db.errors import counted
+from aner_db.store.session import parsed
 from aner_db.store.sql_files import query
 
-_NOUNS = ("history", "use", "split", "metric")  # as the query `lines_since` numbers them
+_TABLES = ("histories", "uses", "splits", "metrics")
+_NOUNS = ("history", "use", "split", "metric")
 _USE = _NOUNS.index("use")
 _LINE = np.dtype([("kind", np.uint8), ("history_id", np.int32), ("digest", np.uint64)])
 
@@ -38,18 +42,20 @@ class KnownLines:
     @classmethod
     def read(cls, connection: DuckDBPyConnection) -> KnownLines:
         known = cls()
-        known.add_new(connection)
+        known.add_new(connection, _TABLES)
         return known
 
-    def add_new(self, connection: DuckDBPyConnection) -> None:
-        """Take in the lines that this process has just committed."""
-        found = connection.execute(_lines_since(connection), self._next_rowids).fetchnumpy()
-        lines = np.empty(len(found["kind"]), _LINE)
-        for column in ("kind", "history_id", "digest"):
-            lines[column] = found[column]
-        self._lines = np.concatenate([self._lines, lines])
-        for kind in set(lines["kind"].tolist()):
-            self._next_rowids[kind] = int(found["rowid"][lines["kind"] == kind].max()) + 1
+    def add_new(self, connection: DuckDBPyConnection, tables: Collection[str]) -> None:
+        """Take in the lines that this process has just committed to these tables."""
+        for kind, table in enumerate(_TABLES):
+            if table not in tables:
+                continue
+            statement = parsed(connection, query(f"{table}_since"))
+            found = connection.execute(statement, [self._next_rowids[kind]]).fetchnumpy()
+            lines = np.empty(len(found["rowid"]), _LINE)
+            lines["kind"], lines["history_id"], lines["digest"] = kind, found["history_id"], found["digest"]
+            self._lines = np.concatenate([self._lines, lines])
+            self._next_rowids[kind] = int(found["rowid"].max(initial=self._next_rowids[kind] - 1)) + 1
 
     def become(self, other: KnownLines) -> None:
         vars(self).update(vars(other))

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 
 from duckdb import DuckDBPyConnection, Statement
 
+from aner_db.store.macros import audit_macros
 from aner_db.store.sql_files import query, script, scripts_in
 
 _INCLUDE_TABLES = "-- include tables.sql"
@@ -49,8 +50,7 @@ def migrate(
         for number, migration in steps:
             _run(connection, migration.replace(_INCLUDE_TABLES, script("tables.sql")))
             connection.execute("INSERT INTO format_versions VALUES (?, ?)", [number, now()])
-        for audit in scripts_in("audits"):
-            _run(connection, audit)
+        _run(connection, audit_macros())
         if guarded:
             _install_triggers(connection)
             _run(connection, script("views.sql"))

@@ -14,6 +14,7 @@ from aner_db.errors import RegistryError, listed, quoted
 from aner_db.store.sql_files import identifier, query
 
 _BULK_LINES = 2_000_000
+_FEW_LINES = 12
 
 
 def arrow_table(**columns: np.ndarray | pa.Array) -> pa.Table:
@@ -29,12 +30,26 @@ def arrow_table(**columns: np.ndarray | pa.Array) -> pa.Table:
     return pa.Table.from_arrays(arrays, list(columns))
 
 
+_parsed: dict[str, duckdb.Statement] = {}
+
+
+def parsed(connection: duckdb.DuckDBPyConnection, text: str) -> duckdb.Statement:
+    """Parsing is a good part of the cost of a small statement, so a process parses each once."""
+    if text not in _parsed:
+        [_parsed[text]] = connection.extract_statements(text)
+    return _parsed[text]
+
+
 class Session:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
+        self.written: set[str] = set()  # the tables that `insert` has added to
+
+    def _execute(self, text: str, parameters: object = None) -> duckdb.DuckDBPyConnection:
+        return self.connection.execute(parsed(self.connection, text), parameters)
 
     def rows(self, name: str, /, **parameters: object) -> list[tuple[Any, ...]]:
-        return self.connection.execute(query(name), parameters).fetchall()
+        return self._execute(query(name), parameters).fetchall()
 
     def records(self, name: str, /, **parameters: object) -> list[dict[str, Any]]:
         rows = self.rows(name, **parameters)
@@ -47,7 +62,7 @@ class Session:
         return rows[0][0] if rows else None
 
     def arrays(self, name: str, /, **parameters: object) -> dict[str, Any]:
-        return self.connection.execute(query(name), parameters).fetchnumpy()
+        return self._execute(query(name), parameters).fetchnumpy()
 
     def table(self, name: str, /, **parameters: object) -> pa.Table:
         return self.connection.sql(query(name), params=parameters).to_arrow_table()
@@ -61,9 +76,7 @@ class Session:
 
     def next_id(self, table: str, column: str) -> int:
         # The registry's lock makes this safe, and unlike a sequence it leaves no trace when rolled back.
-        [(last,)] = self.connection.execute(
-            f"SELECT max({identifier(column)}) FROM {identifier(table)}"
-        ).fetchall()
+        [(last,)] = self._execute(f"SELECT max({identifier(column)}) FROM {identifier(table)}").fetchall()
         return (last or 0) + 1
 
     def insert(self, table: str, lines: Sequence[Mapping[str, object]]) -> None:
@@ -72,10 +85,10 @@ class Session:
             return
         names = list(lines[0])
         marks = ", ".join(["(" + ", ".join("?" * len(names)) + ")"] * len(lines))
-        self.connection.execute(
-            f"INSERT INTO {identifier(table)} ({', '.join(map(identifier, names))}) VALUES {marks}",
-            [line[name] for line in lines for name in names],
-        )
+        statement = f"INSERT INTO {identifier(table)} ({', '.join(map(identifier, names))}) VALUES {marks}"
+        execute = self._execute if len(lines) <= _FEW_LINES else self.connection.execute
+        execute(statement, [line[name] for line in lines for name in names])
+        self.written.add(table)
 
     def add(self, table: str, id_column: str, /, **line: object) -> int:
         """Insert one line under the next ID, and return that."""
@@ -89,7 +102,7 @@ class Session:
         Through the log, a commit that finds the disk full leaves the file as it was. A very large insert
         would wait in memory for that, so it goes to spare blocks of the file instead.
         """
-        self.connection.execute(f"SET enable_optimistic_write = {lines > _BULK_LINES}")
+        self._execute(f"SET enable_optimistic_write = {lines > _BULK_LINES}")
 
     @contextlib.contextmanager
     def staged(self, name: str, **columns: np.ndarray | pa.Array) -> Iterator[None]:

@@ -12,7 +12,7 @@ SELECT row_set_id, 'row set ' || row_set_id || CASE
     WHEN stored.row_count IS DISTINCT FROM s.row_count
         THEN ' holds ' || coalesce(stored.row_count, 0) || ' rows instead of ' || s.row_count
     WHEN repeats > 0 THEN ' repeats a word'
-    WHEN list_max(word_rows(last_word, last_bits)) >= sources.row_count THEN ' has rows past the end of its source'
+    WHEN last_bits >> greatest(sources.row_count - last_word * 64, 0)::UBIGINT <> 0 THEN ' has rows past the end of its source'
 END AS detail
 FROM (SELECT DISTINCT row_set_id FROM query_table(scope))
 LEFT JOIN row_sets s USING (row_set_id)

@@ -1,5 +1,6 @@
 -- Audits of stored splits. They check the layout and the rules that a split declares, and know nothing of its kind.
--- `scope` has the column split_id. Each line is a culprit; no lines is a pass.
+-- `scope` has the column split_id; `chosen` and `stored` are its splits_of and parts_of.
+-- Each line is a culprit; no lines is a pass.
 
 CREATE OR REPLACE MACRO splits_of(scope) AS TABLE
 SELECT splits.*, source_id, row_set_id, namespace, keys
@@ -16,59 +17,57 @@ CREATE OR REPLACE MACRO is_checkable(claim, named) AS claim.rule = 'coverage' OR
 
 -- layout_faults: parts that were not declared, are missing or repeated (distinct_roles), leave out rows against the
 -- rule of coverage, or do not have the source and keys of their split; and rules that cannot be checked (schema).
-CREATE OR REPLACE MACRO layout_faults(scope) AS TABLE
-WITH chosen AS MATERIALIZED (FROM splits_of(scope)),
-stored AS MATERIALIZED (FROM parts_of(scope)),
-declared AS (
-    SELECT *, part_name(fold, role) AS part FROM (SELECT split_id, unnest(layout, recursive := true) FROM chosen)
+CREATE OR REPLACE MACRO layout_faults(chosen, stored) AS TABLE
+WITH declared AS (
+    SELECT *, part_name(fold, role) AS part FROM (SELECT split_id, unnest(layout, recursive := true) FROM query_table(chosen))
 )
 SELECT split_id, 'distinct_roles' AS check_name, part AS culprit,
-    part || ' is stored ' || count(stored.role) || ' times, and was '
+    part || ' is stored ' || count(p.role) || ' times, and was '
         || if(count(declared.role) = 0, 'not ', '') || 'requested' AS detail
-FROM declared FULL JOIN stored USING (split_id, part)
+FROM declared FULL JOIN query_table(stored) p USING (split_id, part)
 GROUP BY split_id, part
-HAVING count(*) > 1 OR bool_and(stored.division = declared.division AND stored.role = declared.role) IS NOT TRUE
+HAVING count(*) > 1 OR bool_and(p.division = declared.division AND p.role = declared.role) IS NOT TRUE
 UNION ALL
 SELECT split_id, if(role = 'left_out' AND claims(rules, 'coverage', NULL), 'coverage', 'schema') AS check_name, part,
     part || if(check_name = 'coverage', ' holds rows, though all should be in a part', ' does not have the source and keys of its split')
-FROM stored p JOIN chosen s USING (split_id)
+FROM query_table(stored) p JOIN query_table(chosen) s USING (split_id)
 WHERE check_name = 'coverage' OR (p.source_id, p.keys, p.namespace) IS DISTINCT FROM (s.source_id, s.keys, s.namespace)
 UNION ALL
 SELECT split_id, 'schema', name, concat_ws(' ', 'the split claims the rule', claim.rule, to_json(claim.about), 'but has no such rule, key or stratum')
-FROM (SELECT *, unnest(rules) AS claim FROM chosen) WHERE is_checkable(claim, keys || classes) IS NOT TRUE;
+FROM (SELECT *, unnest(rules) AS claim FROM query_table(chosen)) WHERE is_checkable(claim, keys || classes) IS NOT TRUE;
 
 -- misplaced_rows: rows that are not in exactly one part of each division although eligible, or the reverse.
-CREATE OR REPLACE MACRO misplaced_rows(scope) AS TABLE
+CREATE OR REPLACE MACRO misplaced_rows(chosen, stored) AS TABLE
 WITH divisions AS MATERIALIZED (
-    SELECT subject, division, row_set_id, true AS is_part FROM parts_of(scope)
-    UNION ALL SELECT split_id, unnest(list_distinct(list_transform(layout, lambda p: p.division))), row_set_id, false FROM splits_of(scope)
+    SELECT subject, division, row_set_id, true AS is_part FROM query_table(stored)
+    UNION ALL SELECT split_id, unnest(list_distinct(list_transform(layout, lambda p: p.division))), row_set_id, false FROM query_table(chosen)
 )
 FROM membership_faults('divisions');
 
 -- keyed_parts: each part that is not left out, with each key of its split, and whether that is to be kept apart.
-CREATE OR REPLACE MACRO keyed_parts(scope) AS TABLE
+CREATE OR REPLACE MACRO keyed_parts(stored) AS TABLE
 SELECT *, kind = 'id' OR claims(rules, 'apart', name) AS is_apart FROM (
     SELECT subject, division, row_set_id, rules, unnest(keys, recursive := true)
-    FROM parts_of(scope) JOIN (SELECT split_id, rules FROM splits) USING (split_id) WHERE role <> 'left_out'
+    FROM query_table(stored) JOIN (SELECT split_id, rules FROM splits) USING (split_id) WHERE role <> 'left_out'
 );
 
 -- enclosure_faults: for `nested`, which has the columns of enclosures, the splits that took in what a split around
 -- them holds out. Only an extension can bring rows of its own, so only there are keys compared too.
 CREATE OR REPLACE MACRO enclosure_faults(nested) AS TABLE
 WITH fences AS MATERIALIZED (
-    SELECT inside.split_id, p.keyed_set_id AS a, inside.keyed_set_id AS b, inside.extends_id IS NOT NULL AS is_extension,
+    SELECT inside.split_id, inside.name AS split, p.keyed_set_id AS a, inside.keyed_set_id AS b, inside.extends_id IS NOT NULL AS is_extension,
         around.name, outer_part, len(list_filter(around.rules, lambda r: r.rule = 'apart')) > 0 AS keeps_groups
     FROM query_table(nested) JOIN splits inside USING (split_id) JOIN splits around ON around.uid = outer_uid
     JOIN parts p ON p.split_id = around.split_id AND part_name(fold, role) = outer_part
 )
-SELECT split_id, check_of(link) AS check_name, list_min(word_rows(min(word), arg_min(bits, word))) AS row_id,
+SELECT split_id, split, check_of(link) AS check_name, list_min(word_rows(min(word), arg_min(bits, word))) AS row_id,
     'it lies inside ' || to_json(name) || ', and shares ' || link || 's with what that holds out as ' || outer_part AS detail
 FROM touched_rows('fences') JOIN fences USING (a, b)
 WHERE link = 'row' OR is_extension AND (link = 'id' OR keeps_groups)
-GROUP BY split_id, name, outer_part, link;
+GROUP BY split_id, split, name, outer_part, link;
 
--- split_findings: every check of the splits in scope. A finding that is not `binding` breaks no rule that the split
--- claims, such as a shared group in a split that is not group-aware.
+-- split_findings: every check of the splits in scope but that of nesting. A finding that is not `binding` breaks no rule
+-- that the split claims, such as a shared group in a split that is not group-aware.
 CREATE OR REPLACE MACRO split_findings(scope) AS TABLE
 WITH audited AS MATERIALIZED (FROM splits_of(scope)),
 audited_parts AS MATERIALIZED (FROM parts_of(scope)),
@@ -81,21 +80,19 @@ owners AS MATERIALIZED (
     UNION ALL SELECT 'split', split_id, keyed_set_id, NULL FROM audited_parts
     UNION ALL SELECT 'split', split_id, NULL, annotation_id FROM class_columns
 ),
-grouped AS MATERIALIZED (FROM keyed_parts(scope) WHERE kind = 'group'),
+grouped AS MATERIALIZED (FROM keyed_parts('audited_parts') WHERE kind = 'group'),
 classed AS MATERIALIZED (
     SELECT DISTINCT subject, division, part, p.row_set_id, annotation_id AS column_name, annotation_id
     FROM audited_parts p JOIN class_columns c USING (split_id) WHERE role <> 'left_out' AND c.kind IN ('label', 'stratum')
 ),
-nested AS (FROM enclosures SEMI JOIN audited USING (split_id)),
 findings AS (
-    SELECT split_id, check_name, culprit, 1 AS type, detail, true AS binding FROM layout_faults(scope)
+    SELECT split_id, check_name, culprit, 1 AS type, detail, true AS binding FROM layout_faults('audited', 'audited_parts')
     UNION ALL SELECT subject, unnest(if(times > 1, ['coverage', 'shared_rows'], ['coverage'])), row_id::VARCHAR, 0, detail, true
-        FROM misplaced_rows(scope)
+        FROM misplaced_rows('audited', 'audited_parts')
     UNION ALL SELECT subject, 'shared_groups', text, type, detail,
         (subject, annotation_id) IN (SELECT (subject, annotation_id) FROM grouped WHERE is_apart) FROM divided_keys('grouped')
     UNION ALL SELECT subject, 'classes', text, type, detail,
         (subject, column_name) IN (SELECT (split_id, annotation_id) FROM class_columns WHERE is_claimed) FROM absent_classes('classed')
-    UNION ALL SELECT split_id, check_name, row_id::VARCHAR, 0, detail, true FROM enclosure_faults('nested')
     UNION ALL SELECT subject, check_name, detail, 1, detail, true FROM storage_faults('owners')
     UNION ALL SELECT DISTINCT split_id, 'schema', detail, 1, detail, true
         FROM cover_faults('class_columns') JOIN class_columns USING (row_set_id, annotation_id)

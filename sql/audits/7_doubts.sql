@@ -89,7 +89,8 @@ FROM lookalike_doubts('on_both_sides') UNION ALL BY NAME FROM lone_group_doubts(
 
 -- split_doubts: the doubts about the splits in scope (split_id), as `subject`.
 CREATE OR REPLACE MACRO split_doubts(scope) AS TABLE
-WITH apart AS MATERIALIZED (SELECT *, annotation_id AS a_keys, annotation_id AS b_keys FROM keyed_parts(scope) WHERE is_apart),
+WITH doubted_parts AS (FROM parts_of(scope)),
+apart AS MATERIALIZED (SELECT *, annotation_id AS a_keys, annotation_id AS b_keys FROM keyed_parts('doubted_parts') WHERE is_apart),
 alike AS MATERIALIZED (FROM lookalikes('apart')),
 suspects AS MATERIALIZED (FROM apart SEMI JOIN alike USING (a_keys)),
 placed AS MATERIALIZED (

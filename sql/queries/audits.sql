@@ -6,6 +6,11 @@ SELECT split AS subject, check_name, binding, count(*) AS count,
     min((if(type = 0, try_cast(culprit AS BIGINT), 0), culprit, type, detail), 10) AS culprits
 FROM split_findings('audited_splits') GROUP BY ALL ORDER BY subject, check_name;
 
+-- nesting_findings: the same for the rule that a nested split stays inside the splits around it.
+WITH nested AS (FROM enclosures WHERE coalesce(split_id = $id, true))
+SELECT split AS subject, check_name, true AS binding, count(*) AS count, min((row_id, row_id::VARCHAR, 0, detail), 10) AS culprits
+FROM enclosure_faults('nested') GROUP BY ALL ORDER BY subject, check_name;
+
 -- history_findings: the same for histories.
 WITH audited_histories AS MATERIALIZED (SELECT history_id FROM histories WHERE coalesce(history_id = $id, true))
 SELECT history AS subject, check_name, true AS binding, count(*) AS count, min((0, detail, 1, detail), 10) AS culprits
@@ -25,8 +30,9 @@ WITH audited_histories AS MATERIALIZED (SELECT history_id FROM histories WHERE c
 SELECT name, check_name, detail, count, samples
 FROM history_doubts('audited_histories') JOIN histories ON history_id = subject ORDER BY history_id, check_name, detail;
 
--- split_scope: how many splits are audited, and how many have classes and groups.
-SELECT count(*), count(*) FILTER (len(classes) > 0), count(first_of_kind(keys, 'group'))
+-- split_scope: how many splits are audited, how many have classes and groups, and whether any is nested.
+SELECT count(*), count(*) FILTER (len(classes) > 0), count(first_of_kind(keys, 'group')),
+    bool_or(split_id IN (SELECT split_id FROM enclosures))
 FROM splits JOIN keyed_sets USING (keyed_set_id) WHERE coalesce(split_id = $id, true);
 
 -- part_sizes: the rows, groups and fingerprint of each part of one split, counted from what is stored.

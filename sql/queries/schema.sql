@@ -6,12 +6,18 @@ FROM pragma_database_size() WHERE database_name = current_database();
 SELECT '"' || replace(table_name, '"', '""') || '"'
 FROM duckdb_tables() WHERE database_name = current_database() AND schema_name = 'main';
 
--- lines_since: a digest of each line of four tables, from the rowid that is given for each on.
--- It runs before a migration, so it must suit every format.
-SELECT 0 AS kind, rowid, 0 AS history_id, md5_number_lower(uid) AS digest FROM histories WHERE rowid >= $1
-UNION ALL SELECT 1, rowid, history_id, md5_number_lower(concat(history_id, uid)) FROM uses WHERE rowid >= $2
-UNION ALL SELECT 2, rowid, 0, md5_number_lower(concat(name, fingerprint)) FROM splits WHERE rowid >= $3
-UNION ALL SELECT 3, rowid, 0, md5_number_lower(concat(use_uid, name, logged_at)) FROM metrics WHERE rowid >= $4;
+-- histories_since: a digest of each line from a rowid on. This and the next three run before a migration,
+-- so they must suit every format.
+SELECT rowid, 0 AS history_id, md5_number_lower(uid) AS digest FROM histories WHERE rowid >= ?;
+
+-- uses_since: the same for uses.
+SELECT rowid, history_id, md5_number_lower(concat(history_id, uid)) AS digest FROM uses WHERE rowid >= ?;
+
+-- splits_since: the same for splits.
+SELECT rowid, 0 AS history_id, md5_number_lower(concat(name, fingerprint)) AS digest FROM splits WHERE rowid >= ?;
+
+-- metrics_since: the same for metrics.
+SELECT rowid, 0 AS history_id, md5_number_lower(concat(use_uid, name, logged_at)) AS digest FROM metrics WHERE rowid >= ?;
 
 -- last_block: the highest block that a table or the file's own metadata takes.
 SELECT max(block_id) FROM (
