@@ -77,7 +77,7 @@ _collected: ContextVar[list[Doubt] | None] = ContextVar("doubts", default=None)
 
 
 def doubt(check: str | None, headline: str, *, found: str | None = None, fix: str | None = None) -> None:
-    """Warn, and hand the doubt to the innermost `collecting_doubts`. Registries store it: name no path."""
+    """Warn, and hand the doubt to each open `collecting_doubts`. Registries store it: name no path."""
     if (collected := _collected.get()) is not None:
         collected.append(Doubt(check, headline.removesuffix(".") + (f": {found}" if found else ".")))
     warn(headline, found=found, fix=fix)
@@ -91,6 +91,8 @@ def collecting_doubts() -> Iterator[list[Doubt]]:
         yield collected
     finally:
         _collected.reset(token)
+        if (outer := _collected.get()) is not None:
+            outer += collected
 
 
 def printable(text: str) -> str:

@@ -148,7 +148,7 @@ CREATE TABLE IF NOT EXISTS metrics (
 
 CREATE TABLE IF NOT EXISTS remarks (
     subject_uid VARCHAR NOT NULL,
-    kind VARCHAR NOT NULL,
+    kind VARCHAR NOT NULL CHECK (kind IN ('doubt', 'retired')),
     check_name VARCHAR,
     detail VARCHAR NOT NULL,
     remarked_at TIMESTAMP NOT NULL

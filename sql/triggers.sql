@@ -48,7 +48,9 @@ CREATE TRIGGER nested_splits_stay_inside AFTER INSERT ON enclosures
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
 INSERT INTO refusals
 SELECT refuse(detail) FROM enclosure_faults('added')
-UNION ALL SELECT refuse('there is no split ' || split_id) FROM added ANTI JOIN splits USING (split_id);
+UNION ALL SELECT refuse('there is no split ' || split_id) FROM added ANTI JOIN splits USING (split_id)
+UNION ALL SELECT refuse(to_json(name) || ' has no part ' || to_json(outer_part)) FROM added JOIN splits ON uid = outer_uid
+WHERE NOT list_contains(list_transform(layout, lambda p: part_name(p.fold, p.role)), outer_part);
 
 -- Comparing rows takes long to plan, so it is done here, once for each pair of keyed sets. A use needs only the proofs.
 CREATE TRIGGER proofs_hold AFTER INSERT ON proofs

@@ -36,17 +36,7 @@ JOIN sources ON sources.source_id = d.source_id
 LEFT JOIN counts ON counts.row_set_id = d.row_set_id AND annotation_id = first_of_kind(d.keys, 'group')
 WHERE p.role <> 'left_out';
 
-CREATE OR REPLACE VIEW history_uses WITH (DEFER_BINDING) AS
-WITH latest AS (SELECT use_uid AS uid, name, arg_max(value, logged_at) AS value FROM metrics GROUP BY ALL),
-logged AS (SELECT uid, '{' || string_agg(to_json(name) || ': ' || value, ', ' ORDER BY name) || '}' AS metrics FROM latest GROUP BY ALL)
-SELECT h.name AS history, step, purpose, row_sets.row_count, row_sets.fingerprint, metrics, inherited_from, recorded_at,
-    role, view_name, rerun_key AS key, source_sha256
-FROM uses
-JOIN histories h USING (history_id)
-JOIN keyed_sets d USING (keyed_set_id)
-JOIN row_sets USING (row_set_id)
-JOIN sources ON sources.source_id = d.source_id
-LEFT JOIN logged ON logged.uid = uses.uid;
+CREATE OR REPLACE VIEW history_uses WITH (DEFER_BINDING) AS FROM listed_uses('histories');
 
 CREATE OR REPLACE VIEW history_metrics WITH (DEFER_BINDING) AS
 SELECT h.name AS history, step, purpose, metrics.name AS metric, value, logged_at
@@ -75,7 +65,7 @@ CREATE OR REPLACE VIEW violations WITH (DEFER_BINDING) AS
 SELECT split AS subject, check_name, detail, 'split' AS subject_type FROM split_findings('splits') WHERE binding
 UNION ALL SELECT split, check_name, detail, 'split' FROM enclosure_faults('enclosures')
 UNION ALL SELECT history, check_name, detail, 'history' FROM history_findings('histories')
-UNION ALL SELECT subject, check_name, detail, subject_type FROM unused_annotation_faults();
+UNION ALL SELECT subject, check_name, detail, subject_type FROM unused_annotation_faults('annotations');
 
 CREATE OR REPLACE VIEW doubts WITH (DEFER_BINDING) AS
 SELECT name AS subject, check_name, detail, 'split' AS subject_type FROM split_doubts('splits') d JOIN splits ON split_id = d.subject

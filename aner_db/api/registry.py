@@ -98,8 +98,6 @@ class Registry(Facade[Database]):
 
     def report(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write one self-contained HTML file on every split and history."""
-        # loads the plotting and templating libraries
-
         from aner_db.report import write_report  # loads the plotting and templating libraries
 
         return write_report(self._inner, file_path(path, "a report"), overwrite=overwrite)

@@ -85,11 +85,11 @@ def _equal_rows(
 def _hiding_columns(comparer: Comparer, views: Mapping[str, View], columns: Sequence[str]) -> list[str]:
     """The columns that never repeat within a part, unless the rest alone tell the parts apart."""
     parts = list(views.values())
-    # Fractions are measurements, which differ from row to row by nature.
+    # Measurements differ from row to row by nature.
     unique = [
         name
         for name in columns
-        if _never_repeats(parts, name) and not any(_holds_fractions(view, name) for view in parts)
+        if _never_repeats(parts, name) and not any(_is_measured(view, name) for view in parts)
     ]
     if not unique or len(columns) == 1:
         return []
@@ -102,8 +102,13 @@ def _hiding_columns(comparer: Comparer, views: Mapping[str, View], columns: Sequ
     return everywhere or unique
 
 
-def _holds_fractions(view: View, column: str) -> bool:
-    return view.context.origin.source.is_float(column)
+def _is_measured(view: View, column: str) -> bool:
+    """Fractions are, unless they only rise or only fall, as times do."""
+    source = view.context.origin.source
+    if not source.is_float(column):
+        return False
+    steps = np.diff(source.numbers(column)[view.row_set.row_ids()])
+    return not ((steps > 0).all() or (steps < 0).all())
 
 
 def _never_repeats(parts: Sequence[View], column: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import combinations, permutations
 from typing import Any
 
@@ -13,9 +14,9 @@ from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Audit, Check, PartSiz
 from aner_db.audits.stored import with_doubts
 from aner_db.data.context import keys_at
 from aner_db.data.view import View
-from aner_db.errors import InputError, LeakageError, collecting_doubts, counted, listed, quoted
+from aner_db.errors import Doubt, InputError, LeakageError, collecting_doubts, counted, listed, quoted
 from aner_db.records.rows import union
-from aner_db.store.overlap import Comparer, KeyDoubt, Names, Pair, Touched, comparing
+from aner_db.store.overlap import Comparer, FoundDoubt, Names, Pair, Touched, comparing
 
 
 def require_disjoint(given: Sequence[View]) -> None:
@@ -83,6 +84,12 @@ def check(views: Mapping[str, View], duplicates: bool | Sequence[str]) -> Audit:
     )
 
 
+def add_doubts(audit: Audit, doubts: Sequence[Doubt]) -> Audit:
+    """The audit, weighed by doubts that only its caller knows of."""
+    checks = with_doubts(audit.checks, [FoundDoubt(None, doubt, 0, []) for doubt in doubts])
+    return replace(audit, checks=checks, doubts=(*audit.doubts, *doubts))
+
+
 class _Answers(dict[NamePair, Shared]):
     def __call__(self, a: str, b: str) -> Shared:
         return self[a, b]
@@ -102,14 +109,14 @@ def _vouched_for(views: Mapping[str, View], names: Names) -> list[Pair]:
     return [pair for pair, both in names.items() if all(views[name].context.role_declared for name in both)]
 
 
-def _doubts(comparer: Comparer, views: Mapping[str, View], names: Names) -> list[KeyDoubt]:
+def _doubts(comparer: Comparer, views: Mapping[str, View], names: Names) -> list[FoundDoubt]:
     """Those about the keys of each pair, and those that the views carry from their loading."""
     of_keys = comparer.doubts(names)
     with collecting_doubts() as raised:
         comparer.warn_of_blind_spots(names, _vouched_for(views, names), of_keys)
     blind = [doubt for doubt in raised if doubt.check is None]  # the others repeat `of_keys`
     carried = [doubt for view in views.values() for doubt in view.context.doubts if doubt.check]
-    return [*of_keys, *(KeyDoubt(None, doubt, 0, []) for doubt in (*blind, *carried))]
+    return [*of_keys, *(FoundDoubt(None, doubt, 0, []) for doubt in (*blind, *carried))]
 
 
 def _unchecked(a: View, b: View, duplicates: bool) -> tuple[str, ...]:

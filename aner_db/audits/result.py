@@ -119,7 +119,7 @@ class Audit:
 
     def verdict(self) -> str:
         """The outcome in words. It starts with OK, FAILED, INCONCLUSIVE or DOUBTFUL."""
-        doubted = {doubt.check for doubt in self.doubts}
+        doubted = {name for name, detail in self.doubts if name and detail == self.checks[name].note + "."}
         undecided = self._names(NOT_CHECKED)
         allowed = {name: n for name in undecided if (n := self.checks[name].count) and name not in doubted}
         unchecked = [name for name in undecided if name not in allowed]

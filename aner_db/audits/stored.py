@@ -16,7 +16,7 @@ from aner_db.store import audits
 from aner_db.store.audits import Examination, Finding, HistoryScope, SplitScope, StoredPart
 from aner_db.store.database import Database
 from aner_db.store.histories import Identity
-from aner_db.store.overlap import KeyDoubt, comparing
+from aner_db.store.overlap import FoundDoubt, comparing
 
 _PASSED = {
     "coverage": "each eligible row is in exactly one part",
@@ -133,11 +133,7 @@ def _gaps(splits: SplitScope, histories: Sequence[HistoryScope]) -> dict[str, st
         )
     if blind := [history.name for history in compared if history.blind]:
         reasons["shared_rows"] = f"{listed(blind, 3)} used sources with no keys to compare; the rest passed"
-    if joined := [history.name for history in histories if history.parents_clash]:
-        reasons |= dict.fromkeys(
-            _SIDES, f"{listed(joined, 3)} inherited a test of rows that another parent saw"
-        )
-    elif not subjects:
+    if not subjects:
         reasons |= dict.fromkeys(_SIDES, "there are no two sides to compare")
     if not splits.splits and not any(history.uses for history in histories):
         reasons |= dict.fromkeys(_PASSED, "nothing is stored to check")
@@ -159,7 +155,7 @@ def _checks(found: Examination) -> dict[str, Check]:
     return with_doubts(checks, found.doubts)
 
 
-def with_doubts(checks: Mapping[str, Check], doubts: Sequence[KeyDoubt]) -> dict[str, Check]:
+def with_doubts(checks: Mapping[str, Check], doubts: Sequence[FoundDoubt]) -> dict[str, Check]:
     """A check that found nothing is not "ok" while a doubt undermines it."""
     weighed = dict(checks)
     for name, check in checks.items():

@@ -59,7 +59,7 @@ def write(path: Path, checkpoint: Checkpoint) -> None:
 
 
 def _is_precious(path: Path, checkpoint: Checkpoint) -> bool:
-    files = [Path(seen.load.path) for seen, _ in checkpoint.state.trained_on if seen.load and seen.load.path]
+    files = [file for seen, _ in checkpoint.state.trained_on if seen.load for file in seen.load.files()]
     return (path.exists() and path in map(Path.resolve, files)) or belongs_to_a_database(path)
 
 

@@ -28,6 +28,7 @@ class Evaluation:
     use: Use | None = field(default=None, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures, as values that `json.dumps` accepts."""
         return {name: value for name, value in vars(self).items() if name != "use"}
 
     def __str__(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
+from aner_db.audits.result import LEAK_CHECKS
 from aner_db.errors import Doubt, InputError, collecting_doubts, doubt, listed, printable, quoted, warn
 
 # With one of their values dropped, a split would pass its audit without doing what was asked.
@@ -43,7 +44,7 @@ def review(arguments: argparse.Namespace) -> list[Doubt]:
         for (flag, name), values in values_of.items():
             if len(values) > 1:
                 _object_to(flag, name, values)
-    return doubts
+    return [raised._replace(check=check) for raised in doubts for check in LEAK_CHECKS]
 
 
 def _object_to(flag: str, name: str, values: list[Any]) -> None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import csv
 from argparse import Namespace
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import aner_db as ad
 from aner_db.api.views import Split
 from aner_db.arguments import file_path
+from aner_db.audits.given import add_doubts
 from aner_db.cli.outcome import Outcome, of_audit, wrote
 from aner_db.errors import InputError, listed, printable, quoted
 from aner_db.facade import unwrap
@@ -76,7 +77,7 @@ def check(arguments: Namespace) -> Outcome:
         )
     compared = _names(arguments.duplicate_columns)
     audit = ad.check(**views, duplicates=bool(arguments.duplicates) if compared is None else compared)
-    return of_audit(replace(audit, doubts=(*audit.doubts, *arguments.doubts)))
+    return of_audit(add_doubts(audit, arguments.doubts))
 
 
 def export(arguments: Namespace) -> Outcome:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from aner_db.errors import Doubt
@@ -18,6 +19,11 @@ class Load(NamedTuple):
     label_column: str | None
     group_column: str | None
     id_column: str | None
+
+    def files(self) -> list[Path]:
+        """The file, or each of those that the options list under the path."""
+        names = (self.read_options or {}).get("files", ["."])
+        return [] if self.path is None else [Path(self.path, name) for name in names]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,10 @@ from aner_db.audits.result import FAILED, LEAK_CHECKS, NOT_CHECKED, OK, Audit
 from aner_db.audits.stored import audit_registry, audit_split
 from aner_db.errors import AnerError, Doubt, counted
 from aner_db.records.plans import SplitName
+from aner_db.report import formats
 from aner_db.store import audits, reports
 from aner_db.store.database import Database
-from aner_db.store.overlap import KeyDoubt
+from aner_db.store.overlap import FoundDoubt
 from aner_db.store.reports import Line
 from aner_db.system import progress
 
@@ -73,7 +74,12 @@ class Split:
         notes = [] if self.line["has_groups"] else ["groups not checked: none were given"]
         if self.shared_groups:
             notes = [f"not group-aware: {counted(self.shared_groups, 'group')} in several parts"]
-        return notes + [counted(len(self.doubts), "doubt")] * bool(self.doubts)
+        return _first_doubt(self.doubts) + notes
+
+
+def _first_doubt(doubts: Sequence[Doubt]) -> list[str]:
+    notes = [formats.text(doubt.detail.removesuffix("."), 120) for doubt in doubts[:1]]
+    return notes + [counted(len(doubts) - 1, "more doubt")] * (len(doubts) > 1)
 
 
 def _hide_leaks(doubts: Sequence[Doubt]) -> bool:
@@ -96,12 +102,7 @@ class History:
     def has_gaps(self) -> bool:
         """Whether a leak could hide where the checks cannot look."""
         line = self.line
-        return bool(
-            line["blind"]
-            or line["parents_clash"]
-            or (line["tests"] and not line["fits"])
-            or _hide_leaks(self.doubts)
-        )
+        return bool(line["blind"] or (line["tests"] and not line["fits"]) or _hide_leaks(self.doubts))
 
     @property
     def caveats(self) -> list[str]:
@@ -109,11 +110,9 @@ class History:
         notes = {
             "it was tested, but no fit is recorded": line["tests"] and not line["fits"],
             "some uses come from sources with no ids or groups to compare them by": line["blind"],
-            "uses inherited from different parents overlap, and one is a test": line["parents_clash"],
             "groups not checked: none were given": line["without_groups"],
-            counted(len(self.doubts), "doubt"): self.doubts,
         }
-        found = [note for note, applies in notes.items() if applies]
+        found = _first_doubt(self.doubts) + [note for note, applies in notes.items() if applies]
         return found if found or line["pairs"] else ["no held-out use of its own to check"]
 
 
@@ -122,7 +121,7 @@ class Contents:
     name: str | None  # of the registry's file
     audit: Audit
     faults: list[Fault]
-    doubts: list[KeyDoubt]
+    doubts: list[FoundDoubt]
     sources: list[Line]
     splits: list[Split]
     histories: list[History]

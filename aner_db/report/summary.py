@@ -43,9 +43,8 @@ def summarize(contents: Contents) -> Summary:
         )
     explanation = "No check failed on any stored split or recorded use."
     if any(line.doubt.check in LEAK_CHECKS for line in contents.doubts):
-        return Summary(
-            NOT_CHECKED, "DOUBTFUL: nothing failed, but a leak could be hidden", explanation, points
-        )
+        headline = f"DOUBTFUL: a leak could be hidden, with {counted(len(points), 'point')} to weigh"
+        return Summary(NOT_CHECKED, headline, explanation, points)
     if points:
         headline = f"The audit passed, with {counted(len(points), 'point')} to weigh"
         return Summary(NOT_CHECKED, headline, explanation, points)

@@ -21,6 +21,7 @@ from aner_db.sklearn.containers import estimators_in
 from aner_db.sklearn.evidence import require_declared_rows
 from aner_db.sklearn.inputs import Inputs
 from aner_db.sklearn.inspection import cv_intents, kept_weights, learned, prepare_searches
+from aner_db.sources import check_index
 
 
 class Guarded:
@@ -78,6 +79,8 @@ class Guarded:
         inputs = self._fitted[1] if kept and self._fitted else Inputs(view, self.estimator, self._columns)
         X, y = inputs.x(view), inputs.y(view)
         with collecting_doubts() as doubts:
+            for name, values in params.items():  # such as sample_weight
+                check_index(values, name, unwrap(view).context.origin.loaded, view.row_ids())
             params |= prepare_searches(self.estimator, view, X, y)
         self._record_fit(view, doubts)
         self.estimator.fit(X, y, **params)

@@ -107,7 +107,11 @@ def check_index(
     other = "the data" if rows is None else "the view's rows"
     if model is not None:
         expected = model if rows is None else model.take(rows)
-        if not is_aligned(index, expected, what, other) and (rows is None or not _is_fresh(index)):
+        # A series may have been made for these rows. If the frame was reordered, it may predate that.
+        is_made_for_view = (
+            rows is not None and len(rows) < len(model) and model.is_monotonic_increasing and _is_fresh(index)
+        )
+        if not is_aligned(index, expected, what, other) and not is_made_for_view:
             report_unrelated(what, other, check)
         return
     # Rows without labels are numbered as pandas would number a file. Arrays are often taken from a

@@ -11,20 +11,28 @@ from aner_db import selection
 from aner_db.data.context import keys_at
 from aner_db.data.view import View
 from aner_db.errors import InputError, LeakageError, counted, doubt, listed, quoted, warn
-from aner_db.records.keys import Rule
 from aner_db.records.plans import Enclosure
 from aner_db.splits.relatives import doubt_other_extensions
 from aner_db.splits.request import Draft, Request
 from aner_db.splits.stored import StoredSplit
 from aner_db.store.overlap import Comparer, Relative, Touched, comparing
 
+# The plans that are fractions or folds of all rows, so that a new row may join any part.
+_EXTENSIBLE = (
+    selection.ROWS_ALGORITHM,
+    selection.GROUPS_ALGORITHM,
+    selection.EXTEND_ALGORITHM,
+    "adopted",
+    "pinned-v1",
+)
+
 
 def extend(split: StoredSplit, grown: View, stratify: bool | str | None) -> Draft:
     header, old = split.header, split.view
-    if Rule("coverage") not in header.rules or any(slot.division for slot in header.layout):
+    if header.algorithm not in _EXTENSIBLE:
         raise InputError(
             f"the split {quoted(header.name)} cannot be extended.",
-            found="it leaves rows out or divides them more than once, so a new row has no one part to join.",
+            found=f"it was made by {quoted(header.algorithm)}, which has no rule for placing new rows.",
             fix="make a new split of the grown table.",
         )
     _require_same_keys(old, grown, header.name)

@@ -94,11 +94,15 @@ class StoredSplit:
         return next((part for part in candidates if part.slot.role == LEFT_OUT), None)
 
     def _train(self, fold: int | None, roles: Sequence[str], title: str, lineage: Mapping[str, Any]) -> View:
-        """All rows but those that are held out in another role, or left out."""
+        """The one stored part with these roles, or else all rows that are neither held nor left out."""
         held_out = [part for part in self._folds[fold] if part.slot.role not in (*roles, LEFT_OUT)]
-        rows = self.view.row_set
-        for part in filter(None, (*held_out, self._left_out(fold))):
-            rows = rows.without(part.rows)
+        own = [part.rows for part in self._folds[fold] if part.slot.role in roles]
+        if len(own) == 1:
+            [rows] = own
+        else:
+            rows = self.view.row_set
+            for part in filter(None, (*held_out, self._left_out(fold))):
+                rows = rows.without(part.rows)
         enclosures = [Enclosure(self.header.uid, part.slot.name) for part in held_out]
         return self._view_of(rows, "train", title, lineage, enclosures)
 

@@ -11,7 +11,7 @@ from aner_db.records.plans import Slot, SplitHeader, SplitName, part_name
 from aner_db.store import histories
 from aner_db.store.database import Database
 from aner_db.store.histories import Identity
-from aner_db.store.overlap import KeyDoubt
+from aner_db.store.overlap import FoundDoubt
 from aner_db.store.session import Session
 from aner_db.store.splits import read_header
 
@@ -44,7 +44,6 @@ class HistoryScope(NamedTuple):
     pairs: int
     without_groups: int
     blind: int
-    parents_clash: bool  # one parent's test rows overlap what another has seen
 
 
 class StoredPart(NamedTuple):
@@ -61,7 +60,7 @@ class Examination:
     """The subject of each doubt is a pair of its type and name."""
 
     findings: list[Finding]
-    doubts: list[KeyDoubt]
+    doubts: list[FoundDoubt]
     splits: SplitScope = field(default_factory=SplitScope)
     histories: list[HistoryScope] = field(default_factory=list)
 
@@ -132,6 +131,6 @@ def _findings(session: Session, query: str, subject_type: str, **scope: int | No
     ]
 
 
-def _doubts(session: Session, subject_type: str, subject_id: int | None) -> list[KeyDoubt]:
+def _doubts(session: Session, subject_type: str, subject_id: int | None) -> list[FoundDoubt]:
     found = session.rows(f"{subject_type}_doubts", id=subject_id)
-    return [KeyDoubt.of((subject_type, name), *rest) for name, *rest in found]
+    return [FoundDoubt.of((subject_type, name), *rest) for name, *rest in found]

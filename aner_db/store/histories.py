@@ -52,8 +52,7 @@ def listing(database: Database) -> pa.Table:
 
 def uses_of(database: Database, identity: Identity) -> pa.Table:
     with database.reading() as session:
-        history_id(session, identity)
-        return session.table("history_uses", name=identity.name)
+        return session.table("history_uses", id=history_id(session, identity))
 
 
 def knows(database: Database, uid: str) -> bool:

@@ -46,7 +46,7 @@ class Touched:
         return union([self.by_row, self.by_id, *self.by_key.values()])
 
 
-class KeyDoubt(NamedTuple):
+class FoundDoubt(NamedTuple):
     """A doubt as the audits find it. `total` and `samples` are of the keys that look alike, if any do."""
 
     subject: Any
@@ -55,7 +55,7 @@ class KeyDoubt(NamedTuple):
     samples: list[object]
 
     @classmethod
-    def of(cls, subject: Any, check: str | None, detail: str, count: int | None, samples: Any) -> KeyDoubt:
+    def of(cls, subject: Any, check: str | None, detail: str, count: int | None, samples: Any) -> FoundDoubt:
         return cls(subject, Doubt(check, detail), count or 0, [key_value(*key) for key in samples or ()])
 
 
@@ -135,16 +135,16 @@ class Comparer:
                 fix="use one grouping for both; to respect two, merge them into one key first.",
             )
 
-    def doubts(self, pairs: Iterable[Pair]) -> list[KeyDoubt]:
+    def doubts(self, pairs: Iterable[Pair]) -> list[FoundDoubt]:
         """What the keys of each pair leave in doubt. The subject of each is its pair."""
         distinct = list(dict.fromkeys(pairs))
         if not distinct:
             return []
         found = self._session.rows("pair_doubts", subject=list(range(len(distinct))), **_lists(distinct))
-        return [KeyDoubt.of(distinct[number], *rest) for number, *rest in found]
+        return [FoundDoubt.of(distinct[number], *rest) for number, *rest in found]
 
     def warn_of_blind_spots(
-        self, names: Names, vouched_for: Collection[Pair] = (), doubts: Sequence[KeyDoubt] | None = None
+        self, names: Names, vouched_for: Collection[Pair] = (), doubts: Sequence[FoundDoubt] | None = None
     ) -> bool:
         """Warn where finding no overlap may not mean that there is none. Returns whether any keys look alike.
 

@@ -6,11 +6,13 @@ Macros, views and triggers hold no data, so a migration replaces them with the c
 
 from __future__ import annotations
 
+import contextlib
 import re
 from datetime import UTC, datetime
 
 from duckdb import DuckDBPyConnection, Statement
 
+from aner_db.store import user_objects
 from aner_db.store.macros import audit_macros
 from aner_db.store.sql_files import query, script, scripts_in
 
@@ -39,23 +41,21 @@ def migrate(
     """
     connection.begin()
     try:
-        if version:
-            for (statement,) in connection.execute(query("drop_triggers")).fetchall():
-                connection.execute(statement)
-        steps = (
-            list(enumerate(migrations(), start=1))[version:]
+        pending = (
+            dict(list(enumerate(migrations(), start=1))[version:])
             if version
-            else [(current_version(), _INCLUDE_TABLES)]
+            else {current_version(): _INCLUDE_TABLES}
         )
-        for number, migration in steps:
-            _run(connection, migration.replace(_INCLUDE_TABLES, script("tables.sql")))
-            connection.execute("INSERT INTO format_versions VALUES (?, ?)", [number, now()])
-        _run(connection, audit_macros())
-        if guarded:
-            _install_triggers(connection)
-            _run(connection, script("views.sql"))
-        if commented:
-            _run(connection, script("comments.sql"))
+        with user_objects.kept(connection, list(pending.values())) if version else contextlib.nullcontext():
+            for number, migration in pending.items():
+                _run(connection, migration.replace(_INCLUDE_TABLES, script("tables.sql")))
+                connection.execute("INSERT INTO format_versions VALUES (?, ?)", [number, now()])
+            _run(connection, audit_macros())
+            if guarded:
+                _install_triggers(connection)
+                _run(connection, script("views.sql"))
+            if commented:
+                _run(connection, script("comments.sql"))
     except BaseException:
         connection.rollback()
         raise

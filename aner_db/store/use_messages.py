@@ -124,7 +124,9 @@ def warn_of_changed_scores(
     history: str, earlier: Sequence[tuple[str, str, str]], values: Mapping[str, str]
 ) -> None:
     """`earlier` has the key, and the name and latest value of each metric, of a keyed test."""
-    if changed := [(key, name, was) for key, name, was in earlier if values.get(name, was) != was]:
+    if changed := [
+        (key, name, was) for key, name, was in earlier if name in values and _differ(values[name], was)
+    ]:
         warn(
             f"the test {quoted(changed[0][0])} of {quoted(history)} has a new score, yet counts once.",
             found="; ".join(
@@ -134,6 +136,11 @@ def warn_of_changed_scores(
             + ".",
             fix="give each new model its own history, or each new score its own key. Every score is kept.",
         )
+
+
+def _differ(a: str, b: str) -> bool:
+    """Two JSON texts. 1 is 1.0, and NaN is NaN."""
+    return a != b and not (a[-1].isdigit() and b[-1].isdigit() and float(a) == float(b))
 
 
 def _warn_of_replay(session: Session, history: str, steps: Sequence[Line], line: Line) -> None:

@@ -165,11 +165,11 @@ FROM owned_keyed_sets JOIN (
     UNION ALL SELECT *, 'fingerprints' FROM changed_keyed_sets('distinct_sets')
 ) USING (keyed_set_id);
 
--- unused_annotation_faults: the same for labels and keys that were loaded, and that nothing uses yet.
-CREATE OR REPLACE MACRO unused_annotation_faults() AS TABLE
+-- unused_annotation_faults: the same for those lines of annotations in scope that were loaded, and that nothing uses yet.
+CREATE OR REPLACE MACRO unused_annotation_faults(scope) AS TABLE
 WITH unused AS MATERIALIZED (
     SELECT 'source' AS subject_type, source_sha256 AS subject, NULL::INTEGER AS keyed_set_id, annotation_id
-    FROM annotations JOIN row_sets USING (row_set_id) JOIN sources USING (source_id)
+    FROM query_table(scope) JOIN row_sets USING (row_set_id) JOIN sources USING (source_id)
     ANTI JOIN (
         SELECT unnest(keys).annotation_id AS annotation_id FROM keyed_sets
         UNION ALL SELECT unnest(classes).annotation_id FROM splits

@@ -28,6 +28,10 @@ FROM declared FULL JOIN query_table(stored) p USING (split_id, part)
 GROUP BY split_id, part
 HAVING count(*) > 1 OR bool_and(p.division = declared.division AND p.role = declared.role) IS NOT TRUE
 UNION ALL
+-- Only parts of one division are kept apart, so the sides of a fold or a partition must share one.
+SELECT split_id, 'distinct_roles', min(part), string_agg(part, ' and ' ORDER BY part) || ' are in different divisions'
+FROM declared GROUP BY split_id, fold HAVING min(division) <> max(division)
+UNION ALL
 SELECT split_id, if(role = 'left_out' AND claims(rules, 'coverage', NULL), 'coverage', 'schema') AS check_name, part,
     part || if(check_name = 'coverage', ' holds rows, though all should be in a part', ' does not have the source and keys of its split')
 FROM query_table(stored) p JOIN query_table(chosen) s USING (split_id)

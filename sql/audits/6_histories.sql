@@ -57,6 +57,19 @@ FROM histories JOIN (
     UNION ALL SELECT subject, check_name, detail FROM storage_faults('owners')
 ) USING (history_id);
 
+-- listed_uses: the view history_uses, for those lines of histories that are in scope.
+CREATE OR REPLACE MACRO listed_uses(scope) AS TABLE
+WITH latest AS (SELECT use_uid AS uid, name, arg_max(value, logged_at) AS value FROM metrics GROUP BY ALL),
+logged AS (SELECT uid, '{' || string_agg(to_json(name) || ': ' || value, ', ' ORDER BY name) || '}' AS metrics FROM latest GROUP BY ALL)
+SELECT h.name AS history, step, purpose, row_sets.row_count, row_sets.fingerprint, metrics, inherited_from, recorded_at,
+    role, view_name, rerun_key AS key, source_sha256
+FROM uses
+JOIN query_table(scope) h USING (history_id)
+JOIN keyed_sets d USING (keyed_set_id)
+JOIN row_sets USING (row_set_id)
+JOIN sources ON sources.source_id = d.source_id
+LEFT JOIN logged ON logged.uid = uses.uid;
+
 -- use_counts: for each subject in scope (subject, keyed_set_id), the uses that overlap its keyed sets.
 -- An inherited use keeps its uid, so it counts once however many histories copy it.
 CREATE OR REPLACE MACRO use_counts(scope) AS TABLE

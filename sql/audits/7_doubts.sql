@@ -9,7 +9,7 @@ CREATE OR REPLACE MACRO bare_key(text) AS trim(if(strlen(text) = length(text), l
 
 -- The number that a text spells with this decimal mark, without separators and needless zeros; else NULL.
 CREATE OR REPLACE MACRO number_spelling(text, mark, separators) AS if(
-    regexp_full_match(text, '[+-]?(\d*|\d{1,3}([' || separators || ']\d{3})+)([' || mark || ']\d*)?') AND regexp_matches(text, '\d'),
+    regexp_full_match(text, '[+-]?(\d*|0*\d{1,3}([' || separators || ']\d{3})+)([' || mark || ']\d*)?') AND regexp_matches(text, '\d'),
     regexp_replace(regexp_replace(translate(text, mark || separators, '.'), '(\.\d*[1-9])0+$|\.0*$', '\1'), '^-0+', '-'), NULL
 );
 
@@ -58,11 +58,13 @@ SELECT subject, check_of(link) AS check_name,
     count(*) AS count, min((text, type), 10) AS samples
 FROM (SELECT DISTINCT subject, link, text, type, both_keys FROM query_table(found)) GROUP BY subject, link;
 
--- lone_group_doubts: for `grouped` (subject, annotation_id), groups that are no more than row numbers.
+-- lone_group_doubts: for `grouped` (subject, a_keys, b_keys), groups that are no more than row numbers. Within one
+-- grouping they can find nothing. Across two they still find a shared key, so no check is undermined.
 CREATE OR REPLACE MACRO lone_group_doubts(grouped) AS TABLE
-SELECT DISTINCT subject, 'shared_groups' AS check_name, 'every group has one row, so the groups keep nothing together.' AS detail
-FROM query_table(grouped) JOIN annotations USING (annotation_id) JOIN row_sets r ON r.row_set_id = annotations.row_set_id
-WHERE value_count = row_count AND row_count > 1;
+WITH lone AS (SELECT annotation_id FROM annotations JOIN row_sets USING (row_set_id) WHERE value_count = row_count AND row_count > 1)
+SELECT DISTINCT subject, if(a_keys = b_keys, 'shared_groups', NULL) AS check_name,
+    'every group has one row, so the groups keep nothing together.' AS detail
+FROM query_table(grouped) WHERE a_keys IN (FROM lone) AND b_keys IN (FROM lone);
 
 -- pair_doubts: the doubts about the keys of `pairs` (subject, a, b).
 CREATE OR REPLACE MACRO pair_doubts(pairs) AS TABLE
@@ -82,10 +84,8 @@ on_both_sides AS (
     SEMI JOIN held x ON x.row_set_id = a_rows AND x.annotation_id = a_keys AND x.code = a_code
     SEMI JOIN held y ON y.row_set_id = b_rows AND y.annotation_id = b_keys AND y.code = b_code
 ),
-one_grouping AS (
-    SELECT subject, a_keys AS annotation_id FROM linked JOIN query_table(pairs) USING (a, b) WHERE link = 'group' AND a_keys = b_keys
-)
-FROM lookalike_doubts('on_both_sides') UNION ALL BY NAME FROM lone_group_doubts('one_grouping');
+groupings AS (FROM linked JOIN query_table(pairs) USING (a, b) WHERE link = 'group')
+FROM lookalike_doubts('on_both_sides') UNION ALL BY NAME FROM lone_group_doubts('groupings');
 
 -- split_doubts: the doubts about the splits in scope (split_id), as `subject`.
 CREATE OR REPLACE MACRO split_doubts(scope) AS TABLE
@@ -110,8 +110,15 @@ UNION ALL BY NAME SELECT split_id AS subject, check_name, detail FROM splits_of(
 -- history_doubts: the doubts about the histories in scope (history_id), as `subject`.
 CREATE OR REPLACE MACRO history_doubts(scope) AS TABLE
 WITH doubted_steps AS MATERIALIZED (FROM steps_of(scope)),
-rivals AS MATERIALIZED (SELECT history_id AS subject, seen_id AS a, held_out_id AS b, roles_declared FROM rival_uses('doubted_steps'))
+opposed AS MATERIALIZED (SELECT * REPLACE (seen_id AS a, held_out_id AS b), history_id AS subject FROM opposed_uses('doubted_steps')),
+rivals AS MATERIALIZED (FROM opposed WHERE binding),
+-- One parent may well have fitted on what another selected on, as folds do. A test of those rows is another matter.
+inherited AS MATERIALIZED (FROM opposed WHERE NOT binding AND list_has_any([purpose, earlier_purpose], ['test', 'reserve']))
 FROM pair_doubts('rivals')
+UNION ALL BY NAME
+SELECT DISTINCT subject, check_of(link) AS check_name,
+    'uses inherited from different parents overlap: one holds out ' || link || 's that another parent saw.' AS detail
+FROM inherited JOIN touched_rows('inherited') USING (a, b)
 UNION ALL BY NAME
 SELECT DISTINCT subject, 'shared_rows' AS check_name,
     'some uses come from different sources with neither ids nor groups, so they cannot be compared.' AS detail
@@ -120,7 +127,7 @@ UNION ALL BY NAME
 SELECT history_id AS subject, 'step ' || step || ' is one test under the key ' || to_json(rerun_key) || ', but its ' || to_json(name)
     || ' was logged as ' || string_agg(value, ', ' ORDER BY logged_at) || '.' AS detail
 FROM doubted_steps JOIN metrics ON use_uid = uid WHERE purpose = 'test' AND rerun_key IS NOT NULL
-GROUP BY history_id, step, rerun_key, name HAVING min(value) <> max(value)
+GROUP BY history_id, step, rerun_key, name HAVING count(DISTINCT coalesce(try_cast(value AS DOUBLE)::VARCHAR, value)) > 1
 UNION ALL BY NAME
 SELECT history_id AS subject, check_name, 'step ' || min(step) || if(count(*) > 1, ' and ' || count(*) - 1 || ' more', '') || ': ' || r.detail AS detail
 FROM doubted_steps JOIN remarks r ON subject_uid = uid WHERE kind = 'doubt' GROUP BY history_id, check_name, r.detail;

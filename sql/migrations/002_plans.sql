@@ -1,5 +1,6 @@
 -- From format 1 to format 2: plans with declared rules, named keys, and IDs for splits.
 -- The large tables stay as they are. Constraints cannot be altered, so the small ones are made anew.
+-- new names: row_sets row_set_words keyed_sets enclosures proofs remarks doubts history_metrics
 
 CREATE TEMP TABLE old_selections AS FROM selections;
 CREATE TEMP TABLE old_annotations AS FROM annotations;

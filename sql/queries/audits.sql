@@ -18,7 +18,7 @@ FROM history_findings('audited_histories') GROUP BY ALL ORDER BY subject, check_
 
 -- source_findings: the same for labels and keys that nothing uses yet.
 SELECT subject, check_name, true AS binding, count(*) AS count, min((0, detail, 1, detail), 10) AS culprits
-FROM unused_annotation_faults() GROUP BY ALL ORDER BY subject, check_name;
+FROM unused_annotation_faults('annotations') GROUP BY ALL ORDER BY subject, check_name;
 
 -- split_doubts: each doubt about a split, with the keys that it concerns, if any.
 WITH audited_splits AS MATERIALIZED (SELECT split_id FROM splits WHERE coalesce(split_id = $id, true))
@@ -58,23 +58,19 @@ ORDER BY code, part;
 -- history_scopes: one line for each history, oldest first, with what limits the checks of its uses.
 WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(history_id = $id, true)),
 steps AS MATERIALIZED (FROM steps_of('chosen')),
-opposed AS MATERIALIZED (FROM opposed_uses('steps')),
-rivals AS MATERIALIZED (FROM opposed WHERE binding),
+rivals AS MATERIALIZED (FROM rival_uses('steps')),
 links AS MATERIALIZED (SELECT a, b, bool_or(link = 'group') AS has_groups FROM key_links('rivals') GROUP BY ALL),
 compared AS (
     SELECT history_id, count(*) AS pairs, count(*) FILTER (has_groups IS NOT TRUE) AS without_groups,
         count(*) FILTER (NOT same_source AND has_groups IS NULL) AS blind
     FROM rivals JOIN sides('rivals') USING (a, b) LEFT JOIN links USING (a, b) GROUP BY ALL
 ),
--- One parent may well have fitted on what another selected on, as folds do. A test of those rows is another matter.
-inherited AS MATERIALIZED (FROM opposed WHERE NOT binding AND (purpose IN ('test', 'reserve') OR earlier_purpose IN ('test', 'reserve'))),
 counts AS (
     SELECT history_id, count(*) AS uses, count(*) FILTER (purpose = 'fit') AS fits,
         count(*) FILTER (purpose = 'selection') AS selections, count(*) FILTER (purpose = 'test') AS tests
     FROM steps GROUP BY ALL
 )
 SELECT name, coalesce(uses, 0), coalesce(fits, 0), coalesce(selections, 0), coalesce(tests, 0),
-    coalesce(pairs, 0), coalesce(without_groups, 0), coalesce(blind, 0),
-    history_id IN (SELECT history_id FROM inherited JOIN touched_rows('inherited') USING (a, b))
+    coalesce(pairs, 0), coalesce(without_groups, 0), coalesce(blind, 0)
 FROM chosen LEFT JOIN counts USING (history_id) LEFT JOIN compared USING (history_id)
 ORDER BY history_id;

@@ -17,7 +17,8 @@ FROM histories LEFT JOIN uses USING (history_id) GROUP BY history_id, name, hist
 SELECT * FROM uses WHERE history_id = $id ORDER BY step;
 
 -- history_uses: the public view, for one history.
-SELECT * FROM history_uses WHERE history = $name ORDER BY step;
+WITH own AS (FROM histories WHERE history_id = $id)
+FROM listed_uses('own') ORDER BY step;
 
 -- metrics_of: everything that was logged for the uses of a history.
 SELECT use_uid, name, logged_at, value FROM metrics

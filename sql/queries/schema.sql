@@ -25,9 +25,16 @@ SELECT max(block_id) FROM (
     UNION ALL SELECT block_id FROM pragma_metadata_info()
 );
 
--- drop_triggers: one statement for each trigger. A table with triggers cannot be altered.
-SELECT 'DROP TRIGGER "' || replace(trigger_name, '"', '""') || '" ON "' || replace(table_name, '"', '""') || '"'
-FROM duckdb_triggers() WHERE database_name = current_database();
+-- triggers: each trigger with its table and statement, and whether it is aner_db's.
+SELECT trigger_name, table_name, sql, contains(sql, 'INTO refusals') FROM duckdb_triggers() WHERE database_name = current_database();
+
+-- referring_tables: the other tables that have a foreign key to one of those listed.
+SELECT DISTINCT table_name FROM duckdb_constraints()
+WHERE database_name = current_database() AND list_contains($1::VARCHAR[], referenced_table) AND NOT list_contains($1, table_name);
+
+-- tables_named: the tables and views that have one of the listed names.
+SELECT table_name, if(table_type = 'VIEW', 'VIEW', 'TABLE') FROM information_schema.tables
+WHERE table_catalog = current_database() AND table_schema = 'main' AND list_contains($1::VARCHAR[], lower(table_name));
 
 -- append_only: a template, filled in for each of aner_db's tables and for update and delete.
 CREATE TRIGGER {table}_allow_no_{action} BEFORE {action} ON {table} FOR EACH STATEMENT

@@ -1,7 +1,8 @@
-"""Whatever makes a check doubtful shows in the audit, its JSON, later audits of the registry and the report."""
+"""Whatever makes a check doubtful shows in the audit, its JSON, later audits and the report."""
 
 import json
 import warnings
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from support import lines
 
 import aner_db as ad
 from aner_db.cli import main
+from aner_db.facade import unwrap
+from aner_db.store.overlap import comparing
 
 pytestmark = pytest.mark.filterwarnings("ignore::aner_db.errors.LeakageWarning")
 
@@ -45,33 +48,40 @@ UNLIKE = [
 
 def keyed(key, kind="groups", **options):
     values = np.array([key] * (2 if kind == "groups" else 1), object)
-    return ad.from_tensors(
-        np.full(len(values), len(repr(key)) + hash(repr(key)) % 1000), **{kind: values}, **options
-    )
+    return ad.from_tensors(np.full(len(values), zlib.crc32(repr(key).encode())), **{kind: values}, **options)
 
 
 def everywhere(db, tmp_path, capsys):
-    """What a reader finds a week later: the registry's audit, the command's JSON, the view and the report."""
+    """What a reader finds a week later: the JSON of the registry's audit, the view and the report."""
     later = ad.connect(db.path, read_only=True)
-    main(["audit", str(db.path), "--json"])
+    status = main(["audit", str(db.path), "--json", "--strict"])
     page = later.report(tmp_path / "report.html", overwrite=True).read_text(encoding="utf-8")
-    return (
-        later.audit(),
-        json.loads(capsys.readouterr().out),
-        lines(later, "SELECT subject, check_name FROM doubts"),
-        page,
-    )
+    printed = json.loads(capsys.readouterr().out)
+    assert status == (not printed["conclusive"])
+    return printed, lines(later, "SELECT subject, check_name FROM doubts"), page
 
 
-@pytest.mark.parametrize(("ours", "theirs"), ALIKE + UNLIKE)
-def test_which_keys_look_alike_across_sources_and_within_one(ours, theirs):
-    expected = (ours, theirs) in ALIKE
-    together = ad.from_tensors(np.arange(4), groups=np.array([ours, ours, theirs, theirs], object))
-    for train, test in ((keyed(theirs), keyed(ours)), (together.select([0, 1]), together.select([2, 3]))):
-        audit = ad.check(train=train, test=test)
-        assert audit.ok and audit.conclusive != expected
-        assert audit.checks["shared_groups"].status == ("not checked" if expected else "ok")
-        assert audit.checks["shared_groups"].samples == test.groups()[:1].tolist() * expected
+@pytest.mark.parametrize("one_source", [False, True])
+def test_which_keys_look_alike(one_source):
+    def sides(ours, theirs):
+        if not one_source:
+            return keyed(theirs), keyed(ours)
+        both = ad.from_tensors(np.arange(4), groups=np.array([ours, ours, theirs, theirs], object))
+        return both.select([0, 1]), both.select([2, 3])
+
+    with comparing() as comparer:  # all at once, as a check for each would take long
+        pairs = {
+            tuple(comparer.stage([unwrap(view).keyed_set() for view in sides(*keys)])): keys
+            for keys in ALIKE + UNLIKE
+        }
+        assert {pairs[found.subject] for found in comparer.doubts(pairs)} == set(ALIKE)
+
+
+def test_check_names_the_keys_that_look_alike():
+    audit = ad.check(train=keyed("1,500"), test=keyed(1500))
+    check = audit.checks["shared_groups"]
+    assert audit.ok and not audit.conclusive and (check.status, check.samples) == ("not checked", [1500])
+    assert ad.check(train=keyed("15"), test=keyed(1500)).conclusive
 
 
 @pytest.mark.parametrize(("kind", "check"), [("groups", "shared_groups"), ("id", "shared_rows")])
@@ -80,15 +90,14 @@ def test_keys_that_look_alike_stay_in_every_later_verdict(kind, check, db, tmp_p
     history.record_fit(keyed(0, kind))
     with pytest.warns(ad.LeakageWarning, match="differ only by type"):
         history.record_test(keyed("0", kind))
-    audit, printed, view, page = everywhere(db, tmp_path, capsys)
-    for found in (history.audit(), audit, ad.connect().restore_history(history.to_bytes()).audit()):
+    printed, view, page = everywhere(db, tmp_path, capsys)
+    for found in (history.audit(), ad.connect().restore_history(history.to_bytes()).audit()):
         assert (found.checks[check].status, found.checks[check].samples) == ("not checked", ["0"])
         assert found.ok and not found.conclusive and found.verdict().startswith("DOUBTFUL")
         assert "Found but allowed" not in found.verdict() and '0 and "0"' in str(found)
     assert printed["checks"][check]["samples"] == ["0"] and printed["doubts"][0]["check"] == check
-    assert view == [("model", check)]
+    assert view == [("model", check)] and not printed["conclusive"]
     assert "DOUBTFUL" in page and "The audit passed" not in page and "0 and &#34;0&#34;" in page
-    assert main(["audit", str(db.path), "--strict"]) == 1
 
 
 @pytest.mark.parametrize(("kind", "check"), [("groups", "shared_groups"), ("id", "shared_rows")])
@@ -99,6 +108,12 @@ def test_a_split_is_in_doubt_only_if_it_divides_keys_that_look_alike(kind, check
         parts = view.adopt("s", roles={"A": "train", "B": "test"})
         assert parts.audit().checks[check].status == status
         assert ad.check(train=parts.train(), test=parts.test()).checks[check].status == status
+
+
+@pytest.mark.parametrize("keys", [("x\u00b2", "x2"), ("\ufb01x", "fix"), ("\uff71", "\u30a2")])
+def test_keys_that_only_unicode_calls_alike_stay_in_doubt(keys):
+    parts = ad.load({"g": [*keys, *keys]}, groups="g").partition(test=0.5, seed=0)
+    assert parts.audit().checks["shared_groups"].status == "not checked"
 
 
 def test_keys_that_look_alike_outside_the_regrouped_view_are_not_cleared():
@@ -128,7 +143,23 @@ def test_groups_of_one_row_prove_nothing():
     parts = ad.from_tensors(np.arange(10), groups=np.arange(10)).partition(test=0.5, seed=0)
     for audit in (parts.audit(), ad.check(train=parts.train(), test=parts.test())):
         assert audit.checks["shared_groups"].status == "not checked" and "one row" in audit.doubts[0].detail
-    assert ad.check(train=parts.view(), test=ad.from_tensors([20, 21], groups=[20, 21])).conclusive
+    across = ad.check(train=parts.view(), test=ad.from_tensors([20, 21], groups=[20, 21]))
+    assert across.conclusive and "one row" in across.doubts[0].detail
+
+
+def test_a_doubt_does_not_hide_what_was_found_and_allowed(visits, db):
+    shared = visits.partition(test=0.3, seed=1, group_aware=False).audit().checks["shared_groups"].count
+    ad.from_tensors(np.arange(10), groups=np.arange(10), registry=db).partition(test=0.5, seed=0)
+    assert f"Found but allowed: shared_groups ({shared})" in db.audit().verdict()
+
+
+def test_a_series_that_may_predate_the_order_of_its_frame_is_a_doubt():
+    frame = pd.DataFrame({"x": np.arange(20.0), "p": np.arange(20) // 2})[4:]
+    groups, shuffled = frame.p.reset_index(drop=True), ad.load(frame.sample(frac=1, random_state=0))
+    assert not shuffled.with_groups(groups).partition(test=0.5, seed=0).audit().conclusive
+    assert (
+        not shuffled.select(slice(8)).with_groups(groups[:8]).partition(test=0.5, seed=0).audit().conclusive
+    )
 
 
 def test_a_doubt_of_loading_follows_the_rows(db, tmp_path, capsys):
@@ -151,7 +182,7 @@ def test_a_doubt_of_loading_follows_the_rows(db, tmp_path, capsys):
         assert [(check, "pandas index" in detail) for check, detail in audit.doubts] == [
             ("shared_groups", True)
         ]
-    _, _, view, page = everywhere(db, tmp_path, capsys)
+    _, view, page = everywhere(db, tmp_path, capsys)
     assert {name for name, _ in view} == {"main", "inner", "model", "child"} and "pandas index" in page
 
     regrouped = data.with_groups(np.arange(12) // 3).partition(test=0.5, seed=1).audit()
@@ -213,9 +244,16 @@ def test_a_keyed_test_whose_score_changes_shows_every_score(parts, db, tmp_path,
     run(0.97)
     scores = lines(db, "SELECT value FROM history_metrics WHERE purpose = 'test' ORDER BY logged_at")
     assert scores == [("0.71",), ("0.71",), ("0.83",), ("0.97",)]
-    audit, _, view, page = everywhere(db, tmp_path, capsys)
-    assert "0.71, 0.71, 0.83, 0.97" in audit.doubts[0].detail and view == [("model", None)]
-    assert page.count("0.71, 0.71, 0.83, 0.97") == 2 and "1 doubt to weigh" in audit.verdict()
+    printed, view, page = everywhere(db, tmp_path, capsys)
+    assert "0.71, 0.71, 0.83, 0.97" in printed["doubts"][0]["detail"] and view == [("model", None)]
+    assert "logged: <bdi>0.71, 0.71, 0.83, 0.97" in page and "1 doubt to weigh" in printed["verdict"]
+
+
+def test_a_score_that_is_only_spelled_otherwise_has_not_changed(parts, db):
+    use = db.history("model").record_test(parts.test(), key="test")
+    with warnings.catch_warnings(action="error"):
+        use.log({"accuracy": 1, "loss": float("nan")}), use.log({"accuracy": 1.0, "loss": float("nan")})
+    assert not use.history.audit().doubts
 
 
 def test_an_unkeyed_use_may_be_logged_again(parts, db):
@@ -250,6 +288,7 @@ def test_only_a_subject_of_which_nothing_could_be_checked_is_inconclusive(parts,
     joined = db.history("joined", parents=["tested", "greedy"])
     joined.record_fit(parts.train())
     assert "another parent saw" in joined.audit().checks["shared_rows"].note
+    assert db.audit().verdict().startswith("DOUBTFUL")
 
 
 def test_a_failure_is_conclusive_and_so_is_a_history_that_is_partly_compared():
@@ -312,6 +351,12 @@ def test_what_guarded_warns_of_is_remembered(parts, db):
     Guarded(make_pipeline(scaler), db.history("scaled"), fitted_on=parts.train())
     [(check, detail)] = db.history("scaled").audit().doubts
     assert check == "shared_rows" and "has seen 240 rows" in detail
+
+    frame = pd.DataFrame({"x": np.arange(8.0), "y": [0, 1] * 4})
+    with pytest.raises(ad.InputError, match="index of sample_weight .* another order"):
+        Guarded(RidgeClassifierCV(), db.history("weighted")).fit(
+            ad.load(frame[::-1], label="y"), sample_weight=frame.x
+        )
 
 
 def test_guarded_keeps_the_doubts_of_its_view():

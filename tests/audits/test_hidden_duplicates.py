@@ -17,7 +17,8 @@ def audit(train, test, duplicates=True):
         ([0, 1, 2], [3, 4, 5]),
         ([0, 1, 2], [1, 2, 0]),
         (list("abc"), list("def")),
-        ([0.0, 1.0, 2.0], [3.0, 4.0, 5.0]),
+        ([0.0, 2.0, 1.0], [3.0, 5.0, 4.0]),
+        ([1.7e9 + 0.5, 1.7e9 + 1.25, 1.7e9 + 9], [1.8e9 + 0.5, 1.8e9 + 1, 1.8e9 + 2]),
     ],
 )
 def test_row_numbers_never_give_ok(ours, theirs):
@@ -33,7 +34,7 @@ def test_row_numbers_never_give_ok(ours, theirs):
     [
         ({"n": [0, 1], "s": ["a", "a"]}, {"n": [2, 3], "s": ["b", "b"]}, True),  # they differ without it
         ({"text": ["a", "b"]}, {"text": ["c", "d"]}, True),  # nothing else is compared
-        ({"x": [0.5, 1.5], "s": ["a", "a"]}, {"x": [2.5, 3.5], "s": ["a", "a"]}, True),  # a measurement
+        ({"x": [0.5, 4.5, 1.5], "s": list("aaa")}, {"x": [2.5, 3.5], "s": ["a", "a"]}, True),  # a measurement
         ({"n": [0, 1], "s": ["a", "a"]}, {"n": [2, 3], "s": ["a", "a"]}, ["n", "s"]),  # chosen
     ],
 )

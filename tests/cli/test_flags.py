@@ -67,6 +67,7 @@ def test_a_check_that_ignored_part_of_its_command_is_doubtful(run, command):
     done = run(command + " --json")
     assert done.status == 0 and "was given 2 times" in done.err
     assert not done.json()["conclusive"] and "is ignored" in done.json()["doubts"][-1]["detail"]
+    assert done.json()["checks"]["shared_rows"]["status"] == "not checked"
     assert run(command + " --strict").status == 1
 
 

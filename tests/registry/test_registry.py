@@ -291,3 +291,12 @@ def test_a_checkpoint_replaces_no_database_and_not_its_data(fixtures, db, tmp_pa
     for path in (data, copy, db.path):
         with pytest.raises(ad.InputError, match="a database or the model's data"):
             model.save(path)
+
+
+def test_a_checkpoint_replaces_none_of_several_data_files(tmp_path):
+    files = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    for file in files:
+        file.write_text("x,y\n1,0\n2,1\n")
+    model = ad.Classifier(seed=0).fit(ad.load(files, label="y"), epochs=1)
+    with pytest.raises(ad.InputError, match="the model's data"):
+        model.save(files[1])

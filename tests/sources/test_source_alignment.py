@@ -80,11 +80,16 @@ def test_keys_are_compared_with_each_other():
 def test_a_view_takes_its_own_labels_or_fresh_ones():
     view = pickle.loads(pickle.dumps(ad.load(SHUFFLED).select([4, 0, 1, 3])))
     own = SHUFFLED.p.iloc[[4, 0, 1, 3]]
-    for series in (own, own.reset_index(drop=True), own.to_numpy()):
+    for series in (own, own.to_numpy()):
         assert view.with_groups(series).groups().tolist() == list("bcba")
     with pytest.raises(ad.InputError, match="in another order"):
         view.with_groups(own.sort_index())
     assert len(view.select(pd.Series([2, 0], index=[9, 4]))) == 2
+
+    fresh = own.reset_index(drop=True)
+    assert ad.load(FRAME).select([4, 5, 6, 7]).with_groups(fresh).groups().tolist() == list("bcba")
+    with pytest.warns(ad.LeakageWarning, match="matched by position"):  # it may be older than the shuffle
+        view.with_groups(fresh)
 
 
 def test_arrays_from_a_shuffled_frame_are_silent():

@@ -167,6 +167,12 @@ def test_each_division_keeps_groups_and_classes_by_itself(six):
     assert checks["shared_groups"].status == checks["classes"].status == "ok"
 
 
+@pytest.mark.parametrize("fold", [None, 0])
+def test_two_sides_cannot_escape_comparison_by_lying_in_two_divisions(six, fold):
+    with pytest.raises(ad.RegistryError, match="are in different divisions"):
+        planned(six, [Slot("train", fold, 0)] * 6, [Slot("test", fold, 1)] * 6)
+
+
 def test_only_the_keys_that_a_plan_claims_bind_it(linked):
     # A row that is left out links nothing, and neither do the two rows without a device.
     whole = planned(linked, [TRAIN, LEFT_OUT, TEST, TRAIN, TEST, TEST], rules=BOTH_APART, name="apart")
@@ -254,7 +260,7 @@ def test_a_retired_name_is_free_and_its_holder_keeps_its_record(parts, visits, d
         db.split("main")
     again, new = visits.partition(validation=0.2, test=0.2, seed=42, name="main"), db.history("model")
     new.record_test(again.test())
-    assert again.uid != parts.uid and new != old and parts.audit().ok
+    assert again.uid != parts.uid and new != old and parts.audit().ok and new.uses().num_rows == 1
     assert lines(db, "SELECT times_tested, history_count FROM test_uses") == [(2, 2), (2, 2)]
 
 
@@ -265,9 +271,12 @@ def test_the_nesting_of_splits_is_guarded_and_audited(parts, visits, db):
         for split_id, reason in ((3, 'it lies inside "main", and shares rows'), (9, "there is no split 9")):
             with pytest.raises(duckdb.Error, match=reason):
                 connection.execute(claim.format(split_id))
+        with pytest.raises(duckdb.Error, match='"main" has no part "tset"'):
+            connection.execute(claim.format(2).replace("'test'", "'tset'"))
     Tamper(db).run(claim.format(3))
     assert db.split("inner").audit().ok
     assert "holds out as test" in db.split("beside").audit().checks["shared_rows"].note
+    assert lines(db, "SELECT subject, check_name FROM violations") == [("beside", "shared_rows")]
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from aner_db.errors import quoted, warn
+from aner_db.errors import doubt, quoted, warn
 from aner_db.sources import arrays, cells
 from aner_db.sources.arrays import pc
 from aner_db.sources.identity.key_doubts import doubt_spellings
@@ -36,10 +37,13 @@ def warn_of_lookalikes(keys: Keys, what: str, *, check: str | None = None) -> bo
     """
     if np.isin(keys.types, (INTEGER, BOOLEAN)).all():
         return False
-    doubt_spellings(keys, what, check or CHECKS.get(what, CHECKS["groups"]))
+    check = check or CHECKS.get(what, CHECKS["groups"])
+    doubt_spellings(keys, what, check)
     sets = next(filter(None, _lookalikes(keys)), [])
     if sets:
-        warn(
+        # The audits find such keys again, but SQL cannot fold all of Unicode. There the warning must be kept.
+        is_kept = check != CHECKS["classes"] and max(_bytes_in(keys.texts), default=0) > 127
+        (partial(doubt, check) if is_kept else warn)(
             f"{what} has values that differ only by type, letter case, spacing, "
             "or the spelling of a number or a path, and count as different.",
             found="; ".join(" and ".join(map(quoted, keys.values(codes).tolist())) for codes in sets) + ".",
