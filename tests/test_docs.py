@@ -60,6 +60,7 @@ def run(language, code, names, may_fail):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(kind in ("python", "sh") for kind, _ in blocks(page))]
 )
+@pytest.mark.slow
 def test_examples(page, tmp_path, monkeypatch):
     if "import torch" in text(page) or "from torch" in text(page):
         pytest.importorskip("torch")

@@ -72,12 +72,14 @@ def lab(folder):
         yield db
 
 
+@pytest.mark.slow
 def test_each_request_gives_the_released_rows_and_automatic_name(folder):
     splits = make_splits(ad.connect(), folder, named=False)
     assert_covers({title: answer(split) for title, split in splits.items()}, ANSWERS)
 
 
 @pytest.mark.parametrize("named", [False, True])
+@pytest.mark.slow
 def test_each_request_finds_its_stored_split(lab, folder, named):
     before = lab.splits()
     for title, split in make_splits(lab, folder, named=named).items():
@@ -86,6 +88,7 @@ def test_each_request_finds_its_stored_split(lab, folder, named):
     assert lab.splits() == before
 
 
+@pytest.mark.slow
 def test_the_registry_shows_what_it_showed(lab):
     assert_same_lines(lab, EXPECTED)
     assert_covers(
@@ -95,6 +98,7 @@ def test_the_registry_shows_what_it_showed(lab):
     assert lab.audit().ok
 
 
+@pytest.mark.slow
 def test_reading_alone_shows_the_same_and_changes_nothing(tmp_path):
     path = unpack(tmp_path, "lab.duckdb")
     before = path.read_bytes()
@@ -199,6 +203,7 @@ def test_a_checkpoint_finds_its_registry_and_trains_on(lab, folder, name):
             linked.fit(ad.load(folder / "visits.csv", **VISIT_COLUMNS), epochs=1)
 
 
+@pytest.mark.slow
 def test_a_released_program_prints_what_it_printed(tmp_path):
     program = [sys.executable, Path(__file__).with_name("released_client.py")]
     done = subprocess.run(program, cwd=tmp_path, capture_output=True, text=True, timeout=600)

@@ -220,6 +220,7 @@ def test_bad_arguments_are_named(history):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.slow
 def test_nested_grouped_search_on_parkinsons(real_data):
     db = ad.connect()
     data = ad.load(real_data / "groups" / "parkinsons.data", label="status", id="name", registry=db)

@@ -44,6 +44,7 @@ def recorder(purpose, view):
 
 @pytest.mark.filterwarnings("ignore:these test rows overlap")
 @pytest.mark.parametrize("shared", SHARING)
+@pytest.mark.slow
 def test_every_cell_after_reopening_the_registry(db, shared):
     first, second = SHARING[shared]()
     with db:

@@ -18,10 +18,12 @@ needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="this system can
 
 
 @pytest.mark.parametrize("processes", [True, False])
+@pytest.mark.slow
 def test_eight_writers_lose_nothing_and_racing_leaks_never_both_land(tmp_path, processes):
     assert stress.race(tmp_path / "study.duckdb", processes=processes) == []
 
 
+@pytest.mark.slow
 def test_a_killed_writer_loses_no_call_that_returned(tmp_path):
     faults, returned_calls = stress.crash(tmp_path, trials=6)
     assert faults == [] and returned_calls >= 15
@@ -37,6 +39,7 @@ def test_no_replacement_of_the_file_loses_a_use_in_silence(tmp_path):
 
 
 @needs_fork
+@pytest.mark.slow
 def test_an_interrupted_writer_frees_the_file_and_loses_nothing(tmp_path):
     faults, _ = stress.interrupt(tmp_path, trials=8)
     assert faults == []

@@ -59,6 +59,7 @@ def ctrl_c_at_call(number):
         sys.settrace(None)
 
 
+@pytest.mark.slow
 def test_ctrl_c_all_through_a_write(db):
     outcomes = set()
     for number in itertools.count(0, 3):

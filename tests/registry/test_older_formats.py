@@ -126,6 +126,7 @@ print(ad.connect("s.db", read_only=True).histories()["name"][-1])
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_kill_during_a_migration_leaves_a_whole_file_of_either_format(tmp_path):
     faults, upgraded = stress.crash_while_migrating(tmp_path, trials=4)
     assert faults == [] and 0 < upgraded < 4

@@ -57,6 +57,7 @@ def check_every_cell(checkpoint):
     print(refusals)
 
 
+@pytest.mark.slow
 def test_every_cell_holds_in_a_new_process_with_an_empty_registry(tmp_path):
     data, owners = source(), np.repeat([earlier for earlier, _, _ in CELLS], 2)
     views = {purpose: data.select(owners == purpose) for purpose in REFUSED_AFTER}

@@ -144,6 +144,7 @@ def test_what_would_hide_old_rows_is_refused():
         old.extend(table(range(100, 104)))
 
 
+@pytest.mark.slow
 def test_ham10000_grown_in_ten_steps(real_data):
     frame = pd.read_csv(real_data / "groups/HAM10000_metadata.csv").sample(frac=1, random_state=0)
     views = [
@@ -163,6 +164,7 @@ def test_ham10000_grown_in_ten_steps(real_data):
     )
 
 
+@pytest.mark.slow
 def test_ham10000_grown_in_file_order_where_a_class_starts_with_one_lesion(real_data):
     frame = pd.read_csv(real_data / "groups/HAM10000_metadata.csv")
     first, *middle, last = (
