@@ -87,16 +87,17 @@ def main() -> int:
     arguments = parse_arguments()
     wanted = arguments.text or [""]
     chosen = [b for b in BREAKS if any(text in f"{b.file} {b.old} {b.test}" for text in wanted)]
-    if stale := [f"stale {change}\n    {reason}" for change in chosen if (reason := why_stale(change))]:
-        print(*stale, sep="\n")
-        return 2
     if not chosen:
         print("No break holds that text.")
         return 2
-    if arguments.list_stale:
-        print(f"All {len(chosen)} breaks are current.")
-        return 0
-    return run(chosen, jobs=arguments.jobs, named_only=arguments.named_only, verbose=arguments.verbose)
+    stale = {change: reason for change in chosen if (reason := why_stale(change))}
+    for change, reason in stale.items():
+        print(f"stale {change}\n    {reason}")
+    current, status = [change for change in chosen if change not in stale], 0
+    print(f"{len(current)} of {len(chosen)} breaks fit their code and test.", flush=True)
+    if current and not arguments.list_stale:
+        status = run(current, jobs=arguments.jobs, named_only=arguments.named_only, verbose=arguments.verbose)
+    return 2 if stale else status
 
 
 if __name__ == "__main__":

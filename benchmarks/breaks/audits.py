@@ -6,7 +6,7 @@ _GAPS = "test_a_history_or_registry_is_not_called_ok_where_it_could_not_be_check
 _ENSEMBLE = "test_a_clean_ensemble_is_ok"
 _PARTLY = "test_only_a_subject_of_which_nothing_could_be_checked_is_inconclusive"
 _BLIND = "test_sources_that_nothing_can_compare_stay_in_doubt"
-_PARENTS = "test_parents_clash_in_either_order_and_only_where_they_overlap"
+_NESTING = "test_the_nesting_of_splits_is_guarded_and_audited"
 _ROW_NUMBERS = "test_row_numbers_never_give_ok"
 _HARMLESS = "test_a_unique_column_that_can_hide_nothing"
 
@@ -17,8 +17,11 @@ BREAKS = [
             "test_a_split_that_is_not_group_aware_reports_its_shared_groups_without_failing": [
                 cut(" WHERE binding")
             ],
+            _NESTING: [no_lines("enclosure_faults('enclosures')")],
             "test_a_planted_fault_outside_the_splits[DELETE]": [no_lines("history_findings('histories')")],
-            "test_a_planted_fault_outside_the_splits[edited]": [no_lines("unused_annotation_faults()")],
+            "test_a_planted_fault_outside_the_splits[edited]": [
+                no_lines("unused_annotation_faults('annotations')")
+            ],
         },
     ),
     *in_file(
@@ -33,14 +36,10 @@ BREAKS = [
                 cut("NOT same_source AND "),
                 cut(" AND has_groups IS NULL"),
             ],
-            _ENSEMBLE: [
-                cut(" WHERE binding"),
-                always("purpose IN ('test', 'reserve')", after="AND ("),
-            ],
-            _PARENTS: [
-                never("purpose IN ('test', 'reserve')", after="AND ("),
-                never("earlier_purpose IN ('test', 'reserve')"),
-                cut(" JOIN touched_rows('inherited') USING (a, b)"),
+            _ENSEMBLE: [swap("rival_uses(", "opposed_uses(")],
+            _NESTING: [
+                no_lines("enclosure_faults('nested')"),
+                never("split_id IN (SELECT split_id FROM enclosures)"),
             ],
         },
     ),
@@ -50,9 +49,7 @@ BREAKS = [
             "test_duplicates": [always("not self._names(FAILED)")],
             "test_a_lost_row": [always("self.ok", after="return ")],
             _BLIND: [never("leaks := self._doubted_leaks()")],
-            "test_which_keys_look_alike_across_sources_and_within_one[p7-P7]": [
-                cut(" and not self._doubted_leaks()")
-            ],
+            "test_check_names_the_keys_that_look_alike": [cut(" and not self._doubted_leaks()")],
             _PARTLY: [cut("self._checked_for_leaks() and ")],
             "test_keys_compare_only_within_a_namespace": [never("not self._checked_for_leaks()")],
             "test_a_failure_is_conclusive_and_so_is_a_history_that_is_partly_compared": [
@@ -83,11 +80,13 @@ BREAKS = [
                 never("not chosen"),
                 swap('(Doubt("duplicates", note + "."),)', "()"),
                 swap("everywhere or unique", "everywhere"),
+                never("not source.is_float(column)"),
+                never("(steps > 0).all()"),
             ],
             _HARMLESS: [
                 always("not chosen"),
                 cut(" or len(columns) == 1"),
-                never("view.context.origin.source.is_float(column)"),
+                always("not source.is_float(column)"),
                 never("not any(map(len, _equal_rows(comparer, views, rest).values()))"),
             ],
             "test_a_column_that_repeats_late_is_not_unique": [swap("(1000, None)", "(1000,)")],

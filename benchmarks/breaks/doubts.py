@@ -2,7 +2,7 @@
 
 from breaks.notation import always, cut, in_file, never, no_call, no_lines, swap
 
-_ALIKE = "test_which_keys_look_alike_across_sources_and_within_one"
+_ALIKE = "test_which_keys_look_alike"
 _DIVIDED = "test_a_split_is_in_doubt_only_if_it_divides_keys_that_look_alike"
 _LONE = "test_groups_of_one_row_prove_nothing"
 _BLIND = "test_sources_that_nothing_can_compare_stay_in_doubt"
@@ -13,27 +13,40 @@ _AGAIN = "test_testing_again_after_more_work_is_remembered"
 _TUNED = "test_testing_what_another_history_tuned_on_is_remembered"
 _OUTSIDE = "test_keys_that_look_alike_outside_the_regrouped_view_are_not_cleared"
 _GUARDED = "test_what_guarded_warns_of_is_remembered"
+_PARENTS = "test_parents_clash_in_either_order_and_only_where_they_overlap"
 _VOUCHED = "test_one_declared_role_vouches_for_nothing"
 
 _OF_SQL = [
     *in_file(
         "sql/audits/7_doubts.sql",
         {
-            _ALIKE + "[0-0]": [cut(" OR NOT types_match(x.type, y.type)"), cut("a_keys <> b_keys OR ")],
-            _ALIKE + "[p7-P7]": [
-                swap("lower(text), replace", "text, replace"),
+            _ALIKE + "[True]": [never("may_look_alike")],
+            _ALIKE + "[False]": [
+                cut(" OR NOT types_match(x.type, y.type)"),
                 cut("x.text <> y.text OR "),
-                never("may_look_alike"),
+                swap("lower(text), replace", "text, replace"),
+                swap("'ß', 'ss'", "'ß', 'ß'"),
+                swap("range(65281, 65375)", "range(33, 127)"),
+                swap("ltrim(spelling, '+0')", "spelling"),
+                cut("number_spelling(bare, '.', ', '''), "),
+                cut("number_spelling(bare, ',', '. '''), "),
+                cut(", path_spelling(bare)", before="]"),
+                swap("true FROM punctuated", "true FROM punctuated WHERE false"),
+                never("is_tail", before=", [false]"),
+                always("regexp_matches(path, '^(~|[a-z][a-z0-9]*:)?/')"),
             ],
-            _ALIKE + "[STRASSE]": [swap("'ß', 'ss'", "'ß', 'ß'")],
-            _ALIKE + "[P1-]": [swap("range(65281, 65375)", "range(33, 127)")],
-            _ALIKE + "[007-7]": [swap("ltrim(spelling, '+0')", "spelling")],
-            _ALIKE + "[1500-1500.00]": [cut("number_spelling(bare, '.', ', '''), ")],
-            _ALIKE + "[1500-1500,0]": [cut("number_spelling(bare, ',', '. '''), ")],
-            _ALIKE + "[imgs//7]": [cut(", path_spelling(bare)", before="]")],
-            _ALIKE + "[/data/imgs]": [swap("true FROM punctuated", "true FROM punctuated WHERE false")],
-            _ALIKE + "[cats/7.png-dogs]": [never("is_tail", before=", [false]")],
-            _ALIKE + "[2024/1]": [always("regexp_matches(path, '^(~|[a-z][a-z0-9]*:)?/')")],
+            "test_check_names_the_keys_that_look_alike": [cut("a_keys <> b_keys OR ")],
+            _PARENTS: [
+                swap("[purpose, earlier_purpose]", "[purpose]"),
+                swap("[purpose, earlier_purpose]", "[earlier_purpose]"),
+                swap("JOIN touched_rows('inherited') USING (a, b)", "CROSS JOIN (SELECT 'row' AS link)"),
+            ],
+            "test_a_clean_ensemble_is_ok": [
+                always("list_has_any([purpose, earlier_purpose], ['test', 'reserve'])")
+            ],
+            "test_a_score_that_is_only_spelled_otherwise_has_not_changed": [
+                cut("try_cast(value AS DOUBLE)::VARCHAR, ")
+            ],
             "test_keys_that_only_look_alike_are_distinct_but_warn": [
                 swap(r"E' \t\r\n'", "''"),
                 swap("[:-3]", "[:]"),
@@ -46,15 +59,16 @@ _OF_SQL = [
                 cut(" AND y.code = b_code"),
             ],
             _LONE: [
-                no_lines("lone_group_doubts('one_grouping')"),
+                no_lines("lone_group_doubts('groupings')"),
                 no_lines("lone_group_doubts('grouped')"),
-                cut(" AND a_keys = b_keys", after="link = 'group'"),
+                always("a_keys = b_keys", after="if("),
+                never("a_keys = b_keys", after="if("),
             ],
             _LATE: [never("r.kind = 'doubt'")],
             _OUTSIDE: [no_lines("pair_doubts('rivals')")],
             _BLIND: [never("len(a_named || b_named) = 0")],
             _VOUCHED: [cut("roles_declared OR "), cut(" OR same_source")],
-            _SCORES: [never("min(value) <> max(value)"), always("min(value) <> max(value)")],
+            _SCORES: [swap("value)) > 1", "value)) > 9"), swap("value)) > 1", "value)) > 0")],
             "test_an_unkeyed_use_may_be_logged_again": [cut(" AND rerun_key IS NOT NULL")],
             _AGAIN: [never("kind = 'doubt'", after="WHERE ")],
         },

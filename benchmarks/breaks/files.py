@@ -32,7 +32,7 @@ BREAKS = [
                 never('self._attachment.disturbance("writing")')
             ],
             "test_a_replacement_after_a_fork_in_the_block": [never("self._left_while_held", before=" and")],
-            "test_each_kind_of_record_is_missed": [skip("self.known.add_new(connection)")],
+            "test_each_kind_of_record_is_missed": [no_call("self.known.add_new")],
             "test_a_reader_follows_the_original_with_one_copy_for_each_change": [
                 cut(" = self._copy", before=" = None\n        self.version")
             ],

@@ -16,7 +16,10 @@ BREAKS = [
         {
             _REORDERED: [always("not _are_reordered(index, model)")],
             _UNRELATED: [always("check is None"), swap("tuple(odd)", "()")],
-            _OF_VIEW: [always("not _is_fresh(index)"), never("not _is_fresh(index)")],
+            _OF_VIEW: [always("_is_fresh(index)", after="and "), never("_is_fresh(index)", after="and ")],
+            "test_a_series_that_may_predate_the_order_of_its_frame_is_a_doubt": [
+                always("model.is_monotonic_increasing")
+            ],
             "test_the_rows_of_a_file_are_numbered_from_zero": [cut("from_file or ")],
             "test_arrays_from_a_shuffled_frame_are_silent": [always("index.is_monotonic_increasing")],
         },

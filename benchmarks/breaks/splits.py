@@ -37,8 +37,8 @@ _OF_SQL = [
                 swap("declared FULL JOIN", "declared LEFT JOIN"),
             ],
             "test_parts_go_in_one_statement": [swap("declared FULL JOIN", "declared RIGHT JOIN")],
-            "test_a_fold_with_the_wrong_role": [cut(" AND stored.role = declared.role")],
-            "test_a_planted_fault[SET division]": [cut("stored.division = declared.division AND ")],
+            "test_a_fold_with_the_wrong_role": [cut(" AND p.role = declared.role")],
+            "test_a_planted_fault[SET division]": [cut("p.division = declared.division AND ")],
             "test_a_part_cannot_shed_its_groups_to_split_one": [swap("p.keys", "s.keys")],
             "test_a_part_cannot_come_from_another_source": [swap("p.source_id", "s.source_id")],
             "test_a_planted_fault[SET namespace]": [swap("p.namespace", "s.namespace")],
@@ -62,8 +62,10 @@ _OF_SQL = [
                 no_lines("divided_keys('grouped')"),
             ],
             "test_a_row_in_two_parts": [swap("times > 1", "times > 2")],
-            "test_a_lost_row": [no_lines("misplaced_rows(scope)", after="FROM ")],
-            "test_a_planted_fault[train is stored 2]": [no_lines("layout_faults(scope)", after="FROM ")],
+            "test_a_lost_row": [no_lines("misplaced_rows('audited', 'audited_parts')")],
+            "test_a_planted_fault[train is stored 2]": [
+                no_lines("layout_faults('audited', 'audited_parts')")
+            ],
             "test_a_planted_fault[parts do not match]": [never("fingerprint IS DISTINCT FROM of_parts")],
             "test_a_planted_fault[past the end]": [no_lines("storage_faults('owners')")],
             "test_a_planted_fault[annotation_id = 1-]": [
@@ -85,7 +87,10 @@ _OF_SQL = [
             "test_each_division_keeps_groups_and_classes_by_itself": [
                 cut("role <> 'left_out' AND ", before="c.kind")
             ],
-            _NESTING: [no_lines("enclosure_faults('nested')"), never("link = 'row'")],
+            "test_two_sides_cannot_escape_comparison_by_lying_in_two_divisions": [
+                never("min(division) <> max(division)")
+            ],
+            _NESTING: [never("link = 'row'")],
             _FENCES: [
                 never("link = 'id'"),
                 cut(" OR keeps_groups"),
@@ -171,10 +176,7 @@ _OF_PYTHON = [
                 no_call("comparer.require_comparable"),
                 never("lookalikes", after="if "),
             ],
-            "test_rows_that_are_left_out": [never('Rule("coverage") not in header.rules')],
-            "test_repeated_folds_that_hold_out_tests": [
-                never("any(slot.division for slot in header.layout)")
-            ],
+            "test_rows_that_are_left_out": [never("header.algorithm not in _EXTENSIBLE")],
             _SECOND: [no_call("doubt_other_extensions", before="others")],
         },
     ),

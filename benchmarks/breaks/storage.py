@@ -24,7 +24,7 @@ BREAKS = [
             _UNFINISHED: [
                 swap("IS DISTINCT FROM", ">", after="stored.row_count "),
                 never("repeats > 0"),
-                swap(">= sources.row_count", "> sources.row_count"),
+                swap("sources.row_count - last_word", "sources.row_count + 1 - last_word"),
                 cut("lines = value_count AND "),
                 cut("codes = value_count AND "),
                 cut("low = 0 AND "),

@@ -44,15 +44,19 @@ BREAKS = [
                 swap("OR ", "OR false AND ", before="subject_uid NOT IN"),
             ],
             _UNFINISHED: [swap("WHERE", "WHERE false AND", after="FROM changed ")],
-            "test_parts_go_in_one_statement": [no_lines("layout_faults('added')")],
+            "test_parts_go_in_one_statement": [no_lines("layout_faults('changed', 'changed_parts')")],
             "test_parts_must_divide_their_split": [
-                no_lines("misplaced_rows('added')"),
+                no_lines("misplaced_rows('changed', 'changed_parts')"),
                 no_lines("divided_keys('apart')"),
                 swap("AND is_apart", "AND NOT is_apart"),
             ],
             "test_only_the_keys_that_a_plan_claims_bind_it": [cut(" AND is_apart")],
             "test_a_split_needs_labels_for_all_its_rows": [no_lines("cover_faults('class_columns')")],
-            _NESTING: [no_lines("enclosure_faults('added')"), no_lines("added", before=" ANTI JOIN splits")],
+            _NESTING: [
+                no_lines("enclosure_faults('added')"),
+                no_lines("added", before=" ANTI JOIN splits"),
+                no_lines("added", before=" JOIN splits ON"),
+            ],
             "test_a_leaking_use_is_refused": [
                 no_lines("clashes('claimed')"),
                 no_lines("step_faults('changed_steps')"),
