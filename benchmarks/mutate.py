@@ -16,18 +16,15 @@ from typing import Literal, NamedTuple
 from breaks import BREAKS
 from breaks.notation import Break, NamedTest
 from breaks.staleness import find_test, why_stale
-from trials import own_copy, workers
+from trials import Outcome, own_copy, workers
 
 
 class Verdict(NamedTuple):
+    """A break is "misnamed" if only another test of the same file notices it."""
+
     kind: Literal["noticed", "misnamed", "unnoticed", "invalid"]
-    note: str = ""
-    seconds: float = 0.0
-
-
-def obstacle_without_a_break(tests: Sequence[NamedTest]) -> str | None:
-    outcome = own_copy().run(tests)
-    return None if outcome.kind == "passed" else f"{tests[0].file}: {outcome.test}: {outcome.reason}"
+    outcome: Outcome
+    seconds: float
 
 
 def judge(change: Break, named_only: bool) -> Verdict:
@@ -36,37 +33,38 @@ def judge(change: Break, named_only: bool) -> Verdict:
         first = outcome = copy.run([named])
         if first.kind == "passed" and not named_only:
             outcome = copy.run([NamedTest(named.file)])
-    seconds = time.monotonic() - start
-    if outcome.kind == "passed":
-        return Verdict("unnoticed", change.test, seconds)
-    if outcome.kind == "invalid":
-        return Verdict("invalid", f"{outcome.test}: {outcome.reason}", seconds)
-    if outcome is first:
-        return Verdict("noticed", f"{outcome.test}: {outcome.reason}", seconds)
-    if obstacle := obstacle_without_a_break([NamedTest.parse(named.file, outcome.test)]):
-        return Verdict("invalid", f"without the break, {obstacle}", seconds)
-    return Verdict("misnamed", f"noticed by {outcome.test}, not by {change.test}", seconds)
+    kinds = {"passed": "unnoticed", "failed": "noticed" if outcome is first else "misnamed"}
+    return Verdict(kinds.get(outcome.kind, "invalid"), outcome, time.monotonic() - start)
 
 
-def tests_by_file(chosen: Iterable[Break]) -> list[list[NamedTest]]:
+def without_a_break(tests: Sequence[NamedTest]) -> Outcome:
+    return own_copy().run(tests)
+
+
+def by_file(tests: Iterable[NamedTest]) -> list[list[NamedTest]]:
     files = defaultdict(list)
-    for test in dict.fromkeys(find_test(change.test) for change in chosen):
+    for test in dict.fromkeys(tests):
         files[test.file].append(test)
     return list(files.values())
 
 
 def run(chosen: Sequence[Break], *, jobs: int, named_only: bool, verbose: bool) -> int:
-    start, counts = time.monotonic(), Counter[str]()
+    start, counts, witnesses = time.monotonic(), Counter[str](), []
     with workers(jobs) as pool:
-        if obstacles := list(filter(None, pool.map(obstacle_without_a_break, tests_by_file(chosen)))):
-            print("These tests do not pass even without a break:", *obstacles, sep="\n  ")
-            return 2
-        for change, verdict in zip(chosen, pool.map(judge, chosen, [named_only] * len(chosen)), strict=True):
-            counts[verdict.kind] += 1
-            if verbose or verdict.kind != "noticed":
-                print(f"{verdict.kind} ({verdict.seconds:.1f} s) {change}\n    {verdict.note}", flush=True)
-    noticed, minutes = counts["noticed"] + counts["misnamed"], (time.monotonic() - start) / 60
-    print(f"{noticed} of {len(chosen)} breaks were noticed, in {minutes:.1f} minutes.")
+        verdicts = pool.map(judge, chosen, [named_only] * len(chosen))
+        for change, (kind, outcome, seconds) in zip(chosen, verdicts, strict=True):
+            counts[kind] += 1
+            if outcome.kind == "failed":
+                witnesses.append(NamedTest.parse(find_test(change.test).file, outcome.test))
+            if verbose or kind != "noticed":
+                note = change.test if kind == "unnoticed" else outcome
+                print(f"{kind} ({seconds:.1f} s) {change}\n    {note}", flush=True)
+        # A test that fails anyway has noticed nothing.
+        unsound = [found for found in pool.map(without_a_break, by_file(witnesses)) if found.kind != "passed"]
+    if unsound:
+        print("These tests do not pass even without a break:", *unsound, sep="\n    ")
+        return 2
+    print(f"{len(witnesses)} of {len(chosen)} breaks were noticed, in {time.monotonic() - start:.0f} s.")
     return 2 if counts["invalid"] else 1 if counts["unnoticed"] else 0
 
 

@@ -52,6 +52,9 @@ class Outcome(NamedTuple):
     test: str = ""
     reason: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.test}: {self.reason}"
+
 
 class _Observer:
     """A pytest plugin that picks the named tests, and keeps the first thing that goes wrong."""
@@ -103,6 +106,8 @@ class Copy:
 
     def __init__(self, original: Path) -> None:
         self.folder = Path(tempfile.mkdtemp(dir=original.parent))
+        for folder in (original.parent, self.folder):
+            folder.chmod(0o755)  # some tests go on as another user
         self.root = Path(shutil.copytree(original, self.folder / "checkout", symlinks=True))
         self._moments = itertools.count(1_000_000_000)
 

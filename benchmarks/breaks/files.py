@@ -81,7 +81,7 @@ BREAKS = [
     *in_file(
         "aner_db/store/paths.py",
         {
-            "test_odd_names_keep_what_a_crash_left_in_the_log[?]": [
+            "test_odd_names_keep_what_a_crash_left_in_the_log": [
                 swap('registry.name.partition("?")', 'registry.name, "", ""')
             ]
         },

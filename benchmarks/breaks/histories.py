@@ -36,7 +36,9 @@ BREAKS = [
             "test_a_planted_fault_outside_the_splits[DELETE]": [
                 no_lines("step_faults(steps)", after="FROM ")
             ],
-            "test_a_planted_fault_outside_the_splits[SET bits]": [no_lines("storage_faults('owners')")],
+            "test_a_planted_fault_outside_the_splits[model-fingerprints]": [
+                no_lines("storage_faults('owners')")
+            ],
             "test_a_test_counts_once_for_the_history_that_made_it": [
                 cut("DISTINCT ", before="uid) FILTER (purpose = 'test')"),
                 swap("histories.uid, inherited_from_uid", "histories.uid, NULL"),

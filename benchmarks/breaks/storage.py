@@ -10,7 +10,7 @@ BREAKS = [
     *in_file(
         "sql/audits/1_basics.sql",
         {
-            "test_a_planted_fault[SET type = 1]": [swap("* 4 + type + 1", "* 4 + 1")],
+            "test_a_planted_fault[checksums]": [swap("* 4 + type + 1", "* 4 + 1")],
             "test_a_row_given_to_another_group_of_its_part": [cut("code::BIGINT * 1664525 + ")],
         },
     ),
@@ -52,13 +52,13 @@ BREAKS = [
             "test_a_planted_fault[keyed_sets SET fingerprint]": [
                 no_lines("changed_keyed_sets('distinct_sets')")
             ],
-            "test_a_planted_fault[SET text]": [
+            "test_a_planted_fault[checksums]": [
                 cut("of_values = values_checksum AND "),
                 no_lines("changed_annotations('owned_annotations')"),
                 swap("FROM owned_keyed_sets", "FROM owned_keyed_sets WHERE false", after="annotation_id "),
             ],
             "test_a_row_given_to_another_group_of_its_part": [cut(" AND of_rows = rows_checksum")],
-            "test_a_planted_fault_outside_the_splits[SET bits = 1]": [
+            "test_a_planted_fault_outside_the_splits[model-fingerprints]": [
                 no_lines("changed_row_sets('owned_row_sets')")
             ],
             "test_a_planted_fault[from row 64]": [no_lines("row_faults('owned_annotations')")],
