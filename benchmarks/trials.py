@@ -42,7 +42,8 @@ _PATIENCE_SECONDS = 600
 
 # A failure of these kinds shows that the broken code cannot run, not that a test watches what it did.
 _CANNOT_RUN = re.compile(
-    r"((Binder|Parser|Catalog) Error|Parameter argument/count mismatch"
+    r"((Binder|Parser|Catalog) Error(?!.*storage version)"  # that one is about the file, not the SQL
+    r"|Parameter argument/count mismatch"
     r"|\b(Name|UnboundLocal|Syntax|Import|ModuleNotFound|Attribute|Type)Error:).*"
 )
 

@@ -46,10 +46,12 @@ BREAKS = [
     *in_file(
         "aner_db/audits/result.py",
         {
+            "test_a_hidden_duplicate_outweighs_the_checks_that_passed": [
+                cut(" and not self._doubted_leaks()")
+            ],
             "test_duplicates": [always("not self._names(FAILED)")],
             "test_a_lost_row": [always("self.ok", after="return ")],
             _BLIND: [never("leaks := self._doubted_leaks()")],
-            "test_check_names_the_keys_that_look_alike": [cut(" and not self._doubted_leaks()")],
             _PARTLY: [cut("self._checked_for_leaks() and ")],
             "test_keys_compare_only_within_a_namespace": [never("not self._checked_for_leaks()")],
             "test_a_failure_is_conclusive_and_so_is_a_history_that_is_partly_compared": [
@@ -76,9 +78,11 @@ BREAKS = [
     *in_file(
         "aner_db/audits/duplicates.py",
         {
+            "test_a_hidden_duplicate_outweighs_the_checks_that_passed": [
+                swap('(Doubt("duplicates", note + "."),)', "()")
+            ],
             _ROW_NUMBERS: [
                 never("not chosen"),
-                swap('(Doubt("duplicates", note + "."),)', "()"),
                 swap("everywhere or unique", "everywhere"),
                 never("not source.is_float(column)"),
                 never("(steps > 0).all()"),

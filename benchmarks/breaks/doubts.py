@@ -22,6 +22,7 @@ _OF_SQL = [
         {
             _ALIKE + "[True]": [never("may_look_alike")],
             _ALIKE + "[False]": [
+                swap("[:-3]", "[:]"),
                 cut(" OR NOT types_match(x.type, y.type)"),
                 cut("x.text <> y.text OR "),
                 swap("lower(text), replace", "text, replace"),
@@ -49,7 +50,6 @@ _OF_SQL = [
             ],
             "test_keys_that_only_look_alike_are_distinct_but_warn": [
                 swap(r"E' \t\r\n'", "''"),
-                swap("[:-3]", "[:]"),
                 cut(" AND x.code = a_code", after="a_rows AND x.annotation_id = a_keys"),
             ],
             _DIVIDED + "[id]": [never("ids = first_of_kind(b_named, 'id')")],

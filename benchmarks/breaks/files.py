@@ -122,7 +122,7 @@ BREAKS = [
     *in_file(
         "aner_db/store/interrupts.py",
         {
-            "test_ctrl_c_as_the_file_opens_or_closes": [never("caller.f_code in _SHIELDED_CODE")],
+            "test_ctrl_c_all_through_a_write": [never("caller.f_code in _SHIELDED_CODE")],
             "test_what_duckdb_makes_of_ctrl_c_is_undone": [always("interrupt is None or interrupt is error")],
         },
     ),

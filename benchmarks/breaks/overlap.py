@@ -21,6 +21,9 @@ BREAKS = [
     *in_file(
         "sql/audits/2_overlap.sql",
         {
+            "test_a_single_key_is_not_taken_for_the_first_of_several": [
+                cut(" AND len(of_kind(other, key.kind)) = 1")
+            ],
             _ACROSS: [
                 never("same_source OR same_namespace"),
                 never("same_namespace AND a_keys <> b_keys"),
@@ -52,7 +55,6 @@ BREAKS = [
                 never("k.name = key.name"),
                 always("k.name = key.name"),
                 cut("len(of_kind(own, key.kind)) = 1 AND "),
-                cut(" AND len(of_kind(other, key.kind)) = 1"),
             ],
             "test_single_keys_compare_whatever_their_names": [never("len(of_kind(own, key.kind)) = 1")],
             "test_test_uses_finds_an_overlap_wherever_it_is": [

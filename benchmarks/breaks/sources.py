@@ -14,9 +14,10 @@ BREAKS = [
     *in_file(
         "aner_db/sources/alignment.py",
         {
+            "test_unrelated_labels_are_a_doubt_for_a_view_too": [always("_is_fresh(index)", after="and ")],
             _REORDERED: [always("not _are_reordered(index, model)")],
             _UNRELATED: [always("check is None"), swap("tuple(odd)", "()")],
-            _OF_VIEW: [always("_is_fresh(index)", after="and "), never("_is_fresh(index)", after="and ")],
+            _OF_VIEW: [never("_is_fresh(index)", after="and ")],
             "test_a_series_that_may_predate_the_order_of_its_frame_is_a_doubt": [
                 always("model.is_monotonic_increasing")
             ],
@@ -39,10 +40,10 @@ BREAKS = [
     *in_file(
         "aner_db/data/view.py",
         {
+            _REORDERED: [no_call("check_index", before="positions_or_mask")],
             _OF_VIEW: [
                 no_call("check_index", before="keys_or_column"),
-                no_call("check_index", before="positions_or_mask"),
-            ]
+            ],
         },
     ),
     *in_file(

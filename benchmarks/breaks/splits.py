@@ -68,9 +68,7 @@ _OF_SQL = [
             ],
             "test_a_planted_fault[parts do not match]": [never("fingerprint IS DISTINCT FROM of_parts")],
             "test_a_planted_fault[past the end]": [no_lines("storage_faults('owners')")],
-            "test_a_planted_fault[annotation_id = 1-]": [
-                no_lines("class_columns", after="NULL, annotation_id FROM ")
-            ],
+            "test_a_class_lost_from_a_part": [no_lines("class_columns", after="NULL, annotation_id FROM ")],
             "test_two_groups_swapped_between_parts_keep_all_counts_but_not_their_fingerprints": [
                 no_lines("audited_parts", after="NULL FROM ")
             ],
@@ -141,7 +139,7 @@ _OF_PYTHON = [
         {
             _HELD_OUT: [no_call("view.refuse_held_out")],
             "test_mnist_has_one_test_source": [never("holds_out_test and view.context.test_is_separate")],
-            "test_a_bad_request_stores_nothing": [never("self.group_aware and not has_groups")],
+            "test_true_is_never_weakened": [never("self.group_aware and not has_groups")],
             "test_a_row_moved_away_from_its_group": [never("self.group_aware", after='of_kind("group") if ')],
             "test_a_class_lost_from_a_part": [swap("for stratum in strata", "for stratum in ()")],
         },
@@ -183,7 +181,7 @@ _OF_PYTHON = [
     *in_file(
         "aner_db/splits/relatives.py",
         {
-            _SECOND: [never("own == theirs", before=":")],
+            "test_folds_that_are_extended_twice": [never("own == theirs", before=":")],
             _IN_ORDER: [always("own == theirs", before=" else")],
         },
     ),

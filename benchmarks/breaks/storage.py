@@ -80,7 +80,7 @@ BREAKS = [
     *in_file(
         "aner_db/records/keys.py",
         {
-            "test_keys_compare_only_within_a_namespace": [swap("self.namespace", '""')],
+            "test_a_key_stands_for_its_rows_and_keys_whatever_their_names": [swap("self.namespace", '""')],
             "test_a_row_without_a_key_gets_none_of_its_neighbours": [
                 always("self._covered_rows[places] == rows")
             ],

@@ -63,7 +63,7 @@ BREAKS = [
                 no_lines("rival_uses('changed_steps')"),
                 swap("step >= first_step", "step > first_step"),
             ],
-            "test_two_uses_in_one_statement_are_checked_against_each_other": [
+            "test_a_leak_cannot_hide_before_a_sound_use_in_one_statement": [
                 swap("min(step) AS first_step", "max(step) AS first_step")
             ],
             "test_a_proof_needs_two_stored_keyed_sets": [no_lines("claimed", before=" ANTI JOIN")],

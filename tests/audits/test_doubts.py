@@ -19,6 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::aner_db.errors.LeakageWarning")
 ALIKE = [
     (0, "0"),
     ("p7", "P7"),
+    ("p7", "p7.0"),
     ("007", 7),
     ("Straße", "STRASSE"),
     ("P1", "\uff30\uff11"),

@@ -42,6 +42,13 @@ def test_a_unique_column_that_can_hide_nothing(train, test, duplicates):
     assert audit(train, test, duplicates).checks["duplicates"].status == "ok"
 
 
+def test_a_hidden_duplicate_outweighs_the_checks_that_passed():
+    data = ad.load({"n": [0, 1, 2, 3], "smiles": ["CCO"] * 4})
+    found = ad.check(train=data.select([0, 1]), test=data.select([2, 3]), duplicates=True)
+    assert found.checks["shared_rows"].status == "ok"
+    assert not found.conclusive and found.verdict().startswith("DOUBTFUL")
+
+
 def test_a_column_that_repeats_late_is_not_unique():
     train = {"n": [*range(1500), 0], "s": ["a"] * 1501}
     assert audit(train, {"n": [-1, -2], "s": ["a", "a"]}).checks["duplicates"].status == "ok"

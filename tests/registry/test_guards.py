@@ -258,6 +258,7 @@ def test_nothing_can_be_added_to_what_is_finished(hand, statement, reason):
         (lambda hand: hand.annotation([0], [(0, 0)], values=()), "needs its values"),
         (lambda hand: hand.annotation([0], values=(0, 0), value_count=2), "one value for each"),
         (lambda hand: hand.annotation([0], values=(0, 0, 2), value_count=3), "one value for each"),
+        (lambda hand: hand.annotation([0], values=(0, 0, 1), value_count=2), "one value for each"),
         (lambda hand: hand.annotation([0], values=(1,)), "one value for each"),
         (lambda hand: hand.annotation([0], values=(-1, 1), value_count=2), "one value for each"),
         (lambda hand: hand.annotation([0], values=(0, 2), value_count=2), "one value for each"),
@@ -344,6 +345,17 @@ def test_two_uses_in_one_statement_are_checked_against_each_other(hand):
             "NULL, NULL, '2030-01-01'"
             " FROM (VALUES (3, 'test'), (2, 'fit')) t(step, purpose)",
             [keyed_set],
+        )
+
+
+def test_a_leak_cannot_hide_before_a_sound_use_in_one_statement(hand):
+    keyed_sets = [hand.keyed_set([0]), hand.keyed_set([6, 7])]
+    hand.prove(keyed_sets[1])
+    with refused(r"step 2 \(test\) may leak"):
+        hand.run(
+            "INSERT INTO uses SELECT 1, unnest([2, 3]), unnest(['a', 'b']), 'test', 'test', false, "
+            "unnest(?), NULL, NULL, NULL, NULL, '2030-01-01'",
+            [keyed_sets],
         )
 
 

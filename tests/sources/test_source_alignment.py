@@ -92,6 +92,11 @@ def test_a_view_takes_its_own_labels_or_fresh_ones():
         view.with_groups(fresh)
 
 
+def test_unrelated_labels_are_a_doubt_for_a_view_too():
+    with pytest.warns(ad.LeakageWarning, match="matched by position"):
+        ad.load(FRAME).select([4, 5, 6, 7]).with_groups(FRAME.p.iloc[2:6])
+
+
 def test_arrays_from_a_shuffled_frame_are_silent():
     view = ad.from_tensors(SHUFFLED[["x"]].to_numpy(), groups=SHUFFLED.p)
     view.with_groups(SHUFFLED.p).select(SHUFFLED.y == 1)

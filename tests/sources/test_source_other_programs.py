@@ -69,6 +69,7 @@ def parquet_folder(folder, mark=None):
         SPEECH,
         SPEECH.replace("\t", "|"),
         'id\ttext\n1\t"Stop"\n2\the said "no"\n',
+        'id\ttext\n1\t"Stop, now"\n2\the said "no"\n',
         'id\ttext\n1\t"Go on"\n2\tSo be it\n',
     ],
 )

@@ -134,6 +134,7 @@ def test_an_export_may_lie_beside_the_files_but_not_replace_one(save, tmp_path):
         ("metadata/v2.metadata.json", "Iceberg"),
         (".hoodie/hoodie.properties", "Hudi"),
         ("_delta_log/0.json", "Delta"),
+        ("snapshot/snapshot-1", "Paimon"),
     ],
 )
 def test_tables_that_keep_old_files_are_refused(mark, kind, tmp_path):

@@ -159,8 +159,8 @@ def test_each_division_keeps_groups_and_classes_by_itself(six):
     view = with_keys(six, patient=list("aabbcc"))
     strata = [named(six, "stratum", "sex", list("fmfmff"))]
     divisions = [
-        [Slot(role, fold, division=fold) for role in (*roles, "left_out") for _ in range(2)]
-        for fold, roles in enumerate([("train", "validation"), ("validation", "train")])
+        [Slot(role, fold, division=fold) for role in roles for _ in range(2)]
+        for fold, roles in enumerate([("train", "validation", "left_out"), ("validation", "train", "train")])
     ]
     rules = [Rule("apart", "patient"), Rule("classes", "sex")]
     checks = planned(view, *divisions, rules=rules, strata=strata).audit().checks
@@ -231,6 +231,12 @@ def test_a_history_compares_key_by_key_and_its_bytes_keep_the_names(six, linked)
 
     audit = ad.check(train=linked.select([1]), test=linked.select([0, 2]))
     assert audit.checks["shared_groups"].samples == ["b", 1] and audit.shared("train", "test").groups == 2
+
+
+def test_a_single_key_is_not_taken_for_the_first_of_several(six, linked):
+    single = with_keys(six, device=[1, 1, 2, None, 3, None])
+    with pytest.raises(ad.GroupError, match='only one side has the key "patient"'):
+        ad.require_disjoint(linked.select([0]), single.select([4]))
 
 
 def test_a_split_has_one_id_in_every_registry(parts, fixtures, db):
@@ -308,7 +314,7 @@ def test_only_an_extension_is_kept_from_the_keys_of_what_is_held_out_around_it(
 def test_a_private_registry_starts_only_when_it_is_asked_something(monkeypatch):
     view = ad.from_tensors(np.arange(20), np.arange(20) % 2)
     with monkeypatch.context() as patch:
-        patch.setattr("aner_db.store.engines.MemoryEngine.open", None)
+        patch.setattr("aner_db.store.engines.MemoryEngine.open", lambda *_, **__: pytest.fail("it started"))
         first = view.partition(test=0.2, seed=1, name="main")
         inner = first.train().kfold(2, seed=0)
         assert view.partition(test=0.2, seed=1).name == "main"
