@@ -51,6 +51,9 @@ BREAKS = [
             ],
             "test_duplicates": [always("not self._names(FAILED)")],
             "test_a_lost_row": [always("self.ok", after="return ")],
+            "test_a_doubt_does_not_hide_what_was_found_and_allowed": [
+                cut(' and detail == self.checks[name].note + "."')
+            ],
             _BLIND: [never("leaks := self._doubted_leaks()")],
             _PARTLY: [cut("self._checked_for_leaks() and ")],
             "test_keys_compare_only_within_a_namespace": [never("not self._checked_for_leaks()")],

@@ -92,6 +92,14 @@ _OF_SQL = [
 
 _OF_PYTHON = [
     *in_file(
+        "aner_db/sources/identity/lookalikes.py",
+        {"test_keys_that_only_unicode_calls_alike_stay_in_doubt": [never("is_kept", after="if ")]},
+    ),
+    *in_file(
+        "aner_db/cli/splitting.py",
+        {"test_a_check_that_ignored_part_of_its_command_is_doubtful": [swap("arguments.doubts", "()")]},
+    ),
+    *in_file(
         "aner_db/data/loading.py",
         {
             _LOADING: [swap("tuple(doubts)", "()")],
@@ -174,6 +182,7 @@ _OF_PYTHON = [
         {
             _GUARDED: [
                 swap("self._record_fit(fitted_on, doubts)", "self._record_fit(fitted_on, ())"),
+                no_call("check_index", before="values"),
                 swap("self._record_fit(view, doubts)", "self._record_fit(view, ())"),
             ],
             "test_guarded_keeps_the_doubts_of_its_view": [swap("*seen.doubts", "*()")],

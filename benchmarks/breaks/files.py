@@ -72,6 +72,9 @@ BREAKS = [
         },
     ),
     *in_file(
+        "aner_db/store/session.py", {"test_each_kind_of_record_is_missed": [skip("self.written.add(table)")]}
+    ),
+    *in_file(
         "aner_db/store/file_checks.py",
         {
             "test_a_newer_registry": [never("version > schema.current_version()")],

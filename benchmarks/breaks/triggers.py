@@ -92,7 +92,8 @@ BREAKS = [
             _APPEND_ONLY: [
                 cut(",\n    PRIMARY KEY (held_out_id, seen_id)"),
                 cut(",\n    PRIMARY KEY (split_id, outer_uid, outer_part)"),
-            ]
+            ],
+            "test_a_remark_of_an_unknown_kind_is_refused": [cut(" CHECK (kind IN ('doubt', 'retired'))")],
         },
     ),
 ]
