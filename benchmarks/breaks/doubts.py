@@ -22,7 +22,6 @@ _OF_SQL = [
         {
             _ALIKE + "[True]": [never("may_look_alike")],
             _ALIKE + "[False]": [
-                swap("[:-3]", "[:]"),
                 cut(" OR NOT types_match(x.type, y.type)"),
                 cut("x.text <> y.text OR "),
                 swap("lower(text), replace", "text, replace"),

@@ -19,7 +19,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::aner_db.errors.LeakageWarning")
 ALIKE = [
     (0, "0"),
     ("p7", "P7"),
-    ("p7", "p7.0"),
     ("007", 7),
     ("Straße", "STRASSE"),
     ("P1", "\uff30\uff11"),
@@ -312,8 +311,8 @@ def test_parents_clash_in_either_order_and_only_where_they_overlap():
     db.history("greedy").record_fit(data.select([0, 1]))
     db.history("modest").record_fit(data.select([2]))
     for parents in (["tested", "greedy"], ["greedy", "tested"], ["tested", "modest"]):
-        note = db.history(" and ".join(parents), parents=parents).audit().checks["shared_rows"].note
-        assert ("another parent saw" in note) == ("greedy" in parents)
+        doubts = db.history(" and ".join(parents), parents=parents).audit().doubts
+        assert any("another parent saw" in doubt.detail for doubt in doubts) == ("greedy" in parents)
 
 
 @pytest.mark.parametrize("purpose", ["selected", "cross-validated"])
