@@ -31,6 +31,7 @@ _NOT_REQUIRED = {
     "shared_groups": "not group-aware, so allowed",
     "classes": "not stratified by it, so allowed",
 }
+_ONE_SIDE = "there are no two sides to compare"
 _SIDES = ("shared_rows", "shared_groups")
 
 
@@ -134,7 +135,7 @@ def _gaps(splits: SplitScope, histories: Sequence[HistoryScope]) -> dict[str, st
     if blind := [history.name for history in compared if history.blind]:
         reasons["shared_rows"] = f"{listed(blind, 3)} used sources with no keys to compare; the rest passed"
     if not subjects:
-        reasons |= dict.fromkeys(_SIDES, "there are no two sides to compare")
+        reasons |= dict.fromkeys(_SIDES, _ONE_SIDE)
     if not splits.splits and not any(history.uses for history in histories):
         reasons |= dict.fromkeys(_PASSED, "nothing is stored to check")
     return reasons
@@ -161,7 +162,7 @@ def with_doubts(checks: Mapping[str, Check], doubts: Sequence[FoundDoubt]) -> di
     for name, check in checks.items():
         own = [line for line in doubts if line.doubt.check == name]
         count, samples = sum(line.total for line in own), [key for line in own for key in line.samples][:10]
-        if own and not check.count and (count or check.status == OK):
+        if own and not check.count and (count or check.status == OK or check.note == _ONE_SIDE):
             weighed[name] = Check(
                 NOT_CHECKED,
                 count,

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Collection
 
 import numpy as np
-from duckdb import DuckDBPyConnection, Statement
+from duckdb import DuckDBPyConnection
 
 from aner_db.errors import counted
 from aner_db.store.session import parsed
@@ -18,15 +18,6 @@ _TABLES = ("histories", "uses", "splits", "metrics")
 _NOUNS = ("history", "use", "split", "metric")
 _USE = _NOUNS.index("use")
 _LINE = np.dtype([("kind", np.uint8), ("history_id", np.int32), ("digest", np.uint64)])
-
-_parsed: list[Statement] = []
-
-
-def _lines_since(connection: DuckDBPyConnection) -> Statement:
-    """Parsed once, as it runs after every commit."""
-    if not _parsed:
-        _parsed.extend(connection.extract_statements(query("lines_since")))
-    return _parsed[0]
 
 
 class KnownLines:

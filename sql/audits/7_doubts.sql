@@ -27,7 +27,7 @@ CREATE OR REPLACE MACRO spellings(scope) AS TABLE
 WITH bare_keys AS NOT MATERIALIZED (SELECT *, bare_key(text) AS bare FROM values_of(scope)),
 punctuated AS MATERIALIZED (FROM bare_keys WHERE regexp_matches(bare, '[.,/\\'' ]|^-0'))
 SELECT annotation_id, code, text, type, ltrim(spelling, '+0') AS spelling, is_tail FROM (
-    SELECT *, if(suffix(bare, '.0'), bare[:-3], bare) AS spelling, false AS is_tail FROM bare_keys
+    SELECT *, bare AS spelling, false AS is_tail FROM bare_keys
     UNION ALL SELECT *, unnest(list_filter(
         list_distinct([number_spelling(bare, '.', ', '''), number_spelling(bare, ',', '. '''), path_spelling(bare)]), lambda s: s <> bare
     )), false FROM punctuated

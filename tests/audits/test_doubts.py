@@ -43,6 +43,7 @@ UNLIKE = [
     ("1,50", "150"),
     ("1.2.3", "123"),
     ("-7", "7"),
+    ("p7", "p7.0"),
 ]
 
 
@@ -311,8 +312,9 @@ def test_parents_clash_in_either_order_and_only_where_they_overlap():
     db.history("greedy").record_fit(data.select([0, 1]))
     db.history("modest").record_fit(data.select([2]))
     for parents in (["tested", "greedy"], ["greedy", "tested"], ["tested", "modest"]):
-        doubts = db.history(" and ".join(parents), parents=parents).audit().doubts
-        assert any("another parent saw" in doubt.detail for doubt in doubts) == ("greedy" in parents)
+        audit = db.history(" and ".join(parents), parents=parents).audit()
+        assert ("another parent saw" in audit.checks["shared_rows"].note) == ("greedy" in parents)
+        assert audit.conclusive != ("greedy" in parents)
 
 
 @pytest.mark.parametrize("purpose", ["selected", "cross-validated"])
