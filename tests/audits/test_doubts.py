@@ -314,7 +314,7 @@ def test_parents_clash_in_either_order_and_only_where_they_overlap():
     for parents in (["tested", "greedy"], ["greedy", "tested"], ["tested", "modest"]):
         audit = db.history(" and ".join(parents), parents=parents).audit()
         assert ("another parent saw" in audit.checks["shared_rows"].note) == ("greedy" in parents)
-        assert audit.conclusive != ("greedy" in parents)
+        assert bool(audit.doubts) == ("greedy" in parents)
 
 
 @pytest.mark.parametrize("purpose", ["selected", "cross-validated"])
