@@ -109,6 +109,7 @@ def test_reading_alone_shows_the_same_and_changes_nothing(tmp_path):
 
 
 @pytest.mark.parametrize("read_only", [False, True])
+@pytest.mark.slow
 def test_a_left_over_log_is_part_of_the_registry(tmp_path, read_only):
     with ad.connect(unpack(tmp_path, "crashed.duckdb", "crashed.duckdb.wal"), read_only=read_only) as db:
         assert_same_lines(db, EXPECTED["crashed"])
@@ -124,6 +125,7 @@ def test_an_export_has_the_released_manifest(lab, folder):
     assert_covers(*(json.loads((where / "manifest.json").read_text()) for where in (folder / "out", LAB)))
 
 
+@pytest.mark.slow
 def test_stored_splits_keep_their_guards(lab):
     grown = ad.load(table(0, 180), **KEYED)
     for nested in ("inner", "innermost", "in train and validation", "in a fold", "inner 2", "in a fold 2"):
@@ -148,6 +150,7 @@ def test_stored_chains_extend_as_they_did(lab):
     ]
 
 
+@pytest.mark.slow
 def test_stored_histories_keep_their_guards(lab):
     for history, record, split in [
         ("unkeyed", "record_fit", "outer"),

@@ -86,6 +86,7 @@ def test_check_names_the_keys_that_look_alike():
 
 
 @pytest.mark.parametrize(("kind", "check"), [("groups", "shared_groups"), ("id", "shared_rows")])
+@pytest.mark.slow
 def test_keys_that_look_alike_stay_in_every_later_verdict(kind, check, db, tmp_path, capsys):
     history = db.history("model")
     history.record_fit(keyed(0, kind))
@@ -163,6 +164,7 @@ def test_a_series_that_may_predate_the_order_of_its_frame_is_a_doubt():
     )
 
 
+@pytest.mark.slow
 def test_a_doubt_of_loading_follows_the_rows(db, tmp_path, capsys):
     frame = pd.DataFrame({"x": np.arange(12.0), "y": [0, 1] * 6})
     groups = pd.Series(np.arange(12) // 2, index=np.arange(100, 112))
@@ -231,6 +233,7 @@ def test_sources_that_nothing_can_compare_stay_in_doubt():
     assert "neither ids nor groups" in ad.check(train=data, test=ad.from_tensors([8, 9])).doubts[0].detail
 
 
+@pytest.mark.slow
 def test_a_keyed_test_whose_score_changes_shows_every_score(parts, db, tmp_path, capsys):
     def run(score):
         history = db.history("model")
@@ -264,6 +267,7 @@ def test_an_unkeyed_use_may_be_logged_again(parts, db):
     assert not db.audit().doubts
 
 
+@pytest.mark.slow
 def test_a_clean_ensemble_is_ok(parts, db, tmp_path):
     for fold in parts.train().kfold(2, seed=0):
         member = db.history(f"fold {fold.index}")
@@ -277,6 +281,7 @@ def test_a_clean_ensemble_is_ok(parts, db, tmp_path):
     assert "could not be fully checked" not in db.report(tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_only_a_subject_of_which_nothing_could_be_checked_is_inconclusive(parts, visits, db):
     blind = db.history("blind")
     blind.record_fit(ad.from_tensors([1, 2], role="train"))

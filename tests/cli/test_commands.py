@@ -37,6 +37,7 @@ def test_folds_and_strata(run):
     assert 'stratified by "site"' in run(command + " --stratify site").json()["settings"]
 
 
+@pytest.mark.slow
 def test_show_and_audit(run):
     run(SPLIT)
     db = ad.connect("aner.duckdb")
@@ -65,6 +66,7 @@ def test_show_and_audit(run):
     assert run(SPLIT).status == 1
 
 
+@pytest.mark.slow
 def test_export_extend_report_and_backup(run, tmp_path):
     run(SPLIT)
     assert len(run("export aner.duckdb main --out out --json").json()["files"]) == 5

@@ -62,6 +62,7 @@ def test_a_lost_message_changes_neither_output_nor_status(redirection):
     assert (done.returncode, done.stdout) == (2, "")
 
 
+@pytest.mark.slow
 def test_closed_streams_leave_the_status():
     assert shell(f"{LEAKY} <&- >&- 2>&-").returncode == 1
     assert shell("split visits.csv --test 0.2 --seed 1 --seed 2 <&- >&- 2>&-").returncode == 0

@@ -77,6 +77,7 @@ def test_strict_fails_a_check_that_could_compare_nothing(run, keys, statuses):
     assert [run(command + flag).status for flag in ("", " --strict")] == statuses
 
 
+@pytest.mark.slow
 def test_strict_covers_both_the_split_and_the_history_of_a_name(run):
     assert run(f"{SPLIT} --id visit --name main --strict").status == 0
     assert run("extend aner.duckdb main visits.csv --name again --strict").status == 0

@@ -193,6 +193,7 @@ def test_hostile_and_non_latin_text_stays_text(tmp_path):
     assert [file.name for file in tmp_path.iterdir()] == ["report.html"]
 
 
+@pytest.mark.slow
 def test_many_folds_and_classes_stay_small(tmp_path):
     db, rows = ad.connect(), np.arange(3000)
     data = ad.load({"y": rows % 1000, "g": np.sqrt(rows * 9).astype(int)}, label="y", groups="g", registry=db)
@@ -203,6 +204,7 @@ def test_many_folds_and_classes_stay_small(tmp_path):
     assert len(page.html) < 600_000
 
 
+@pytest.mark.slow
 def test_limits_leave_out_details_but_never_a_failure(copy, tmp_path, monkeypatch):
     for limit in ("MOST_LINES", "MOST_SPLITS", "MOST_HISTORIES", "MOST_STEPS"):
         monkeypatch.setattr(contents, limit, 1)
@@ -225,6 +227,7 @@ def test_each_group_size_is_in_one_bin(sizes):
     assert len(bins) <= 6 and all(sum(low <= size <= high for low, high in bins) == 1 for size in sizes)
 
 
+@pytest.mark.slow
 def test_nothing_is_overwritten_unasked_and_never_the_registry(copy, tmp_path):
     target = tmp_path / "report.html"
     target.write_text("mine")

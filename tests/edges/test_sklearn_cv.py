@@ -162,6 +162,7 @@ def test_scores_and_predictions_match_a_loop_over_the_folds(folds, view):
     CalibratedClassifierCV(GaussianNB(), cv=CV(folds)).fit(X, view.classes()[y])
 
 
+@pytest.mark.slow
 def test_a_search_clones_pickles_and_runs_in_parallel(folds, view):
     X, y = view.features(), view.labels()
     search = GridSearchCV(Ridge(), {"alpha": [0.1, 1e4]}, cv=CV(folds))

@@ -328,6 +328,7 @@ def unchecked(audit):
     return {name for name in ("shared_rows", "shared_groups") if audit.checks[name].status == "not checked"}
 
 
+@pytest.mark.slow
 def test_a_history_or_registry_is_not_called_ok_where_it_could_not_be_checked(parts, visits, db):
     history = db.history("model")
     history.record_fit(parts.train())

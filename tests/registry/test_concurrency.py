@@ -29,11 +29,13 @@ def test_a_killed_writer_loses_no_call_that_returned(tmp_path):
     assert faults == [] and returned_calls >= 15
 
 
+@pytest.mark.slow
 def test_writers_that_copy_the_folder_lose_nothing(tmp_path):
     assert stress.copy_folders(tmp_path, rounds=2) == []
 
 
 @needs_fork
+@pytest.mark.slow
 def test_no_replacement_of_the_file_loses_a_use_in_silence(tmp_path):
     assert stress.replace_files(tmp_path, trials=8) == ([], 6)
 
@@ -45,6 +47,7 @@ def test_an_interrupted_writer_frees_the_file_and_loses_nothing(tmp_path):
     assert faults == []
 
 
+@pytest.mark.slow
 def test_threads_share_a_held_registry_and_one_in_memory(db):
     for registry in (db, ad.connect()):
         data = stress.table(registry)
@@ -53,6 +56,7 @@ def test_threads_share_a_held_registry_and_one_in_memory(db):
         assert registry.splits().num_rows == 4
 
 
+@pytest.mark.slow
 def test_a_held_registry_makes_other_processes_wait(db):
     code = """
 import sys, aner_db as ad
@@ -165,6 +169,7 @@ def test_a_view_without_a_registry_can_be_split_and_compared_in_a_child():
     assert in_fork(work)() is True
 
 
+@pytest.mark.slow
 def test_a_backup_made_while_others_write_is_whole_and_guarded(parts, db, tmp_path):
     code = """
 import sys, aner_db as ad

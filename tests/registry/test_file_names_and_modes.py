@@ -34,6 +34,7 @@ def usual_umask():
     os.umask(before)
 
 
+@pytest.mark.slow
 def test_odd_names_keep_what_a_crash_left_in_the_log(tmp_path):
     odd = ("why?.duckdb", "a?b?c", "?", "a*[1]{x}#%20", "line\nbreak ", "x.gz", "x.wal", "n" * 250)
     python(CRASH, *(tmp_path / name for name in odd))
@@ -118,6 +119,7 @@ def test_the_log_is_no_wider_than_the_registry(db):
         assert not log.exists()
 
 
+@pytest.mark.slow
 def test_a_replaced_file_stays_private(parts, db, tmp_path):
     model = ad.Classifier(seed=0).fit(parts.train(), epochs=1)
 

@@ -106,7 +106,7 @@ import stress, aner_db as ad
 from aner_db.store import schema
 migrations = stress.migrations_past_format_1()
 schema.migrations = lambda: migrations
-ad.connect, ad.Classifier.load(sys.argv[2]).history.uses()  # imports all that nobody else may read
+ad.connect().splits(), ad.Classifier.load(sys.argv[2]).history.uses()  # reads what the next user may not
 os.chdir(sys.argv[1])
 if os.geteuid() == 0:
     os.setuid(65534)  # root ignores permissions

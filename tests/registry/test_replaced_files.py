@@ -229,6 +229,7 @@ def test_a_copy_that_holds_everything_goes_on_working(parts, db, tmp_path, put):
     assert history.record_test(parts.test()).step == 3
 
 
+@pytest.mark.slow
 def test_pickles_carry_what_they_have_seen_both_ways(visits, db, tmp_path):
     history = db.history("model")
     backup = db.backup(tmp_path / "backup.duckdb")

@@ -68,6 +68,7 @@ def is_feasible(table, count):
     return (everything,) * count in states
 
 
+@pytest.mark.slow
 def test_only_infeasible_requests_are_refused():
     random, refused = np.random.default_rng(3), 0
     for seed in range(200):

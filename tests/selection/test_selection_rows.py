@@ -33,6 +33,7 @@ def could_be_within_a_row(class_rows, sizes):
     return tuple(sizes) in reachable
 
 
+@pytest.mark.slow
 def test_random_partitions():
     random = np.random.default_rng(1)
     for seed in range(700):

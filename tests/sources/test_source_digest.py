@@ -81,6 +81,7 @@ columns = st.sampled_from(kinds).flatmap(lambda kind: st.lists(kind | st.none(),
 
 
 @given(st.dictionaries(st.text(max_size=2), columns, min_size=1, max_size=3))
+@pytest.mark.slow
 def test_digest_agrees_with_the_scalar_reference(table):
     assert open_source(table).sha256 == reference(table)
 

@@ -13,6 +13,7 @@ def shared(a, b):
     return len(set(a.ids().tolist()) & set(b.ids().tolist()))
 
 
+@pytest.mark.slow
 def test_a_second_extension_of_one_split_names_the_first(db):
     first = table(range(200), registry=db).partition(test=0.2, seed=1, name="v1")
     small = first.extend(table(range(300)), name="to 300")

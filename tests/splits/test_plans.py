@@ -214,6 +214,7 @@ def test_several_strata_are_each_checked(six, db):
         planned(six, slots, strata=strata[:1], name="sex")
 
 
+@pytest.mark.slow
 def test_a_history_compares_key_by_key_and_its_bytes_keep_the_names(six, linked):
     history = ad.connect().history("model")
     history.record_fit(linked.select([0, 3]))
@@ -270,6 +271,7 @@ def test_a_retired_name_is_free_and_its_holder_keeps_its_record(parts, visits, d
     assert lines(db, "SELECT times_tested, history_count FROM test_uses") == [(2, 2), (2, 2)]
 
 
+@pytest.mark.slow
 def test_the_nesting_of_splits_is_guarded_and_audited(parts, visits, db):
     parts.train().kfold(2, seed=0, name="inner"), visits.kfold(2, seed=0, name="beside")
     claim = "INSERT INTO enclosures SELECT {}, uid, 'test' FROM splits WHERE name = 'main'"

@@ -41,6 +41,7 @@ def test_a_loaded_model_knows_its_rows_and_their_order(saved, split, clinic, mem
         other.record_test(clinic.select(train.row_ids()[:1]))
 
 
+@pytest.mark.slow
 def test_a_checkpoint_finds_its_registry_and_forgets_no_later_use(saved, split, clinic, tmp_path):
     study, moved, elsewhere = tmp_path / "study", tmp_path / "moved", tmp_path / "elsewhere"
     (study / "models").mkdir(parents=True)

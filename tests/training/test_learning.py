@@ -76,6 +76,7 @@ def test_a_batch_taken_in_pieces_gives_the_same_model(split, monkeypatch):
 
 
 @pytest.mark.parametrize("catalogue", [ad.iris, ad.wine])
+@pytest.mark.slow
 def test_the_defaults_learn_iris_and_wine(catalogue, memory):
     data, scores = catalogue(registry=memory), []
     for seed in range(5):

@@ -26,6 +26,7 @@ def test_growth_moves_no_old_row(db):
     assert new.audit().ok and old.extend(table(range(24, -1, -1))).name == "v2"
 
 
+@pytest.mark.slow
 def test_rows_and_groups_that_were_dropped_come_back_in_their_old_part():
     first = table(range(40), [i // 2 for i in range(40)]).partition(test=0.5, seed=1)
     kept = [key for key in range(40) if key not in first.test().ids()[:16]]
@@ -97,6 +98,7 @@ def test_an_adopted_split_keeps_its_achieved_fractions():
         )
 
 
+@pytest.mark.slow
 def test_a_nested_split_cannot_take_in_what_is_held_out_around_it(db):
     outer = table(range(40), [i // 2 for i in range(40)], registry=db).partition(
         test=0.2, seed=1, name="outer"

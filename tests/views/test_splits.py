@@ -17,6 +17,7 @@ def rows(view):
 
 @settings(max_examples=15)
 @given(st.integers(0, 2**64 - 1), st.booleans(), st.booleans(), st.integers(2, 4))
+@pytest.mark.slow
 def test_parts_and_folds_of_any_subset_cover_it_with_whole_groups_and_every_class(
     seed, grouped, folded, classes
 ):
