@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from aner_db.data.columns import Columns
 from aner_db.errors import Doubt, InputError, quoted, warn
 from aner_db.limits import Limits
-from aner_db.records.keys import Annotation, NamedAnnotation, first_of_kind
+from aner_db.records.keys import Annotation, NamedAnnotation, Rule, first_of_kind
 from aner_db.records.plans import Enclosure
 from aner_db.records.rows import RowSet
 from aner_db.records.uses import Load
@@ -75,25 +76,6 @@ def require_same_source(source: Source, sha256: str) -> Source:
     return source
 
 
-@dataclass(frozen=True)
-class Columns:
-    """The columns that were named at load. `features` is None when it is left to the default."""
-
-    label: str | None = None
-    target: str | None = None
-    groups: str | None = None
-    id: str | None = None
-    features: tuple[str, ...] | None = None
-    exclude: tuple[str, ...] = ()
-
-    def set_aside(self) -> set[str]:
-        return {
-            name
-            for name in (self.label, self.target, self.groups, self.id, *self.exclude)
-            if name is not None
-        }
-
-
 @dataclass(frozen=True, eq=False)
 class Context:
     origin: LazySource
@@ -111,6 +93,8 @@ class Context:
     enclosures: tuple[Enclosure, ...] = ()  # what the splits around this view hold out
     doubts: tuple[Doubt, ...] = ()
     lineage: Mapping[str, Any] = field(default_factory=dict)
+    times: tuple[NamedAnnotation, ...] = ()  # the "time", then the "time_end" if there is one
+    terms: tuple[Rule, ...] = ()  # what these rows allow and demand of the rows that they are held out from
 
     @property
     def groups(self) -> Annotation | None:

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from aner_db import sources
 from aner_db.arguments import column_names, name_text
-from aner_db.data.context import ROLES, Columns, Context, LazySource, as_annotation, as_groups
+from aner_db.data.columns import Columns
+from aner_db.data.context import ROLES, Context, LazySource, as_annotation, as_groups
 from aner_db.data.view import View
 from aner_db.errors import InputError, collecting_doubts, listed, quoted
 from aner_db.limits import Limits

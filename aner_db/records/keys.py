@@ -24,13 +24,31 @@ def key_value(text: str, type_code: int) -> int | bool | str:
 
 @dataclass(frozen=True, eq=False)
 class Annotation:
-    """A label, group, id or stratum for each row of a set, in row order, as codes into typed texts."""
+    """A label, group, id or stratum for each row of a set, in row order, as codes into typed texts.
+
+    One of times or weights has `numbers` instead, and its only text is their unit.
+    """
 
     row_set: RowSet
     codes: np.ndarray  # int32
     texts: pa.Array  # large_string
     types: np.ndarray  # uint8
     may_look_alike: bool = True  # False once it is known that no two of its values do
+    numbers: np.ndarray | None = None  # int64
+
+    @classmethod
+    def of_numbers(cls, row_set: RowSet, numbers: np.ndarray, unit: str) -> Annotation:
+        codes = np.broadcast_to(np.int32(0), len(numbers))
+        return cls(row_set, codes, _texts(unit), np.ones(1, np.uint8), False, numbers)
+
+    @classmethod
+    def of_no_rows(cls, source: RowSet) -> Annotation:
+        """That of a key which every row lacks."""
+        return cls(source.without(source), np.empty(0, np.int32), _texts(), np.empty(0, np.uint8), False)
+
+    @property
+    def unit(self) -> str:
+        return self.text_buffers()[1].tobytes().decode()
 
     def text_buffers(self) -> tuple[np.ndarray, np.ndarray]:
         """The offsets, from 0, and the UTF-8 bytes of `texts`."""
@@ -45,7 +63,8 @@ class Annotation:
         digest = hashlib.sha256(
             bytes.fromhex(self.row_set.fingerprint) + len(self.texts).to_bytes(8, "little")
         )
-        for array, layout in ((self.codes, "<i4"), (offsets, "<i8"), (text, "u1")):
+        of_rows = (self.codes, "<i4") if self.numbers is None else (self.numbers, "<i8")
+        for array, layout in (of_rows, (offsets, "<i8"), (text, "u1")):
             digest.update(np.ascontiguousarray(array, layout).data)
         return digest.hexdigest()
 
@@ -61,8 +80,23 @@ class Annotation:
         """The code of each row, or -1 for one that it does not cover."""
         if self.row_set.is_whole:
             return self.codes.take(rows)
+        if not len(self.codes):
+            return np.full(len(rows), -1, np.int32)
         places = np.searchsorted(self._covered_rows, rows).clip(max=len(self.codes) - 1)
         return np.where(self._covered_rows[places] == rows, self.codes[places], np.int32(-1))
+
+    def numbers_at(self, rows: np.ndarray) -> np.ndarray:
+        """The number of each row, which it must cover."""
+        assert self.numbers is not None
+        return self.numbers.take(rows if self.row_set.is_whole else np.searchsorted(self._covered_rows, rows))
+
+
+def _texts(*texts: str) -> pa.Array:
+    """Built from buffers, since pa.array imports pandas."""
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
 
 
 class NamedAnnotation(NamedTuple):

@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from aner_db.arguments import name_text
-from aner_db.data.context import Columns, Context, LazySource, require_same_source
+from aner_db.data.columns import Columns
+from aner_db.data.context import Context, LazySource, require_same_source
 from aner_db.data.view import View
 from aner_db.facade import inner_of
 from aner_db.limits import Limits
