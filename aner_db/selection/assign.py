@@ -72,21 +72,9 @@ def extend_assignment(
 
     `shares` is (validation, test) or a fold count. A group is either all known or all -1.
     """
-    if isinstance(shares, tuple | list):
-        parts = Parts.from_fractions(*shares)
-    else:
-        parts = Parts.from_fold_count(shares)
-    highest = parts.count - 1 if parts.are_folds else 2
-    if known.min(initial=0) < -1 or known.max(initial=0) > highest:
-        raise InputError(f"a known {parts.noun} must be from 0 to {highest}, or -1 for a row to place.")
+    parts = Parts.from_shares(shares)
     extended = known.astype(np.uint8)
-    taking_part: Integers | slice = slice(None)
-    if parts.count <= highest:
-        # Rows known to be in the part that is not requested stay there, and count for nothing.
-        aside = known == 3 - parts.codes[1]
-        if aside.any():
-            taking_part = ~aside
-        known = np.minimum(known[taking_part], 1)
+    taking_part, known = parts.read_known(known)
     classes, groups = (None if codes is None else codes[taking_part] for codes in (classes, groups))
     extended[taking_part] = _assign(len(known), known, parts, seed, classes, groups, describe_class, limits)
     return extended

@@ -46,6 +46,14 @@ class SplitMix64:
                 self._state = (self._state + len(below) * GAMMA) & _MASK
         return drawn
 
+    def outputs(self, count: int) -> Integers:
+        """The next outputs, as uint64."""
+        values = np.empty(count, np.uint64)
+        for block in blocks(count, _BLOCK):
+            values[block] = self._peek(block.stop - block.start)
+            self._state = (self._state + (block.stop - block.start) * GAMMA) & _MASK
+        return values
+
     def _peek(self, count: int) -> Integers:
         values = _STRIDES[:count] + np.uint64(self._state)
         for shift, multiplier in _MIXES:

@@ -43,7 +43,7 @@ def even_out_counts(allocation: Allocation, generator: SplitMix64) -> None:
         excess = allocation.counts * SUBROWS - allocation.count_targets
         if (np.abs(excess) <= SUBROWS + allocation.count_targets // 64).all() or work >= _MOST_WORK:
             return
-        giver, taker = _choose_parts(excess, stuck, generator)
+        giver, taker = choose_parts(excess, stuck, generator)
         improved, effort = trade(allocation, None, giver, taker, generator)
         stuck, work = not improved, work + effort
 
@@ -65,7 +65,7 @@ def improve(allocation: Allocation, generator: SplitMix64) -> None:
             excess = allocation.excess(line)
             if np.ptp(excess) <= SUBROWS:
                 continue
-            giver, taker = _choose_parts(excess, bool(stuck[line]), generator)
+            giver, taker = choose_parts(excess, bool(stuck[line]), generator)
             improved, effort = trade(allocation, line, giver, taker, generator)
             stuck[line] = not improved
             failures = failures + 1 if stuck[line] else 0
@@ -75,7 +75,7 @@ def improve(allocation: Allocation, generator: SplitMix64) -> None:
                 return
 
 
-def _choose_parts(excess: Integers, stuck: bool, generator: SplitMix64) -> tuple[int, int]:
+def choose_parts(excess: Integers, stuck: bool, generator: SplitMix64) -> tuple[int, int]:
     """The fullest and the emptiest part; after a failure, one of them and any other."""
     count = len(excess)
     start = generator.draw(count)

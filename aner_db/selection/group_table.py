@@ -13,15 +13,44 @@ SUBROWS = 16  # targets are kept in sixteenths of a row
 _SIZE_WEIGHT = 4  # the error in part sizes counts this many times the mean error of a class
 
 
-def _run_edges(keys: Integers) -> Integers:
+def run_edges(keys: Integers) -> Integers:
     """Where each run of equal keys begins, and where the last ends."""
     is_edge = np.ones(len(keys) + 1, bool)
     np.not_equal(keys[1:], keys[:-1], out=is_edge[1:-1])
     return np.flatnonzero(is_edge)
 
 
-class GroupTable:
+class Cells:
     """One cell for each class that a group holds, ordered by group and then class."""
+
+    group_count: int
+    class_count: int
+    cell_group: Integers
+    cell_class: Integers
+    cell_rows: Integers
+    starts: Integers  # each group's first cell
+    widths: Integers  # each group's number of cells
+    sizes: Integers
+    holder_counts: Integers
+
+    def cells(self, groups: Integers) -> tuple[Integers, Integers, Integers]:
+        """For each cell of these groups: its group's place among them, its class and its rows."""
+        widths = self.widths.take(groups)
+        cells = ranges(self.starts.take(groups), widths)
+        return np.arange(len(groups)).repeat(widths), self.cell_class.take(cells), self.cell_rows.take(cells)
+
+    def holders(self, class_: int) -> Integers:
+        """The groups that have rows of a class, in order."""
+        groups, starts = self._by_class
+        return groups[starts[class_] : starts[class_] + self.holder_counts[class_]]
+
+    @cached_property
+    def _by_class(self) -> tuple[Integers, Integers]:
+        return self.cell_group.take(stable_order(self.cell_class)), starts_of(self.holder_counts)
+
+
+class GroupTable(Cells):
+    """The cells of rows that have one class each."""
 
     def __init__(self, groups: Integers, group_count: int, classes: Integers, class_count: int) -> None:
         self.group_count, self.class_count = group_count, class_count
@@ -30,22 +59,16 @@ class GroupTable:
         keys <<= class_bits
         keys |= classes
         keys.sort()
-        edges = _run_edges(keys)
+        edges = run_edges(keys)
         keys = keys.take(edges[:-1])
         self.cell_class = keys.astype(classes.dtype) & 2**class_bits - 1
         self.cell_rows = np.subtract(edges[1:], edges[:-1], dtype=np.int32, casting="unsafe")
         keys >>= class_bits
         self.cell_group = keys
-        cell_edges = _run_edges(keys)
+        cell_edges = run_edges(keys)
         self.starts, self.widths = cell_edges[:-1], np.diff(cell_edges)
         self.sizes = np.diff(edges.take(cell_edges))
         self.holder_counts = tally(self.cell_class, class_count)
-
-    def cells(self, groups: Integers) -> tuple[Integers, Integers, Integers]:
-        """For each cell of these groups: its group's place among them, its class and its rows."""
-        widths = self.widths.take(groups)
-        cells = ranges(self.starts.take(groups), widths)
-        return np.arange(len(groups)).repeat(widths), self.cell_class.take(cells), self.cell_rows.take(cells)
 
     def dense(self, groups: Integers, *, every_class: bool) -> tuple[Integers, Integers]:
         """Lines of an allocation's tables, and the rows of each of these groups on each line."""
@@ -59,15 +82,6 @@ class GroupTable:
         held[owners, classes] = rows
         held[:, -1] = self.sizes.take(groups)
         return lines, held
-
-    def holders(self, class_: int) -> Integers:
-        """The groups that have rows of a class, in order."""
-        groups, starts = self._by_class
-        return groups[starts[class_] : starts[class_] + self.holder_counts[class_]]
-
-    @cached_property
-    def _by_class(self) -> tuple[Integers, Integers]:
-        return self.cell_group.take(stable_order(self.cell_class)), starts_of(self.holder_counts)
 
 
 class Allocation:

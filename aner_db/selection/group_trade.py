@@ -50,16 +50,16 @@ def _sample(allocation: Allocation, line: int | None, part: int, generator: Spli
     found = []
     if line is not None and line < table.class_count and table.holder_counts[line]:
         holders = table.holders(line)
-        window = _window(holders, generator.draw(len(holders)), reach)
-        found = window[allocation.part_of.take(window) == part][:_SAMPLE].tolist()
+        near = window(holders, generator.draw(len(holders)), reach)
+        found = near[allocation.part_of.take(near) == part][:_SAMPLE].tolist()
     start = generator.draw(table.group_count)
-    others = (_window(allocation.part_of, start, reach) == part).nonzero()[0][: 2 * _SAMPLE]
+    others = (window(allocation.part_of, start, reach) == part).nonzero()[0][: 2 * _SAMPLE]
     found += ((others + start) % table.group_count).tolist()
     most = min(2 * _SAMPLE, max(2**20 // table.class_count, 4))  # bounds the dense tables
     return np.array(list(dict.fromkeys(found))[:most], np.int64)
 
 
-def _window(values: Integers, start: int, length: int) -> Integers:
+def window(values: Integers, start: int, length: int) -> Integers:
     """Up to `length` values from `start` on, going round the end at most once."""
     tail = values[start : start + length]
     return np.concatenate([tail, values[: min(start, length - len(tail))]])

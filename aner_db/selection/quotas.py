@@ -21,11 +21,11 @@ def fold_quotas(class_rows: Integers, fold_count: int) -> Integers:
 
 def balanced_quotas(class_rows: Integers, floors: Integers, parts: Parts) -> Integers:
     """Quotas of at least `floors` with the nearest reachable part sizes, and then the best balance."""
-    sizes = _reachable_sizes(int(class_rows.sum()), floors.sum(axis=0), parts)
+    sizes = reachable_sizes(int(class_rows.sum()), floors.sum(axis=0), parts)
     quotas = floors.copy()
     spare = class_rows - floors.sum(axis=1)
     for part, room in enumerate(sizes - floors.sum(axis=0)):
-        taken = _in_proportion(spare, room)
+        taken = in_proportion(spare, room)
         quotas[:, part] += taken
         spare -= taken
     if len(class_rows) > 1:
@@ -33,19 +33,19 @@ def balanced_quotas(class_rows: Integers, floors: Integers, parts: Parts) -> Int
     return quotas
 
 
-def _in_proportion(weights: Integers, total: int) -> Integers:
+def in_proportion(weights: Integers, total: int) -> Integers:
     """Whole numbers that sum to `total`, each within one of its share."""
     whole = max(weights.sum(), 1)
     return np.diff((weights.cumsum() * total + whole // 2) // whole, prepend=0)
 
 
-def _reachable_sizes(row_count: int, floors: Integers, parts: Parts) -> Integers:
+def reachable_sizes(row_count: int, floors: Integers, parts: Parts) -> Integers:
     """The exact sizes if the floors allow. Else overfull parts keep their floors, and the rest share."""
     sizes = np.array(parts.sizes(row_count))
     if (sizes >= floors).all():
         return sizes
     (weights,), (left,) = parts.share_out(np.array([row_count]), floors[None])
-    return np.where(weights > 0, _in_proportion(weights, left), floors)
+    return np.where(weights > 0, in_proportion(weights, left), floors)
 
 
 def _roundings(numerators: Integers, denominator: int) -> tuple[Integers, Integers]:

@@ -101,6 +101,13 @@ class Parts:
     def from_fold_count(cls, count: object) -> Parts:
         return cls(tuple(range(check_fold_count(count))), ())
 
+    @classmethod
+    def from_shares(cls, shares: tuple[float, float] | int) -> Parts:
+        """From (validation, test) or a fold count."""
+        return (
+            cls.from_fractions(*shares) if isinstance(shares, tuple | list) else cls.from_fold_count(shares)
+        )
+
     @property
     def count(self) -> int:
         return len(self.codes)
@@ -120,6 +127,18 @@ class Parts:
 
     def name(self, part: int) -> str:
         return f"fold {part}" if self.are_folds else ("train", "validation", "test")[self.codes[part]]
+
+    def read_known(self, known: Integers) -> tuple[Integers | slice, Integers]:
+        """The rows that take part in an extension, and the number of the part of each, or -1."""
+        highest = self.count - 1 if self.are_folds else 2
+        if known.min(initial=0) < -1 or known.max(initial=0) > highest:
+            raise InputError(f"a known {self.noun} must be from 0 to {highest}, or -1 for a row to place.")
+        if self.count > highest:
+            return slice(None), known
+        # Rows known to be in the part that is not requested stay there, and count for nothing.
+        aside = known == 3 - self.codes[1]
+        taking_part = ~aside if aside.any() else slice(None)
+        return taking_part, np.minimum(known[taking_part], 1)
 
     def sizes(self, row_count: int) -> list[int]:
         """The exact rows of each part, for independent rows."""

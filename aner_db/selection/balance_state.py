@@ -1,0 +1,83 @@
+"""Groups placed in parts by `balance-v1`, and what that costs."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from aner_db.selection.arrays import Integers
+from aner_db.selection.balance_table import LineTable
+from aner_db.selection.group_table import SUBROWS
+from aner_db.selection.request import Parts
+
+_STRICT_FINES = 2**56  # all together
+
+
+class Placement:
+    """Its tables are parts by lines, and start with the known rows.
+
+    The cost is the sum of (rows - target) ** 2, in sixteenths, and a fine for each gap: a line that a
+    part lacks. `quotas` is the number of groups that each part must get, if that is fixed.
+    """
+
+    def __init__(
+        self,
+        table: LineTable,
+        parts: Parts,
+        known: tuple[Integers, Integers],
+        quotas: Integers | None,
+        *,
+        presence_first: bool,
+    ) -> None:
+        self.table, self.parts, self.quotas = table, parts, quotas
+        self.part_of = np.zeros(table.group_count, np.uint8)
+        self.known_rows, self.known_holders = known
+        self.rows, self.holders = self.known_rows.copy(), self.known_holders.copy()
+        self.totals = self.rows.sum(axis=0)
+        np.add.at(self.totals, table.cell_class, table.cell_rows)
+        self.targets = self._reachable_targets()
+        # The most parts that each line could be in.
+        self.reach = np.minimum((self.holders > 0).sum(axis=0) + table.holder_counts, parts.count)
+        # A gap outweighs any error on its own line. Beyond that, many rare labels must not drag the
+        # sizes from their fractions, so all their fines together match an error of under a fifth.
+        self.presence_first = presence_first
+        shared = _STRICT_FINES if presence_first else int(self.totals[-1]) ** 2
+        self.fines = SUBROWS * self.totals**2 + shared // table.class_count + 1
+
+    def _reachable_targets(self) -> Integers:
+        """What a part is bound to have too much of, the others go without in proportion."""
+        floors = self.rows.T.copy()
+        if self.quotas is None and not self.parts.are_folds and not self.holders.any():
+            largest = np.zeros(len(floors), np.int64)
+            np.maximum.at(largest, self.table.cell_class, self.table.cell_rows)
+            floors[:, np.argmax(self.parts.weights)] = largest
+        weights, left = self.parts.share_out(self.totals, floors)
+        whole = weights.sum(axis=1, keepdims=True)
+        shares = (left[:, None] * SUBROWS * weights + whole // 2) // whole
+        return np.ascontiguousarray(np.where(weights > 0, shares, floors * SUBROWS).T)
+
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether the parts differ only in their numbers."""
+        return self.parts.are_folds and not self.known_holders.any()
+
+    def excess(self, parts: int | slice = slice(None)) -> Integers:
+        """How far over their targets these parts are, in sixteenths of a row."""
+        return self.rows[parts] * SUBROWS - self.targets[parts]
+
+    def cost(self) -> int:
+        """The cost, less a constant."""
+        costs = self.rows * (SUBROWS * self.rows - 2 * self.targets) + (self.holders == 0) * self.fines
+        return sum(costs.sum(axis=1).tolist())
+
+    def place_all(self, part_of: Integers) -> None:
+        self.part_of = part_of.astype(np.uint8)
+        rows, holders = self.table.count(part_of, self.parts.count)
+        self.rows, self.holders = rows + self.known_rows, holders + self.known_holders
+
+    def move(self, groups: Integers, parts: Integers) -> None:
+        owners, lines, rows = self.table.cells(groups)
+        for sign, where in ((-1, self.part_of.take(groups)), (1, parts)):
+            slots = (where.astype(np.int64) * self.table.class_count).take(owners) + lines
+            np.add.at(self.rows.reshape(-1), slots, sign * rows)
+            np.add.at(self.holders.reshape(-1), slots, sign)
+        self.part_of[groups] = parts
