@@ -2,6 +2,7 @@
 
 from breaks import (
     audits,
+    cold_starts,
     doubts,
     edges,
     files,
@@ -14,5 +15,18 @@ from breaks import (
     triggers,
 )
 
-_LISTS = (triggers, storage, overlap, splits, histories, doubts, audits, migrations, files, sources, edges)
+_LISTS = (
+    triggers,
+    storage,
+    overlap,
+    splits,
+    histories,
+    doubts,
+    audits,
+    migrations,
+    files,
+    sources,
+    edges,
+    cold_starts,
+)
 BREAKS = [change for module in _LISTS for change in module.BREAKS]
