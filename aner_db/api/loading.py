@@ -9,7 +9,7 @@ from typing import Any
 from aner_db import sources
 from aner_db.api.registry import Registry
 from aner_db.api.views import Dataset
-from aner_db.data.loading import whole_view
+from aner_db.data.loading import Declared, whole_view
 from aner_db.errors import InputError
 from aner_db.limits import Limits
 
@@ -23,6 +23,14 @@ def load(
     target: str | None = None,
     groups: Any = None,
     id: Any = None,
+    time: Any = None,
+    time_end: Any = None,
+    time_format: str | None = None,
+    missing_groups: str = "refuse",
+    may_share: str | Sequence[str] = (),
+    multilabel: Any = None,
+    separator: str | None = None,
+    weight: Any = None,
     features: Sequence[str] | None = None,
     exclude: Sequence[str] = (),
     role: str = "unassigned",
@@ -42,9 +50,37 @@ def load(
     """Read a file, a list or glob of files, an Arrow table, a frame, a dict of columns or a list of dicts.
 
     `label` names a column of classes, `target` one of numbers to regress on, `groups` one of keys whose
-    rows belong together, and `id` one of unique keys. `groups` and `id` may also be arrays of keys.
+    rows belong together, and `id` one of unique keys.
+
+    `groups` may list several keys, or name them in a dict. There, and for `id`, a tuple of columns is one
+    composite key. With `missing_groups="alone"`, a row without a key is linked to nothing. `time` is when a
+    row happened and `time_end` when its outcome became known; `time_format` is for text that is not ISO.
+    `may_share` names the keys, or the time, on which these rows may overlap those they are held out from.
+
+    `multilabel` names a column of lists, one of text with a `separator` ("|"), or a list of 0/1 columns.
+    `weight` names whole numbers, which fractions then count in place of rows.
+
+    Keys, times, `multilabel` and `weight` may also be paths such as "meta.user_id", or arrays.
     """
     limits = _checked(limits)
+    declared = Declared(
+        label=label,
+        target=target,
+        features=features,
+        groups=groups,
+        id=id,
+        exclude=exclude,
+        time=time,
+        time_end=time_end,
+        time_format=time_format,
+        missing_groups=missing_groups,
+        may_share=may_share,
+        multilabel=multilabel,
+        separator=separator,
+        weight=weight,
+        role=role,
+        namespace=namespace,
+    )
     source = sources.open_source(
         data,
         header=header,
@@ -57,11 +93,9 @@ def load(
         sheet=sheet,
         missing=missing,
         limits=limits,
-        keep=[name for name in (label, target, groups, id) if isinstance(name, str)],
+        keep=declared.columns_to_keep(),
     )
-    return Dataset(
-        whole_view(source, limits, registry, label, target, groups, id, features, exclude, role, namespace)
-    )
+    return Dataset(whole_view(source, limits, registry, declared))
 
 
 def from_tensors(
@@ -71,21 +105,44 @@ def from_tensors(
     target: Any = None,
     groups: Any = None,
     id: Any = None,
+    time: Any = None,
+    time_end: Any = None,
+    time_format: str | None = None,
+    missing_groups: str = "refuse",
+    may_share: str | Sequence[str] = (),
+    multilabel: Any = None,
+    separator: str | None = None,
+    weight: Any = None,
     exclude: Sequence[str] = (),
     role: str = "unassigned",
     namespace: str | None = None,
     registry: RegistryLike = None,
     limits: Limits | None = None,
 ) -> Dataset:
-    """Copy arrays into a source with the columns x0, x1, ..., label and target. The keys are arrays too."""
+    """Copy arrays into a source with the columns x0, x1, ..., label and target.
+
+    The other arguments are those of `load`, as arrays. `multilabel` may be a 0/1 matrix.
+    """
     limits = _checked(limits)
     source = sources.tensor_source(features, labels, target=target, limits=limits)
-    label_column, target_column = None if labels is None else "label", None if target is None else "target"
-    return Dataset(
-        whole_view(
-            source, limits, registry, label_column, target_column, groups, id, None, exclude, role, namespace
-        )
+    declared = Declared(
+        label=None if labels is None else "label",
+        target=None if target is None else "target",
+        groups=groups,
+        id=id,
+        exclude=exclude,
+        time=time,
+        time_end=time_end,
+        time_format=time_format,
+        missing_groups=missing_groups,
+        may_share=may_share,
+        multilabel=multilabel,
+        separator=separator,
+        weight=weight,
+        role=role,
+        namespace=namespace,
     )
+    return Dataset(whole_view(source, limits, registry, declared))
 
 
 def iris(*, registry: RegistryLike = None) -> Dataset:
@@ -104,11 +161,13 @@ def mnist(
     """The "train" or "test" source in a folder of IDX files. `part` is also its role."""
     limits = _checked(limits)
     source = sources.mnist_source(folder, part, limits=limits)
-    return Dataset(whole_view(source, limits, registry, "label", role=part).changed(test_is_separate=True))
+    view = whole_view(source, limits, registry, Declared(label="label", role=part))
+    return Dataset(view.changed(test_is_separate=True))
 
 
 def _catalogued(name: str, registry: RegistryLike) -> Dataset:
-    view = whole_view(sources.catalogue_source(name), Limits(), registry, sources.CATALOGUE_LABELS[name])
+    declared = Declared(label=sources.CATALOGUE_LABELS[name])
+    view = whole_view(sources.catalogue_source(name), Limits(), registry, declared)
     return Dataset(view.changed(catalogue=name))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +20,9 @@ from aner_db.records.rows import RowSet
 from aner_db.records.uses import Load
 from aner_db.sources import Keys, Source, reopen_source, warn_of_lookalikes
 from aner_db.store.database import Database
+
+if TYPE_CHECKING:
+    from aner_db.records.label_sets import LabelSets
 
 ROLES = ("unassigned", "train", "validation", "test")
 HELD_OUT = ("validation", "test")
@@ -95,6 +98,8 @@ class Context:
     lineage: Mapping[str, Any] = field(default_factory=dict)
     times: tuple[NamedAnnotation, ...] = ()  # the "time", then the "time_end" if there is one
     terms: tuple[Rule, ...] = ()  # what these rows allow and demand of the rows that they are held out from
+    label_sets: LabelSets | None = None
+    weights: NamedAnnotation | None = None
 
     @property
     def groups(self) -> Annotation | None:

@@ -4,7 +4,7 @@ from aner_db.sources.annotating import (
     check_index,
     column_classes,
     column_keys,
-    load_keys,
+    given_field,
     refuse_measurements,
 )
 from aner_db.sources.duplicates import row_digests
@@ -30,8 +30,8 @@ __all__ = [
     "column_classes",
     "column_keys",
     "find_source",
+    "given_field",
     "keys_from_values",
-    "load_keys",
     "mnist_source",
     "open_source",
     "refuse_measurements",

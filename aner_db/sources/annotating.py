@@ -5,44 +5,58 @@ Doubts are raised here and not in `Source`, whose caches would raise them only o
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from aner_db.errors import InfeasibleError, InputError, counted, quoted
 from aner_db.sources import alignment, arrays
+from aner_db.sources.fields import Field
 from aner_db.sources.identity.key_doubts import doubt_untyped_classes
-from aner_db.sources.identity.keys import CHECKS, INTEGER, Keys, keys_from_values, require_unique
+from aner_db.sources.identity.keys import CHECKS, INTEGER, Keys
 from aner_db.sources.source import Source
+from aner_db.sources.values import to_vector
 
+_MOST_PARTS = 32  # a longer list holds values, not arrays
 _MOST_PLAIN_CLASSES = 10
 _DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([T ].*)?|\d\d?[-/.]\d\d?[-/.]\d{4}( .*)?"
 
 
-def load_keys(source: Source, given: Any, what: str, *, beside: Any = None) -> Keys:
-    """A key for each row, from the name of a column or from an array. `what` is "groups" or "ids".
-
-    `beside` is another array of keys, whose pandas index counts if the source has none.
-    """
+def given_field(source: Source, given: Any, what: str, *, beside: Any = None) -> Field:
+    """A value for each row, from the name of a column or from an array. `what` is a plural, as "times"."""
     if isinstance(given, str):
-        keys = column_keys(source, given, what)
-        named = f"the id column {quoted(source.resolve(given))} of {source.title}"
-    else:
-        keys, named = keys_from_values(given, what), what
-        if len(keys.codes) != source.row_count:
-            raise InputError(
-                f"there are {len(keys.codes):,} {what} for {counted(source.row_count, 'row')}.",
-                fix="give one key for each row, or the name of one column.",
-            )
-        check_index(given, what, source)
-        index, other = alignment.index_of(given), alignment.index_of(beside)
-        is_comparable = index is not None and other is not None and source.pandas_index() is None
-        if is_comparable and not alignment.is_aligned(index, other, what, "the other keys"):
-            alignment.report_unrelated(what, "the other keys", CHECKS[what])
-    if what == "ids":
-        require_unique(keys, named)
-    return keys
+        doubt_unaligned(source, given, what)
+        return source.field(given)
+    column = to_vector(given, what)
+    check_array(source, given, len(column), what, beside)
+    return Field(column, what)
+
+
+def check_array(source: Source, given: Any, count: int, what: str, beside: Any) -> None:
+    """`beside` holds the other arguments, whose pandas index counts if the source has none."""
+    if count != source.row_count:
+        raise InputError(
+            f"there are {count:,} {what} for {counted(source.row_count, 'row')}.",
+            fix="give one for each row, or the name of a column.",
+        )
+    check_index(given, what, source)
+    if (index := alignment.index_of(given)) is None:
+        return
+    other = next(_indexes(beside, given), None)
+    is_comparable = other is not None and source.pandas_index() is None
+    if is_comparable and not alignment.is_aligned(index, other, what, "the other keys"):
+        alignment.report_unrelated(what, "the other keys", CHECKS.get(what))
+
+
+def _indexes(arguments: Any, skipped: Any) -> Iterator[Any]:
+    if isinstance(arguments, Mapping):
+        arguments = list(arguments.values())
+    if isinstance(arguments, list | tuple):
+        for argument in arguments[:_MOST_PARTS]:
+            yield from _indexes(argument, skipped)
+    elif arguments is not skipped and (index := alignment.index_of(arguments)) is not None:
+        yield index
 
 
 def check_index(values: Any, what: str, source: Source | None, rows: np.ndarray | None = None) -> None:
@@ -58,13 +72,13 @@ def check_index(values: Any, what: str, source: Source | None, rows: np.ndarray 
 
 def column_keys(source: Source, column: str, what: str, rows: np.ndarray | None = None) -> Keys:
     """The keys of all rows or, if only the sorted `rows` all have one, of those."""
-    _doubt_unaligned(source, column, what)
+    doubt_unaligned(source, column, what)
     return _of_all_or_some(source.keys, column, rows)
 
 
 def column_classes(source: Source, column: str, rows: np.ndarray | None = None) -> Keys:
     """Like `column_keys`."""
-    _doubt_unaligned(source, column, "classes")
+    doubt_unaligned(source, column, "classes")
     classes = _of_all_or_some(source.classes, column, rows)
     if source.is_untyped(column):
         used = (
@@ -87,9 +101,9 @@ def _of_all_or_some(
     return read(column, rows)
 
 
-def _doubt_unaligned(source: Source, column: str, what: str) -> None:
-    if (name := source.resolve(column)) in source.row_labels.unaligned:
-        alignment.report_unrelated(f"column {quoted(name)}", "the other columns", CHECKS[what])
+def doubt_unaligned(source: Source, column: str, what: str) -> None:
+    if (name := source.steps(column)[0]) in source.row_labels.unaligned:
+        alignment.report_unrelated(f"column {quoted(name)}", "the other columns", CHECKS.get(what))
 
 
 def refuse_measurements(classes: Keys, column: str | None, part_count: int, *, is_label: bool) -> None:
@@ -109,10 +123,7 @@ def refuse_measurements(classes: Keys, column: str | None, part_count: int, *, i
     elif is_label:
         fix = "if it is a number to regress on, name it with target= (--target), not label="
     else:
-        fix = (
-            "to stratify by its quantiles, store it as floats (104.0, not 104); "
-            "or add a column of bands, and stratify by that"
-        )
+        fix = f"to stratify by its quantiles, pass stratify=ad.Bins({quoted(column)}, 5)"
     code = rare[counts[rare].argmin()]
     raise InfeasibleError(
         f"column {quoted(column)} holds {'integers' if are_integers else 'dates'}, "

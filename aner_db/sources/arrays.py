@@ -156,6 +156,12 @@ def from_strings(values: Sequence[str], missing: np.ndarray | None = None) -> pa
     return from_parts(offsets, data, missing)
 
 
+def joined(*pieces: pa.Array | str) -> pa.Array:
+    """Large strings end to end, row by row. A str is the same in every row."""
+    values = [from_strings([piece])[0] if isinstance(piece, str) else piece for piece in (*pieces, "")]
+    return pc.binary_join_element_wise(*values)
+
+
 def take(array: pa.Array, rows: np.ndarray) -> pa.Array:
     return array.take(from_numpy(rows))
 

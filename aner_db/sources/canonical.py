@@ -83,7 +83,7 @@ def of_array(array: pa.Array) -> Cells:
     if arrays.is_text(kind) or arrays.is_bytes(kind):
         return _of_text(array)
     if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
-        return _of_text(_temporal_text(array))
+        return _of_text(temporal_text(array))
     if pa.types.is_map(kind):
         entry = pa.struct([("key", kind.key_type), ("value", kind.item_type)])
         entries = pa.StructArray.from_arrays(array.values.flatten(), fields=list(entry))
@@ -196,7 +196,7 @@ def _with_short_timestamps(text: pa.Array) -> pa.Array:
     return arrays.take(arrays.from_parts(cuts, data, binary=True), np.arange(len(text)) * 2)
 
 
-def _temporal_text(array: pa.Array) -> pa.Array:
+def temporal_text(array: pa.Array) -> pa.Array:
     kind = array.type
     if pa.types.is_duration(kind):
         scale = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}[kind.unit]

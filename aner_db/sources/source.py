@@ -12,14 +12,15 @@ import pyarrow as pa
 
 from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.limits import Limits
-from aner_db.sources import arrays, notices, numeric
+from aner_db.sources import arrays, nested, notices, numeric
 from aner_db.sources.alignment import RowLabels, index_of_levels, report_unrelated
 from aner_db.sources.cells import Spelling
 from aner_db.sources.columns import Column
+from aner_db.sources.fields import Field
 from aner_db.sources.identity import digest
 from aner_db.sources.identity.keys import Keys, keys_of, restricted
 from aner_db.sources.identity.labels import classes_of
-from aner_db.sources.names import resolve
+from aner_db.sources.names import fold_name, resolve
 from aner_db.sources.origin import Origin
 
 Result = TypeVar("Result")
@@ -149,6 +150,42 @@ class Source:
             return name
         return resolve(name, self._names, self.title, self._option_hint)
 
+    def resolve_path(self, name: str) -> str:
+        """Like `resolve`, but also for a field inside a column, as in "meta.user_id"."""
+        return ".".join(self.steps(name))
+
+    def steps(self, name: str) -> tuple[str, ...]:
+        """The column, and then the path inside it if there is one. A column of the whole name wins."""
+        if isinstance(name, str) and "." in name and not self._columns_like(name):
+            for start, rest in nested.cuts(name):
+                columns = self._columns_like(start)
+                if len(columns) == 1 and nested.may_have_fields(self._types[columns[0]]):
+                    return columns[0], rest
+        return (self.resolve(name),)
+
+    def _columns_like(self, name: str) -> list[str]:
+        return [name] if name in self._types else [n for n in self._names if fold_name(n) == fold_name(name)]
+
+    def may_name(self, name: str) -> bool:
+        """Whether it is a column, or starts with one as a path does."""
+        return any(map(self._columns_like, [name, *(start for start, _ in nested.cuts(name[:1000]))]))
+
+    def field(self, name: str) -> Field:
+        """The cells of a column or path, as keys and labels see them."""
+        first, *rest = self.steps(name)
+        column = self._column(first)
+        if rest:
+            column = nested.field_of(column, rest[0], self.describe(first))
+        is_from_sheet = (self._origin.options or {}).get("format") == "xlsx"
+        column = self._spelling.without_declared(column)
+        return Field(column, self.describe(".".join([first, *rest])), self.place, is_from_sheet)
+
+    def place(self, row: int) -> str:
+        return self._origin.place(row)
+
+    def describe(self, column: str) -> str:
+        return (f"in {self.title}, " if self.path else "") + f"column {quoted(column)}"
+
     def _option_hint(self, name: str) -> str | None:
         def first_rows() -> list[dict[str, Any]]:
             return self.table(np.arange(min(20, self._row_count))).to_pylist()
@@ -161,7 +198,7 @@ class Source:
     def _column(self, name: str) -> Column:
         return self._columns[name]
 
-    def _each_column(self, names: Sequence[str]) -> Iterator[tuple[str, Column]]:
+    def each_column(self, names: Sequence[str]) -> Iterator[tuple[str, Column]]:
         """A few at a time, since opening a wide file for each would take quadratic time."""
         step = max(1, _READ_CELLS // self._row_count)
         for start in range(0, len(names), step):
@@ -201,7 +238,7 @@ class Source:
 
     def keys(self, column: str, rows: np.ndarray | None = None) -> Keys:
         """The key of each row, or of each of `rows`, whatever the others hold."""
-        return self._coded(keys_of, "key", self.resolve(column), rows)
+        return self._coded(keys_of, "key", self.resolve_path(column), rows)
 
     def classes(self, column: str, rows: np.ndarray | None = None) -> Keys:
         return self._coded(classes_of, "label", self.resolve(column), rows)
@@ -209,14 +246,10 @@ class Source:
     def _coded(
         self, code: Callable[[Column, str], Keys], noun: str, name: str, rows: np.ndarray | None
     ) -> Keys:
-        what = (f"in {self.title}, " if self.path else "") + f"column {quoted(name)}"
-
-        def cells() -> Column:
-            return self._spelling.without_declared(self._column(name))
-
+        what = self.describe(name)
         if rows is None:
-            return self._remember(noun, name, lambda: code(cells(), what))
-        coded = code(restricted(cells(), rows, what, noun), what)
+            return self._remember(noun, name, lambda: code(self.field(name).column, what))
+        coded = code(restricted(self.field(name).column, rows, what, noun), what)
         return Keys(coded.codes[rows], coded.texts, coded.types)
 
     # Numbers
@@ -243,7 +276,7 @@ class Source:
 
     def _stray_message(self, skip: Collection[str | None]) -> tuple[str, str, str] | None:
         names = [name for name in self._text_columns() if name not in skip]
-        for name, column in self._each_column([name for name in names if ("stray", name) not in self._facts]):
+        for name, column in self.each_column([name for name in names if ("stray", name) not in self._facts]):
             self._facts["stray", name] = numeric.find_stray(column, self._spelling)
         strays = [(name, stray) for name in names if (stray := self._stray(name))]
         if not strays:
@@ -282,7 +315,7 @@ class Source:
     def require_numeric(self, names: Iterable[str]) -> None:
         """Text passes if every cell spells a number, as zero-padded codes do."""
         others = [name for name in map(self.resolve, names) if not numeric.is_numeric(self._types[name])]
-        for name, column in self._each_column(others):
+        for name, column in self.each_column(others):
             kind = arrays.plain_type(self._types[name])
             if pa.types.is_null(kind):
                 continue

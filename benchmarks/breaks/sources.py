@@ -31,8 +31,8 @@ BREAKS = [
             _REORDERED: [no_call("check_index", before="given")],
             "test_keys_are_compared_with_each_other": [never("is_comparable", after="if ")],
             _UNRELATED: [
-                no_call("_doubt_unaligned", before="source, column, what)"),
-                no_call("_doubt_unaligned", before='source, column, "classes"'),
+                no_call("doubt_unaligned", before="source, column, what)"),
+                no_call("doubt_unaligned", before='source, column, "classes"'),
             ],
             _NA: [no_call("doubt_untyped_classes", before="used")],
         },

@@ -14,7 +14,7 @@ DAYS = [datetime.date(2024, 1, 1 + row) for row in range(30)]
 
 @pytest.mark.parametrize(
     ("values", "remedy"),
-    [(PRICES, "store it as floats"), (DAYS, "periods"), (list(map(str, DAYS)), "periods")],
+    [(PRICES, r"ad.Bins\(.*, 5\)"), (DAYS, "periods"), (list(map(str, DAYS)), "periods")],
 )
 def test_stratifying_by_a_measurement_names_the_remedy(values, remedy):
     view = ad.load({"x": range(30), "by": values})

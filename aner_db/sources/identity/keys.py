@@ -19,9 +19,9 @@ KEY_TYPES = ("integer", "string", "untyped", "boolean")
 INTEGER, STRING, UNTYPED, BOOLEAN = range(4)
 
 # The check of an audit that rests on each kind of key.
-CHECKS = {"groups": "shared_groups", "ids": "shared_rows", "classes": "classes"}
+CHECKS = {"groups": "shared_groups", "ids": "shared_rows", "classes": "classes", "times": "time_order"}
 
-_MOST_KEY_BYTES = 1022
+MOST_KEY_BYTES = 1022
 _KEY_RULE = "keys are 64-bit integers or text: convert the values to one of these."
 
 
@@ -106,12 +106,16 @@ def restricted(column: Column, rows: np.ndarray, what: str, noun: str) -> Column
     places = np.full(len(column), rows[0])
     places[rows] = rows
     kept = column.take_cells(places)
-    if pa.types.is_floating(values.type) and kept.text is None and len(missing_rows(values)):
-        # pandas holds integers with gaps as floats.
-        floats = arrays.to_numpy(arrays.plain(kept.values))
+    return as_integers(kept) if pa.types.is_floating(values.type) and len(missing_rows(values)) else kept
+
+
+def as_integers(column: Column) -> Column:
+    """pandas holds integers with gaps as floats. Any other column stays as it is."""
+    if column.text is None and pa.types.is_floating(arrays.plain_type(column.values.type)):
+        floats = arrays.to_numpy(arrays.plain(column.values))
         if ((floats == np.floor(floats)) & (np.abs(floats) < 2.0 ** np.finfo(floats.dtype).nmant)).all():
             return Column(arrays.from_numpy(floats.astype(np.int64)))
-    return kept
+    return column
 
 
 def integer_texts(integers: np.ndarray) -> pa.Array:
@@ -133,12 +137,12 @@ def require_present(values: pa.Array, what: str, noun: str) -> None:
     refuse_missing(missing_rows(values), what, noun)
 
 
-def refuse_missing(rows: np.ndarray, what: str, noun: str) -> None:
+def refuse_missing(rows: np.ndarray, what: str, noun: str, other_fix: str = "") -> None:
     if len(rows):
         raise InputError(
             f"{what} has {counted(len(rows), f'missing {noun}')}.",
             found=f"no value in {_rows(rows)}, counting from 0.",
-            fix=f"give every row a {noun}, or remove the rows that have none.",
+            fix=f"give every row a {noun}, or remove the rows that have none.{other_fix}",
         )
 
 
@@ -189,9 +193,9 @@ def number_texts(text: pa.Array, what: str) -> tuple[np.ndarray, pa.Array]:
     """Codes by first appearance. An accent is the same whether or not it is a separate character."""
     offsets, data = arrays.parts(text)
     row = int(np.diff(offsets).argmax())
-    if (longest := offsets[row + 1] - offsets[row]) > _MOST_KEY_BYTES:
+    if (longest := offsets[row + 1] - offsets[row]) > MOST_KEY_BYTES:
         raise InputError(
-            f"{what} has a value of more than {_MOST_KEY_BYTES:,} bytes.",
+            f"{what} has a value of more than {MOST_KEY_BYTES:,} bytes.",
             found=f"{longest:,} bytes in row {row}: {quoted(text[row].as_py(), 40)}.",
             fix="use a shorter name or a hash of the text.",
         )

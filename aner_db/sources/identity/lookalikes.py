@@ -30,10 +30,11 @@ _ABSOLUTE = r"(?s)(?:~|[a-z][a-z0-9]*:)?/.*"
 _WITH_EXTENSION = r"(?s).*\.[0-9]*[a-z][a-z0-9]*"
 
 
-def warn_of_lookalikes(keys: Keys, what: str, *, check: str | None = None) -> bool:
+def warn_of_lookalikes(keys: Keys, what: str, *, check: str | None = None, is_kept: bool = False) -> bool:
     """Warn, and return True, if two of the keys look alike. Also raise the doubts about single keys.
 
     `check` is the one that rests on these keys. By default it follows from `what`.
+    `is_kept` makes the warning a doubt.
     """
     if np.isin(keys.types, (INTEGER, BOOLEAN)).all():
         return False
@@ -42,7 +43,7 @@ def warn_of_lookalikes(keys: Keys, what: str, *, check: str | None = None) -> bo
     sets = next(filter(None, _lookalikes(keys)), [])
     if sets:
         # The audits find such keys again, but SQL cannot fold all of Unicode. There the warning must be kept.
-        is_kept = check != CHECKS["classes"] and max(_bytes_in(keys.texts), default=0) > 127
+        is_kept |= check != CHECKS["classes"] and max(_bytes_in(keys.texts), default=0) > 127
         (partial(doubt, check) if is_kept else warn)(
             f"{what} has values that differ only by type, letter case, spacing, "
             "or the spelling of a number or a path, and count as different.",

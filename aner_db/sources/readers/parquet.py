@@ -19,9 +19,9 @@ from aner_db.limits import Limits
 from aner_db.sources import arrays, numeric
 from aner_db.sources.alignment import index_of_levels
 from aner_db.sources.columns import Column
+from aner_db.sources.fields import Field
 from aner_db.sources.file_sets import FileSet, parquet_files
 from aner_db.sources.identity import digest
-from aner_db.sources.identity.keys import Keys
 from aner_db.sources.names import fold_name
 from aner_db.sources.origin import Origin
 from aner_db.sources.readers.frames import pandas_index
@@ -82,22 +82,16 @@ class ParquetSource(Source):
             pa.default_memory_pool().release_unused()  # or the pieces would stay beside the whole
         return {name: state.digest() for name, state in hashes.items()}, columns
 
-    def keys(self, column: str, rows: np.ndarray | None = None) -> Keys:
-        return self._instead_of_column(super().keys(column, rows), column)
-
-    def classes(self, column: str, rows: np.ndarray | None = None) -> Keys:
-        return self._instead_of_column(super().classes(column, rows), column)
+    def field(self, name: str) -> Field:
+        """A column was kept only for this, and the file still has it."""
+        field, column = super().field(name), self.steps(name)[0]
+        if column in self.files.types:
+            self._columns = {other: held for other, held in self._columns.items() if other != column}
+        return field
 
     def pandas_index(self) -> Any:
         hidden = sorted(self.files.types.keys() - self._types.keys())
         return index_of_levels([self._column(name).values for name in hidden])
-
-    def _instead_of_column(self, keys: Keys, column: str) -> Keys:
-        """A column was kept only to be numbered, and the file still has it."""
-        name = self.resolve(column)
-        if name in self.files.types:
-            self._columns = {other: held for other, held in self._columns.items() if other != name}
-        return keys
 
     def _changed(self) -> InputError:
         return InputError(
