@@ -11,7 +11,7 @@ from aner_db.limits import Limits
 from aner_db.selection.arrays import Integers, blocks, look_up, tally
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_deal import deal
-from aner_db.selection.group_presence import fill_gaps
+from aner_db.selection.group_presence import fill_gaps, search_further
 from aner_db.selection.group_search import even_out_counts, improve, is_small, place_best
 from aner_db.selection.group_sweep import sweep
 from aner_db.selection.group_table import Allocation, GroupTable
@@ -176,7 +176,7 @@ def _allocate(
             raise refusals.no_allocation(table.holder_counts, fixed, proven=True)
         return allocation.part_of
     deal(allocation, generator)
-    if not fill_gaps(allocation, generator):
+    if not fill_gaps(allocation, generator) and not search_further(allocation, fixed, generator):
         raise refusals.no_allocation(table.holder_counts, fixed, proven=False)
     sweep(allocation)
     even_out_counts(allocation, generator)

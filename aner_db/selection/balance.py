@@ -11,8 +11,7 @@ import numpy as np
 from aner_db.errors import InputError, LimitError, counted, quoted
 from aner_db.limits import Limits
 from aner_db.selection.arrays import Integers, look_up
-from aner_db.selection.balance_deal import deal
-from aner_db.selection.balance_search import improve
+from aner_db.selection.balance_search import search
 from aner_db.selection.balance_small import is_small, place_any, place_best
 from aner_db.selection.balance_state import Placement
 from aner_db.selection.balance_table import Lines, Stratum
@@ -163,8 +162,7 @@ def _allocate(placement: Placement, stratum_of: Integers, tolerance: float, gene
         if not tolerance:
             return is_only
         return place_any(placement, ways, Band(placement, stratum_of, tolerance), generator) and is_only
-    deal(placement, generator)
-    improve(placement, generator)
+    search(placement, generator)
     if tolerance:
         wander(placement, Band(placement, stratum_of, tolerance), generator)
     return False

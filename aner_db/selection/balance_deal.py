@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from aner_db.selection.arrays import NEVER, Integers, stable_order
+from aner_db.selection.arrays import Integers, stable_order, starts_of
 from aner_db.selection.balance_state import Placement
 from aner_db.selection.balance_table import LineTable
 from aner_db.selection.generator import SplitMix64
@@ -31,11 +31,7 @@ def deal(placement: Placement, generator: SplitMix64) -> None:
     if len(queue):
         part_of[queue] = _evenly_mixed(quotas, generator)
     placement.place_all(part_of)
-    for empty in np.flatnonzero(placement.holders[:, -1] == 0):
-        can_leave = placement.holders[:, -1].take(placement.part_of) > 1
-        placement.move(
-            np.where(can_leave, table.sizes, NEVER).argmin(axis=0, keepdims=True), np.array([empty])
-        )
+    placement.fill_empty_parts()
 
 
 def _by_rarest_lines(table: LineTable) -> Integers:
@@ -54,11 +50,10 @@ def _by_rarest_lines(table: LineTable) -> Integers:
 
 def _evenly_mixed(quotas: Integers, generator: SplitMix64) -> Integers:
     """Each part as often as its quota, at even steps round a circle that is cut at random."""
-    points = [
-        (np.arange(quota) * _TURN + generator.draw(_TURN)) // max(quota, 1) << 8 | part
-        for part, quota in enumerate(quotas.tolist())
-    ]
-    circle = np.sort(np.concatenate(points)) & 255
+    parts = np.arange(len(quotas)).repeat(quotas)
+    steps = np.arange(len(parts)) - starts_of(quotas).repeat(quotas)
+    points = (steps * _TURN + (generator.outputs(len(parts)) >> 34).view(np.int64)) // quotas.repeat(quotas)
+    circle = np.sort(points << 8 | parts) & 255
     return np.roll(circle, -generator.draw(len(circle)))
 
 

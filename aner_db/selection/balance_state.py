@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 
-from aner_db.selection.arrays import Integers
+from aner_db.selection.arrays import NEVER, Integers
 from aner_db.selection.balance_table import LineTable
 from aner_db.selection.group_table import SUBROWS
 from aner_db.selection.request import Parts
 
 _STRICT_FINES = 2**56  # all together
+_WHOLE = 2**24
 
 
 class Placement:
@@ -32,14 +35,14 @@ class Placement:
         self.part_of = np.zeros(table.group_count, np.uint8)
         self.known_rows, self.known_holders = known
         self.rows, self.holders = self.known_rows.copy(), self.known_holders.copy()
-        self.totals = self.rows.sum(axis=0)
-        np.add.at(self.totals, table.cell_class, table.cell_rows)
+        self.totals = self.rows.sum(axis=0) + table.totals
         self.targets = self._reachable_targets()
+        # A line is even if its excesses are within a row of one another, or a 64th of its mean group.
+        self.slack = SUBROWS * np.maximum(table.totals // (64 * np.maximum(table.holder_counts, 1)), 1)
         # The most parts that each line could be in.
         self.reach = np.minimum((self.holders > 0).sum(axis=0) + table.holder_counts, parts.count)
         # A gap outweighs any error on its own line. Beyond that, many rare labels must not drag the
         # sizes from their fractions, so all their fines together match an error of under a fifth.
-        self.presence_first = presence_first
         shared = _STRICT_FINES if presence_first else int(self.totals[-1]) ** 2
         self.fines = SUBROWS * self.totals**2 + shared // table.class_count + 1
 
@@ -64,6 +67,10 @@ class Placement:
         """How far over their targets these parts are, in sixteenths of a row."""
         return self.rows[parts] * SUBROWS - self.targets[parts]
 
+    def lacking_lines(self) -> Integers:
+        """For each line, whether it is in fewer parts than it has groups for."""
+        return np.count_nonzero(self.holders, axis=0) < self.reach
+
     def cost(self) -> int:
         """The cost, less a constant."""
         costs = self.rows * (SUBROWS * self.rows - 2 * self.targets) + (self.holders == 0) * self.fines
@@ -73,6 +80,22 @@ class Placement:
         self.part_of = part_of.astype(np.uint8)
         rows, holders = self.table.count(part_of, self.parts.count)
         self.rows, self.holders = rows + self.known_rows, holders + self.known_holders
+
+    def fill_empty_parts(self) -> None:
+        """Give each the smallest group that is not alone in its part."""
+        for empty in np.flatnonzero(self.holders[:, -1] == 0):
+            sizes = np.where(self.holders[:, -1].take(self.part_of) > 1, self.table.sizes, NEVER)
+            self.move(np.array([sizes.argmin()]), np.array([empty]))
+
+    def of_only(self, groups: Integers) -> Placement:
+        """Just these groups, not yet placed, as if the others could be spread perfectly."""
+        some = copy.copy(self)
+        some.table = self.table.of_only(groups)
+        to_come = self.targets - SUBROWS * self.known_rows
+        fractions = some.table.totals * _WHOLE // np.maximum(self.table.totals, 1)
+        some.targets = SUBROWS * self.known_rows + to_come * fractions // _WHOLE
+        some.known_holders = self.known_holders | (some.table.holder_counts < self.table.holder_counts)
+        return some
 
     def move(self, groups: Integers, parts: Integers) -> None:
         owners, lines, rows = self.table.cells(groups)

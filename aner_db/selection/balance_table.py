@@ -139,6 +139,13 @@ class LineTable(Cells):
         self.starts, self.widths = edges[:-1], np.diff(edges)
         self.sizes = self.cell_rows.take(edges[1:] - 1)
         self.holder_counts = tally(self.cell_class, line_count)
+        self.totals = np.zeros(line_count, np.int64)
+        np.add.at(self.totals, self.cell_class, self.cell_rows)
+
+    def of_only(self, groups: Integers) -> LineTable:
+        owners, lines, rows = self.cells(groups)
+        keys = owners << (self.class_count - 1).bit_length() | lines
+        return LineTable(keys, rows, len(groups), self.class_count)
 
     def count(self, part_of: Integers, part_count: int) -> tuple[Integers, Integers]:
         """The rows and the groups that each part (axis 0) has on each line (axis 1)."""

@@ -28,8 +28,13 @@ class Outcome(NamedTuple):
 def trade(placement: Placement, line: int, left: int, right: int, generator: SplitMix64) -> Outcome:
     """Swap some groups of two parts, after Kernighan and Lin. The cost does not rise."""
     gap = placement.excess(left) - placement.excess(right)
-    giving, left_work = _offers(placement, line, left, right, gap, generator)
-    taking, right_work = _offers(placement, line, right, left, -gap, generator)
+    samples = [_sample(placement, line, part, generator) for part in (left, right)]
+    if not placement.parts.are_folds:
+        # Were the larger part to offer more, its handiest groups would cross over on every seed.
+        holder_count, pool_count = (min(map(len, sides)) or None for sides in zip(*samples, strict=True))
+        samples = [(holders[:holder_count], pool[:pool_count]) for holders, pool in samples]
+    giving, left_work = _offers(placement, *samples[0], left, right, gap)
+    taking, right_work = _offers(placement, *samples[1], right, left, -gap)
     market = _Market(placement, giving, taking, [left, right], gap)
     swaps, change = market.best_swaps()
     gone = [giving[give - 1] for give, _ in swaps if give]
@@ -39,23 +44,24 @@ def trade(placement: Placement, line: int, left: int, right: int, generator: Spl
     return Outcome(change, len(swaps), left_work + right_work + market.work)
 
 
-def _offers(
-    placement: Placement, line: int, part: int, other: int, gap: Integers, generator: SplitMix64
-) -> tuple[Integers, int]:
-    """Groups of the part that hold the line, that are cheap to move, and any; and the work."""
+def _sample(placement: Placement, line: int, part: int, generator: SplitMix64) -> tuple[Integers, Integers]:
+    """Some groups of the part that hold the line, and some of any kind."""
     table, part_of = placement.table, placement.part_of
     # Group numbers are shuffled, so any run of them is a random sample.
-    wanted = max(_POOL_CELLS * table.group_count // len(table.cell_class), 1)
-    reach = (
-        wanted
-        * table.group_count
-        // max(int(placement.holders[part, -1] - placement.known_holders[part, -1]), 1)
-    )
+    wanted = max(_POOL_CELLS * table.group_count // len(table.cell_class), 4)
+    reach = wanted * table.group_count // max(int(placement.holders[part, -1]), 1)
     start = generator.draw(table.group_count)
     pool = ((window(part_of, start, reach) == part).nonzero()[0] + start) % table.group_count
     holders = table.holders(line)
-    holders = window(holders, generator.draw(max(len(holders), 1)), reach // 4 + 1)
-    holders = holders[part_of.take(holders) == part]
+    holders = window(holders, generator.draw(max(len(holders), 1)), reach // 4)
+    return holders[part_of.take(holders) == part], pool
+
+
+def _offers(
+    placement: Placement, holders: Integers, pool: Integers, part: int, other: int, gap: Integers
+) -> tuple[Integers, int]:
+    """The holders and the other groups that are cheapest to move, and some at random; and the work."""
+    table = placement.table
     groups = np.concatenate([holders, pool])
     if not len(groups):
         return groups, _STEP_WORK
@@ -75,7 +81,7 @@ def _offers(
     found += pool[:OFFERS].tolist()
     offers = np.array(list(dict.fromkeys(found))[:OFFERS], np.int64)
     fitting = max(int(table.widths.take(offers).cumsum().searchsorted(_OFFER_CELLS, "right")), 4)
-    return offers[:fitting], 2 * _STEP_WORK + len(lines) + len(gap) + min(reach, table.group_count) // 16
+    return offers[:fitting], 2 * _STEP_WORK + len(lines) + len(gap)
 
 
 def _cheapest(costs: Integers, count: int) -> Integers:

@@ -6,11 +6,12 @@ from collections import deque
 
 import numpy as np
 
-from aner_db.selection.arrays import starts_of
+from aner_db.selection.arrays import Integers, starts_of
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_table import Allocation
 
 _CANDIDATES = 256
+_MOST_WORK = 2**27
 
 
 def fill_gaps(allocation: Allocation, generator: SplitMix64) -> bool:
@@ -47,3 +48,13 @@ def fill_gaps(allocation: Allocation, generator: SplitMix64) -> bool:
         allocation.move(groups[[chosen]], np.array([part]))
         prices[class_, part] += 1
     return True
+
+
+def search_further(allocation: Allocation, fixed: Integers, generator: SplitMix64) -> bool:
+    """Carry on, for some seconds at most, from where `fill_gaps` gave up."""
+    from aner_db.selection.group_cover import cover
+
+    part_of = cover(allocation.table, allocation.part_of, fixed > 0, _MOST_WORK, generator)
+    if part_of is not None:
+        allocation.move(np.arange(len(part_of)), part_of)
+    return part_of is not None
