@@ -59,3 +59,13 @@ def tally(codes: Integers, code_count: int) -> Integers:
         else:
             counts += np.bincount(codes[block], minlength=code_count)
     return counts
+
+
+def compact(codes: Integers) -> tuple[Integers, Integers]:
+    """The codes that occur, and the place of each given code among them."""
+    code_count = int(codes.max(initial=0)) + 1
+    if code_count > 4 * len(codes) + 256:
+        return np.unique(codes, return_inverse=True)
+    occurs = np.zeros(code_count, bool)
+    occurs[codes] = True
+    return np.flatnonzero(occurs), codes if occurs.all() else (occurs.cumsum() - 1).take(codes)

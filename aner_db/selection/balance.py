@@ -12,7 +12,7 @@ from aner_db.errors import InputError, LimitError, counted, quoted
 from aner_db.limits import Limits
 from aner_db.selection.arrays import Integers, look_up
 from aner_db.selection.balance_search import search
-from aner_db.selection.balance_small import is_small, place_any, place_best
+from aner_db.selection.balance_small import MOST_LINES, is_small, place_any, place_best
 from aner_db.selection.balance_state import Placement
 from aner_db.selection.balance_table import Lines, Stratum
 from aner_db.selection.balance_tolerance import Band, wander
@@ -68,7 +68,9 @@ def assign_balanced(
         groups, weights = (None if values is None else values[rows] for values in (groups, weights))
     Refusals(parts, None).require_enough(np.array([row_count]), "row")
     lines = Lines(row_count, strata, None if weights is None else _checked_weights(weights), generator)
-    limits.require("tensor_elements", 16 * parts.count * lines.count, "16 x parts x classes")
+    limits.require(
+        "scoring_units", lines.cell_count + 32 * parts.count * lines.count, "the work of balancing"
+    )
 
     free: Integers | slice = slice(None) if known is None else np.flatnonzero(known < 0)
     free_count = row_count if isinstance(free, slice) else len(free)
@@ -77,7 +79,7 @@ def assign_balanced(
     else:
         group_of, codes = renumber(groups[free], generator)
         group_count = len(codes)
-    known_counts = _count_known(lines, known, parts, limits)
+    known_counts = _count_known(lines, known, parts)
     known_sizes = (
         np.zeros(parts.count, np.int64)
         if known is None
@@ -94,7 +96,7 @@ def assign_balanced(
         quotas = reachable_sizes(row_count, np.maximum(known_sizes, 1), parts) - known_sizes
     # Presence comes first where it cannot spoil the sizes, and for one column of classes, as in groups-v1.
     presence_first = quotas is not None or (len(strata) == 1 and strata[0].starts is None)
-    table = lines.table(group_of, group_count, free, limits)
+    table = lines.table(group_of, group_count, free)
     placement = Placement(table, parts, known_counts, quotas, presence_first=presence_first)
     forced = _allocate(placement, lines.stratum_of, tolerance, generator)
 
@@ -133,14 +135,12 @@ def _checked_weights(weights: Integers) -> Integers:
     return wide.view(np.int64)
 
 
-def _count_known(
-    lines: Lines, known: Integers | None, parts: Parts, limits: Limits
-) -> tuple[Integers, Integers]:
+def _count_known(lines: Lines, known: Integers | None, parts: Parts) -> tuple[Integers, Integers]:
     """The known rows of each part on each line, and 1 where there are any, even weightless ones."""
     if known is None or known.max() < 0:
         return np.zeros((parts.count, lines.count), np.int64), np.zeros((parts.count, lines.count), np.int64)
     rows = np.flatnonzero(known >= 0)
-    table = lines.table(known.take(rows), parts.count, rows, limits)
+    table = lines.table(known.take(rows), parts.count, rows)
     amounts, holds = table.dense()
     return amounts, holds.astype(np.int64)
 
@@ -161,8 +161,10 @@ def _allocate(placement: Placement, stratum_of: Integers, tolerance: float, gene
         ways, is_only = place_best(placement, generator)
         if not tolerance:
             return is_only
-        return place_any(placement, ways, Band(placement, stratum_of, tolerance), generator) and is_only
-    search(placement, generator)
+        if placement.table.class_count <= MOST_LINES:
+            return place_any(placement, ways, Band(placement, stratum_of, tolerance), generator) and is_only
+    else:
+        search(placement, generator)
     if tolerance:
         wander(placement, Band(placement, stratum_of, tolerance), generator)
     return False

@@ -7,7 +7,7 @@ import numpy as np
 from aner_db.selection.arrays import Integers
 from aner_db.selection.balance_deal import deal
 from aner_db.selection.balance_state import Placement
-from aner_db.selection.balance_trade import OFFERS, shift, trade
+from aner_db.selection.balance_trade import trade
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_cover import cover
 from aner_db.selection.group_search import choose_parts
@@ -30,10 +30,13 @@ def search(placement: Placement, generator: SplitMix64) -> None:
     budget = _WORK_PER_CELL * len(table.cell_class)
     budget += _GROUPS_WORK if placement.quotas is None else _ROWS_WORK
     deal(placement, generator)
-    _improve(placement, budget, generator)
+    is_cheap = _improve(placement, budget, generator) < _RESTARTS_WORK
     best, lowest, work = placement.part_of, placement.cost(), 0
-    for _ in range(_MOST_RESTARTS):
-        if placement.quotas is not None or work >= _RESTARTS_WORK or _is_close(placement):
+    for _ in range(_MOST_RESTARTS if placement.quotas is None else 0):
+        if work >= _RESTARTS_WORK or not len(_uneven_lines(placement)):
+            break
+        # The very best partition would test the same groups on every seed. Folds test them all anyway.
+        if _is_close(placement) and not (placement.parts.are_folds and is_cheap):
             break
         deal(placement, generator)
         work += _settle_heaviest(placement, generator) + _improve(placement, budget, generator)
@@ -60,9 +63,7 @@ def _cover(placement: Placement, generator: SplitMix64) -> bool:
 
 
 def _is_close(placement: Placement) -> bool:
-    """Whether to be content. The very best partition would test the same groups on every seed."""
-    if placement.parts.are_folds:
-        return not len(_uneven_lines(placement))
+    """Whether no gap is left to fill, and no part is off by more than a line's mean group and a row."""
     table = placement.table
     mean_groups = table.totals // np.maximum(table.holder_counts, 1)
     is_near = np.abs(placement.excess()) <= SUBROWS * (mean_groups + 1)
@@ -99,21 +100,19 @@ def _improve(placement: Placement, budget: int, generator: SplitMix64) -> int:
     stuck = np.zeros(table.class_count, bool)
     while len(uneven := _uneven_lines(placement)):
         work += placement.rows.size
-        for line in uneven.tolist():
+        # With many lines there may be no second round, so gaps get rounds of their own.
+        urgent = uneven[(placement.lacking_lines() & ~stuck).take(uneven)]
+        for line in (urgent if len(urgent) else uneven).tolist():
             excess = placement.rows[:, line] * SUBROWS - placement.targets[:, line]
-            holders = placement.holders[:, line]
-            if np.count_nonzero(holders) < placement.reach[line]:
-                excess = holders
-            elif np.ptp(excess) <= placement.slack[line]:
+            if np.count_nonzero(placement.holders[:, line]) < placement.reach[line]:
+                excess = placement.holders[:, line]
+            elif len(urgent) or np.ptp(excess) <= placement.slack[line]:
                 continue
-            left, right = choose_parts(excess, bool(stuck[line] or failures), generator)
-            outcome = trade(placement, line, left, right, generator)
-            stuck[line] = not outcome.change
+            left, right = choose_parts(excess, bool(stuck[line]) or failures >= part_count, generator)
+            outcome = trade(placement, line, left, right, budget - work, generator)
+            stuck[line] = not outcome.gain
             failures = failures + 1 if stuck[line] else 0
             work += outcome.work
-            while outcome.swap_count >= OFFERS * 3 // 4 and work < budget:
-                outcome = shift(placement, left, right, generator)
-                work += outcome.work
             if failures == patience or work >= budget:
                 return work
     return work

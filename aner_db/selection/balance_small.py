@@ -12,15 +12,16 @@ from aner_db.selection.group_table import SUBROWS
 from aner_db.selection.listing import can_list, list_ways, parts_in, set_holdings, set_squares, set_sums
 from aner_db.selection.shuffle import shuffled
 
-_MOST_CELLS = 2**22  # of the lists' tables for all parts together
-_MOST_WORK = 2**28
+MOST_LINES = 2**12  # for `place_any`, which tabulates them
+_MOST_SETS = 2**24
+_MOST_WORK = 2**25
 
 
 def is_small(placement: Placement) -> bool:
     group_count, part_count = placement.table.group_count, placement.parts.count
     if not can_list(group_count, part_count, symmetric=placement.is_symmetric):
         return False
-    return placement.is_symmetric or part_count ** (group_count + 1) <= 4 * _MOST_CELLS
+    return placement.is_symmetric or part_count ** (group_count + 1) <= _MOST_SETS
 
 
 def place_best(placement: Placement, generator: SplitMix64) -> tuple[Integers, bool]:
@@ -35,7 +36,7 @@ def place_best(placement: Placement, generator: SplitMix64) -> tuple[Integers, b
         if not part or placement.known_holders.any():
             filled = set_holdings(holds[:, lacking], placement.fines[lacking])
         if not part or not placement.is_symmetric:
-            of_set = squares + set_sums(2 * rows @ placement.excess(part)) - filled
+            of_set = squares + set_sums(2 * rows @ placement.excess()[part]) - filled
         costs += of_set.take(sets)
     best = np.flatnonzero(costs == costs.min())
     placement.place_all(parts_in(ways[:, best[generator.draw(len(best))]], group_count))
@@ -72,7 +73,7 @@ def place_any(placement: Placement, ways: Integers, band: Band, generator: Split
     batch = max(2**16 // work, 1)
     found: list[Integers] = []
     tried = 0
-    while tried < min(len(order), _MOST_WORK // (8 * work)) and len(found) < 2:
+    while tried < min(len(order), _MOST_WORK // work) and len(found) < 2:
         sets = ways[:, order[tried : tried + batch]].T
         part_rows = low[sets & 2**half - 1] + high[sets >> half] + placement.known_rows
         present = (sets[:, :, None] & holder_sets > 0) | (placement.known_holders > 0)

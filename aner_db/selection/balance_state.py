@@ -13,6 +13,7 @@ from aner_db.selection.request import Parts
 
 _STRICT_FINES = 2**56  # all together
 _WHOLE = 2**24
+_ALL = slice(None)
 
 
 class Placement:
@@ -41,9 +42,11 @@ class Placement:
         self.slack = SUBROWS * np.maximum(table.totals // (64 * np.maximum(table.holder_counts, 1)), 1)
         # The most parts that each line could be in.
         self.reach = np.minimum((self.holders > 0).sum(axis=0) + table.holder_counts, parts.count)
-        # A gap outweighs any error on its own line. Beyond that, many rare labels must not drag the
-        # sizes from their fractions, so all their fines together match an error of under a fifth.
-        shared = _STRICT_FINES if presence_first else int(self.totals[-1]) ** 2
+        # A gap outweighs any error on its own line. Beyond that, the more lines there are, the less all
+        # their fines add up to, or many rare labels would drag the sizes from their fractions.
+        shared = 4 * int(self.totals[-1]) ** 2 // table.class_count.bit_length()
+        if presence_first:
+            shared = _STRICT_FINES
         self.fines = SUBROWS * self.totals**2 + shared // table.class_count + 1
 
     def _reachable_targets(self) -> Integers:
@@ -63,17 +66,23 @@ class Placement:
         """Whether the parts differ only in their numbers."""
         return self.parts.are_folds and not self.known_holders.any()
 
-    def excess(self, parts: int | slice = slice(None)) -> Integers:
-        """How far over their targets these parts are, in sixteenths of a row."""
-        return self.rows[parts] * SUBROWS - self.targets[parts]
+    def excess(self) -> Integers:
+        """How far over their targets the parts are, in sixteenths of a row."""
+        return self.rows * SUBROWS - self.targets
+
+    def lead(self, part: int, other: int, lines: Integers | slice) -> Integers:
+        """The excess of one part less that of another, on these lines."""
+        rows, targets = (table[part][lines] - table[other][lines] for table in (self.rows, self.targets))
+        return rows * SUBROWS - targets
 
     def lacking_lines(self) -> Integers:
         """For each line, whether it is in fewer parts than it has groups for."""
         return np.count_nonzero(self.holders, axis=0) < self.reach
 
-    def cost(self) -> int:
-        """The cost, less a constant."""
-        costs = self.rows * (SUBROWS * self.rows - 2 * self.targets) + (self.holders == 0) * self.fines
+    def cost(self, parts: list[int] | slice = _ALL) -> int:
+        """The cost of these parts, less a constant."""
+        rows = self.rows[parts]
+        costs = rows * (SUBROWS * rows - 2 * self.targets[parts]) + (self.holders[parts] == 0) * self.fines
         return sum(costs.sum(axis=1).tolist())
 
     def place_all(self, part_of: Integers) -> None:

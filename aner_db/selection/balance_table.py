@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.limits import Limits
-from aner_db.selection.arrays import Integers, ranges, starts_of, tally
+from aner_db.selection.arrays import Integers, compact, ranges, starts_of, tally
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_table import Cells, run_edges
 
@@ -46,23 +45,13 @@ class _Sets(NamedTuple):
         return self.by_label(tally(self.of_row, len(self.widths)))
 
 
-def _compact(codes: Integers) -> tuple[Integers, Integers]:
-    """The codes that occur, and the place of each of these among them."""
-    code_count = int(codes.max(initial=0)) + 1
-    if code_count > 4 * len(codes) + 256:
-        return np.unique(codes, return_inverse=True)
-    occurs = np.zeros(code_count, bool)
-    occurs[codes] = True
-    return np.flatnonzero(occurs), codes if occurs.all() else (occurs.cumsum() - 1).take(codes)
-
-
 def _sets(stratum: Stratum) -> _Sets:
-    used, of_row = _compact(stratum.codes)
+    used, of_row = compact(stratum.codes)
     if stratum.starts is None or stratum.members is None:
         return _Sets(of_row, np.ones(len(used), np.int64), np.arange(len(used)), len(used))
     starts = stratum.starts.astype(np.int64)
     widths = np.diff(starts).take(used)
-    labels, members = _compact(stratum.members.take(ranges(starts.take(used), widths)))
+    labels, members = compact(stratum.members.take(ranges(starts.take(used), widths)))
     return _Sets(of_row, widths, members, len(labels))
 
 
@@ -94,9 +83,8 @@ class Lines:
             weights = np.diff(running >> shift, prepend=0)
         self.weights = weights
 
-    def table(self, groups: Integers, group_count: int, rows: Integers | slice, limits: Limits) -> LineTable:
+    def table(self, groups: Integers, group_count: int, rows: Integers | slice) -> LineTable:
         """The table of these rows, which are in these groups."""
-        limits.require("tensor_elements", self.cell_count, "the classes and labels of all rows")
         bits = (self.count - 1).bit_length()
         shifted: Integers = groups.astype(np.int32 if group_count << bits < 2**31 else np.int64)
         shifted <<= bits

@@ -1,13 +1,14 @@
-"""Whether `rows-v1` or `groups-v1` has only one best answer to a request."""
+"""Whether the seed can change what `rows-v1` or `groups-v1` answers to a request."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from aner_db.selection.arrays import Integers
+from aner_db.selection.arrays import Integers, compact, tally
+from aner_db.selection.group_search import is_small
 from aner_db.selection.group_table import SUBROWS, Allocation, GroupTable
-from aner_db.selection.listing import can_list, list_ways, set_holdings, set_squares, set_sums
-from aner_db.selection.request import MOST_FOLDS, Parts
+from aner_db.selection.listing import MOST_GROUPS, can_list, list_ways, set_holdings, set_squares, set_sums
+from aner_db.selection.request import Parts
 
 _GLANCE = 2**10
 
@@ -18,33 +19,43 @@ def is_forced(
     *,
     classes: Integers | None = None,
     groups: Integers | None = None,
+    or_worse: bool = False,
 ) -> bool:
-    """Whether one division of the rows is proved better than all others, but for the folds' numbers.
+    """Whether it is proved that every seed divides the rows alike, but for the folds' numbers.
 
-    Another seed then gives that division, or a worse one where the search does not try them all.
+    That needs one best allocation, and so few groups that `groups-v1` tries them all. With `or_worse`
+    the first is enough, though its search then ends on other, worse allocations for some seeds.
     """
     parts = Parts.from_shares(shares)
     if groups is None:
         return parts.are_folds and row_count == parts.count
-    if len(np.unique(groups[:: row_count // _GLANCE + 1])) > (MOST_FOLDS if parts.are_folds else 20):
+    # A glance at some rows settles it if the groups are many.
+    if len(set(groups[:: row_count // _GLANCE + 1].tolist())) > max(MOST_GROUPS, parts.count):
         return False
-    codes = np.unique(groups)
+    codes, groups = compact(groups)
     if parts.are_folds and len(codes) == parts.count:
         return True
     if len(codes) < parts.count or not can_list(len(codes), parts.count, symmetric=parts.are_folds):
         return False
 
-    classes = np.zeros(row_count, np.uint8) if classes is None else np.unique(classes, return_inverse=True)[1]
-    class_rows = np.bincount(classes)
-    table = GroupTable(codes.searchsorted(groups), len(codes), classes, len(class_rows))
-    allocation = Allocation(table, class_rows, np.zeros((len(class_rows), parts.count), np.int64), parts)
-    held = table.dense(np.arange(len(codes)), every_class=True)[1]
-    weighted = held * allocation.weights
+    classes = np.zeros(row_count, np.uint8) if classes is None else compact(classes)[1]
+    class_count = int(classes.max()) + 1
+    table = GroupTable(groups, len(codes), classes.astype(np.min_scalar_type(class_count)), class_count)
+    nothing_known = np.zeros((class_count, parts.count), np.int64)
+    allocation = Allocation(table, tally(classes, class_count), nothing_known, parts)
+    return (or_worse or is_small(allocation)) and _count_best(allocation, parts) == 1
+
+
+def _count_best(allocation: Allocation, parts: Parts) -> int:
+    """How many of the allocations with every class in every part have the lowest cost."""
+    group_count = allocation.table.group_count
+    held = allocation.table.dense(np.arange(group_count), every_class=True)[1]
     is_complete = set_holdings(held > 0, np.ones(held.shape[1], np.int32)) == held.shape[1]
-    ways = list_ways(len(codes), parts.count, symmetric=parts.are_folds)
+    ways = list_ways(group_count, parts.count, symmetric=parts.are_folds)
     ways = ways.compress(is_complete[ways].all(axis=0), axis=1)
+    weighted = held * allocation.weights
     squares = SUBROWS * set_squares(weighted @ held.T)
     costs = np.zeros(ways.shape[1], np.int64)
     for sets, targets in zip(ways, allocation.targets.T, strict=True):
         costs += (squares - set_sums(2 * weighted @ targets)).take(sets)
-    return len(costs) > 0 and np.count_nonzero(costs == costs.min()) == 1
+    return int(np.count_nonzero(costs == costs.min())) if len(costs) else 0

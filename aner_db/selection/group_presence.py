@@ -11,7 +11,7 @@ from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_table import Allocation
 
 _CANDIDATES = 256
-_MOST_WORK = 2**27
+_MOST_WORK = 2**26
 
 
 def fill_gaps(allocation: Allocation, generator: SplitMix64) -> bool:

@@ -6,12 +6,12 @@ import numpy as np
 
 from aner_db.selection.arrays import Integers
 
-_MOST_GROUPS = 20
+MOST_GROUPS = 20
 _MOST_WAYS = 2**21
 
 
 def can_list(group_count: int, part_count: int, *, symmetric: bool) -> bool:
-    if group_count > _MOST_GROUPS:
+    if group_count > MOST_GROUPS:
         return False
     if not symmetric:
         return bool(part_count**group_count <= _MOST_WAYS)
