@@ -8,6 +8,7 @@ from aner_db.version import __version__ as __version__
 # Each name loads on first use, so a program that needs only part of aner_db pays only for that.
 if TYPE_CHECKING:
     from aner_db.api.checks import check as check
+    from aner_db.api.checks import check_folds as check_folds
     from aner_db.api.checks import require_disjoint as require_disjoint
     from aner_db.api.loading import from_tensors as from_tensors
     from aner_db.api.loading import iris as iris
@@ -41,12 +42,13 @@ if TYPE_CHECKING:
     from aner_db.history.history import History as History
     from aner_db.history.history import Use as Use
     from aner_db.limits import Limits as Limits
+    from aner_db.splits.strata import Bins as Bins
 else:
     _MODULES = {
         "errors": "AnerError GroupError InfeasibleError InputError LeakageError LeakageWarning "
         "LimitError RegistryError RoleError",
         "limits": "Limits",
-        "api.checks": "check require_disjoint",
+        "api.checks": "check check_folds require_disjoint",
         "api.loading": "from_tensors iris load mnist wine",
         "api.registry": "Registry connect",
         "api.views": "Dataset DatasetSplit Examples Fold Folds Partition",
@@ -57,6 +59,7 @@ else:
         "data.schedule": "Schedule",
         "data.standardizer": "Standardizer transform",
         "history.history": "History Use",
+        "splits.strata": "Bins",
     }
     _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
     __all__ = sorted(_HOMES)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from aner_db.errors import InputError, quoted
+from aner_db.errors import InputError, listed, quoted
 
 
 def whole_number(value: Any, what: str, least: int | None = None) -> int:
@@ -59,3 +59,15 @@ def column_names(value: Any, what: str) -> tuple[str, ...]:
     if not all(isinstance(name, str) for name in given):
         raise InputError(f"{what} must be names of columns, not {quoted(value, 60)}.")
     return tuple(map(str, given))
+
+
+def known_name(name: Any, known: Sequence[str], what: str, kinds: str) -> str:
+    """As with columns, letter case does not matter where that leaves no doubt."""
+    alike = [other for other in known if other.casefold() == str(name).casefold()]
+    if name in known or len(alike) == 1:
+        return name if name in known else alike[0]
+    raise InputError(
+        f"{what} names {quoted(name)}, which is no {kinds}.",
+        found=f"it may name {listed(known, 10)}." if known else "the rows have none.",
+        fix="declare it when loading, with groups= or time= (--groups, --time).",
+    )

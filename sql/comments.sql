@@ -32,7 +32,7 @@ COMMENT ON COLUMN row_set_words.row_set_id IS 'The row set.';
 COMMENT ON COLUMN row_set_words.word IS 'Row ID >> 6.';
 COMMENT ON COLUMN row_set_words.bits IS 'Bit (row ID & 63) is set for each member.';
 
-COMMENT ON TABLE annotations IS 'One line for each column of labels, groups, ids or strata.';
+COMMENT ON TABLE annotations IS 'One line for each column of labels, groups, ids, strata or numbers. The one value of a column of numbers is their unit.';
 COMMENT ON COLUMN annotations.annotation_id IS 'Internal ID.';
 COMMENT ON COLUMN annotations.row_set_id IS 'The rows that it covers.';
 COMMENT ON COLUMN annotations.fingerprint IS 'SHA-256 of its rows, codes, texts and types.';
@@ -52,15 +52,16 @@ COMMENT ON COLUMN annotation_rows.annotation_id IS 'The annotation.';
 COMMENT ON COLUMN annotation_rows.first_row IS 'Zero-based row of the source that bit 0 stands for.';
 COMMENT ON COLUMN annotation_rows.bits IS 'Bit i is set if row first_row + i has the value.';
 COMMENT ON COLUMN annotation_rows.code IS 'Number of their value.';
+COMMENT ON COLUMN annotation_rows.number IS 'Their time or weight, in a column of numbers.';
 
 COMMENT ON TABLE keyed_sets IS 'A row set together with the keys by which it is compared.';
 COMMENT ON COLUMN keyed_sets.keyed_set_id IS 'Internal ID.';
-COMMENT ON COLUMN keyed_sets.fingerprint IS 'SHA-256 of its rows, namespace and keys.';
+COMMENT ON COLUMN keyed_sets.fingerprint IS 'SHA-256 of its rows, namespace, keys and terms.';
 COMMENT ON COLUMN keyed_sets.source_id IS 'The source.';
 COMMENT ON COLUMN keyed_sets.row_set_id IS 'The rows.';
 COMMENT ON COLUMN keyed_sets.namespace IS 'Keys compare across sources only within one namespace; empty is the shared one.';
-COMMENT ON COLUMN keyed_sets.keys IS 'Its named groups, and its id. A partial one may lack some rows.';
-COMMENT ON COLUMN keyed_sets.terms IS 'Conditions under which it is compared. The audits know none, so it must be empty.';
+COMMENT ON COLUMN keyed_sets.keys IS 'Its named groups, id, time and time_end, and the columns that an order is kept per. A partial one may lack some rows, or all.';
+COMMENT ON COLUMN keyed_sets.terms IS 'What it allows where it is held out (may_share), and the gap and key of its time_order.';
 
 COMMENT ON TABLE splits IS 'One line for each plan: a partition or a set of folds.';
 COMMENT ON COLUMN splits.split_id IS 'Internal ID.';
@@ -70,9 +71,9 @@ COMMENT ON COLUMN splits.kind IS 'The class that Python opens it as: partition, 
 COMMENT ON COLUMN splits.request IS 'SHA-256 of the rows, labels, keys and settings that were asked for.';
 COMMENT ON COLUMN splits.fingerprint IS 'SHA-256 of the names and fingerprints of its parts.';
 COMMENT ON COLUMN splits.keyed_set_id IS 'The eligible rows.';
-COMMENT ON COLUMN splits.classes IS 'Its label, and the strata that it is balanced by.';
+COMMENT ON COLUMN splits.classes IS 'Its label or label_sets, its weight, and each stratum or stratum_sets that it is balanced by. A set is a JSON list.';
 COMMENT ON COLUMN splits.layout IS 'The parts that it declares, each with the share of the rows that was requested.';
-COMMENT ON COLUMN splits.rules IS 'What it claims: coverage, a key that is kept apart, a stratum whose classes are in every part.';
+COMMENT ON COLUMN splits.rules IS 'What it claims: coverage, or that it leaves_out the rows of no part; keys that are apart or that it may_share; time_order; a stratum whose classes are in every part.';
 COMMENT ON COLUMN splits.algorithm IS 'Named version of the algorithm that selected its rows.';
 COMMENT ON COLUMN splits.seed IS 'NULL if none was used.';
 COMMENT ON COLUMN splits.settings IS 'JSON: the rest of the request.';
@@ -92,9 +93,10 @@ COMMENT ON COLUMN enclosures.split_id IS 'The nested split.';
 COMMENT ON COLUMN enclosures.outer_uid IS 'A split around it, which need not be in this registry.';
 COMMENT ON COLUMN enclosures.outer_part IS 'The name of a part of that split.';
 
-COMMENT ON TABLE proofs IS 'Pairs of keyed sets that a trigger has shown to be comparable and disjoint.';
+COMMENT ON TABLE proofs IS 'Pairs of keyed sets that a trigger has shown to keep a rule.';
 COMMENT ON COLUMN proofs.held_out_id IS 'The one that is further held out.';
 COMMENT ON COLUMN proofs.seen_id IS 'The other.';
+COMMENT ON COLUMN proofs.rule IS 'apart (no shared row, id or group), other_rows (no shared row or id) or time_order.';
 
 COMMENT ON TABLE remarks IS 'What is known of a split, history or use besides its rows.';
 COMMENT ON COLUMN remarks.subject_uid IS 'The split, history or use.';
@@ -123,6 +125,12 @@ COMMENT ON COLUMN uses.inherited_from IS 'The history that recorded it, if not t
 COMMENT ON COLUMN uses.inherited_from_uid IS 'The uid of that history, if known.';
 COMMENT ON COLUMN uses.recorded_at IS 'When it was first recorded (UTC).';
 
+COMMENT ON TABLE releases IS 'What each release leaves of an earlier test or reserve.';
+COMMENT ON COLUMN releases.history_id IS 'The history.';
+COMMENT ON COLUMN releases.step IS 'The release.';
+COMMENT ON COLUMN releases.held_step IS 'The test or reserve.';
+COMMENT ON COLUMN releases.rest_id IS 'Its keyed set without the rows released so far; NULL if none is left.';
+
 COMMENT ON TABLE metrics IS 'Every value that was logged for a use.';
 COMMENT ON COLUMN metrics.use_uid IS 'The use.';
 COMMENT ON COLUMN metrics.name IS 'Name of the metric.';
@@ -131,12 +139,17 @@ COMMENT ON COLUMN metrics.value IS 'JSON value.';
 
 COMMENT ON VIEW members IS 'One line for each row of a row set.';
 COMMENT ON VIEW annotated_rows IS 'One line for each row of an annotation, with its value.';
-COMMENT ON VIEW purposes IS 'One line for each purpose: how far it is held out, the roles that it accepts, and the earlier purposes that it must not overlap.';
+COMMENT ON VIEW purposes IS 'One line for each purpose: how far it is held out, the roles that it accepts, the earlier purposes that bind it, and the rules by which it binds.';
 COMMENT ON VIEW split_rows IS 'One line for each row of a split; for folds, with the fold that validates it.';
 COMMENT ON VIEW split_parts IS 'One line for each part of a split; for folds, each validation side.';
+COMMENT ON VIEW left_out_rows IS 'One line for each row that a split, or one of its folds, leaves out.';
+COMMENT ON VIEW split_keys IS 'One line for each row of a split and each of its keys of groups.';
+COMMENT ON VIEW split_times IS 'One line for each row of a split that has a time.';
+COMMENT ON VIEW history_keys IS 'One line for each row of a use and each of its keys of groups.';
+COMMENT ON VIEW history_times IS 'One line for each row of a use that has a time.';
 COMMENT ON VIEW history_uses IS 'One line for each use, inherited ones too, with its latest metrics as JSON.';
 COMMENT ON VIEW history_rows IS 'One line for each row of a use.';
-COMMENT ON VIEW test_uses IS 'One line for each test part, counting every use that shares a row, id or group with it.';
+COMMENT ON VIEW test_uses IS 'One line for each test part, counting every use that shares a row, id or group with it, other than what it may share.';
 COMMENT ON VIEW source_files IS 'One line for each loaded source and way of loading it.';
 COMMENT ON VIEW violations IS 'One line for each failed check; empty in a sound registry.';
 COMMENT ON VIEW history_metrics IS 'One line for each value that was ever logged for a use.';

@@ -59,7 +59,8 @@ CREATE TABLE IF NOT EXISTS annotation_rows (
     annotation_id INTEGER NOT NULL,
     first_row BIGINT NOT NULL CHECK (first_row >= 0),
     bits UBIGINT NOT NULL CHECK (bits <> 0),
-    code INTEGER NOT NULL
+    code INTEGER NOT NULL,
+    number BIGINT
 );
 
 -- Keys, rules and layouts are lists inside their owner's line, so nothing can be added to them later.
@@ -117,7 +118,8 @@ CREATE TABLE IF NOT EXISTS histories (
 CREATE TABLE IF NOT EXISTS proofs (
     held_out_id INTEGER NOT NULL,
     seen_id INTEGER NOT NULL,
-    PRIMARY KEY (held_out_id, seen_id)
+    rule VARCHAR NOT NULL CHECK (rule IN ('apart', 'other_rows', 'time_order')),
+    PRIMARY KEY (held_out_id, seen_id, rule)
 );
 
 CREATE TABLE IF NOT EXISTS uses (
@@ -136,6 +138,13 @@ CREATE TABLE IF NOT EXISTS uses (
     PRIMARY KEY (history_id, step),
     UNIQUE (history_id, uid),
     UNIQUE (history_id, rerun_key)
+);
+
+CREATE TABLE IF NOT EXISTS releases (
+    history_id INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    held_step INTEGER NOT NULL CHECK (held_step < step),
+    rest_id INTEGER
 );
 
 CREATE TABLE IF NOT EXISTS metrics (

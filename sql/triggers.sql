@@ -42,6 +42,8 @@ SELECT refuse(detail) FROM (
     UNION ALL SELECT detail FROM misplaced_rows('changed', 'changed_parts')
     UNION ALL SELECT detail FROM divided_keys('apart')
     UNION ALL SELECT detail FROM cover_faults('class_columns')
+    UNION ALL SELECT 'no proof shows that ' || b_part || ' follows ' || a_part || ' in time'
+        FROM ordered_parts('changed_parts') ANTI JOIN proofs ON (seen_id, held_out_id, rule) = (a, b, 'time_order')
 );
 
 CREATE TRIGGER nested_splits_stay_inside AFTER INSERT ON enclosures
@@ -52,12 +54,12 @@ UNION ALL SELECT refuse('there is no split ' || split_id) FROM added ANTI JOIN s
 UNION ALL SELECT refuse(to_json(name) || ' has no part ' || to_json(outer_part)) FROM added JOIN splits ON uid = outer_uid
 WHERE NOT list_contains(list_transform(layout, lambda p: part_name(p.fold, p.role)), outer_part);
 
--- Comparing rows takes long to plan, so it is done here, once for each pair of keyed sets. A use needs only the proofs.
+-- Comparing rows takes long to plan, so it is done here, once for each pair of keyed sets. Uses and parts need only the proofs.
 CREATE TRIGGER proofs_hold AFTER INSERT ON proofs
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
 INSERT INTO refusals
-WITH claimed AS MATERIALIZED (SELECT seen_id AS a, held_out_id AS b FROM added)
-SELECT refuse('keyed set ' || b || ' ' || verb || ' keyed set ' || a || ': ' || detail) FROM clashes('claimed')
+WITH claimed AS MATERIALIZED (SELECT seen_id AS a, held_out_id AS b, rule FROM added)
+SELECT refuse('keyed set ' || b || ' ' || verb || ' keyed set ' || a || ': ' || detail) FROM breaches('claimed')
 UNION ALL SELECT refuse('a proof needs two stored keyed sets') FROM claimed ANTI JOIN sides('claimed') USING (a, b);
 
 CREATE TRIGGER uses_do_not_leak AFTER INSERT ON uses
@@ -69,8 +71,15 @@ WITH changed_steps AS MATERIALIZED (
 )
 SELECT refuse(detail) FROM step_faults('changed_steps')
 UNION ALL
-SELECT refuse(format('step {} ({}) may leak: no proof keeps it apart from step {} ({})', step, purpose, earlier_step, earlier_purpose))
-FROM rival_uses('changed_steps') ANTI JOIN proofs USING (held_out_id, seen_id);
+SELECT refuse(format('step {} ({}) may leak: no proof keeps it {} step {} ({})',
+    step, purpose, if(rule = 'time_order', 'in time order with', 'apart from'), earlier_step, earlier_purpose))
+FROM (SELECT *, a AS seen_id, b AS held_out_id, unnest(rules) AS rule FROM rival_uses('changed_steps')) ANTI JOIN proofs USING (held_out_id, seen_id, rule);
+
+CREATE TRIGGER releases_free_only_their_rows AFTER INSERT ON releases
+REFERENCING NEW TABLE AS added FOR EACH STATEMENT
+INSERT INTO refusals
+WITH changed_lifts AS (FROM releases SEMI JOIN added USING (history_id, step))
+SELECT refuse(detail) FROM release_faults('changed_lifts');
 
 CREATE TRIGGER splits_have_a_free_name AFTER INSERT ON splits FOR EACH STATEMENT
 INSERT INTO refusals SELECT refuse('the name of a split is taken') FROM live('splits') GROUP BY name HAVING count(*) > 1;

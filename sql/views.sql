@@ -19,7 +19,7 @@ JOIN keyed_sets d ON d.keyed_set_id = p.keyed_set_id
 JOIN sources USING (source_id)
 JOIN members m USING (row_set_id)
 LEFT JOIN annotated_rows ids ON ids.annotation_id = first_of_kind(d.keys, 'id') AND ids.row_id = m.row_id
-LEFT JOIN annotated_rows labels ON labels.annotation_id = first_of_kind(s.classes, 'label') AND labels.row_id = m.row_id
+LEFT JOIN annotated_rows labels ON labels.annotation_id = coalesce(first_of_kind(s.classes, 'label'), first_of_kind(s.classes, 'label_sets')) AND labels.row_id = m.row_id
 LEFT JOIN annotated_rows groups ON groups.annotation_id = first_of_kind(d.keys, 'group') AND groups.row_id = m.row_id
 WHERE p.role <> 'left_out';
 
@@ -35,6 +35,17 @@ JOIN row_sets USING (row_set_id)
 JOIN sources ON sources.source_id = d.source_id
 LEFT JOIN counts ON counts.row_set_id = d.row_set_id AND annotation_id = first_of_kind(d.keys, 'group')
 WHERE p.role <> 'left_out';
+
+CREATE OR REPLACE VIEW left_out_rows WITH (DEFER_BINDING) AS
+SELECT split, fold, source_sha256, row_id FROM placed_rows('splits') WHERE role = 'left_out';
+
+CREATE OR REPLACE VIEW split_keys WITH (DEFER_BINDING) AS WITH placed AS (FROM placed_rows('splits')) FROM with_keys('placed');
+
+CREATE OR REPLACE VIEW split_times WITH (DEFER_BINDING) AS WITH placed AS (FROM placed_rows('splits')) FROM with_times('placed');
+
+CREATE OR REPLACE VIEW history_keys WITH (DEFER_BINDING) AS WITH used AS (FROM used_rows('histories')) FROM with_keys('used');
+
+CREATE OR REPLACE VIEW history_times WITH (DEFER_BINDING) AS WITH used AS (FROM used_rows('histories')) FROM with_times('used');
 
 CREATE OR REPLACE VIEW history_uses WITH (DEFER_BINDING) AS FROM listed_uses('histories');
 
@@ -64,6 +75,8 @@ FROM sources LEFT JOIN loads USING (source_id);
 CREATE OR REPLACE VIEW violations WITH (DEFER_BINDING) AS
 SELECT split AS subject, check_name, detail, 'split' AS subject_type FROM split_findings('splits') WHERE binding
 UNION ALL SELECT split, check_name, detail, 'split' FROM enclosure_faults('enclosures')
+UNION ALL SELECT split, check_name, detail, 'split' FROM order_faults('splits')
+UNION ALL SELECT name, check_name, detail, 'history' FROM release_faults('releases') JOIN histories USING (history_id)
 UNION ALL SELECT history, check_name, detail, 'history' FROM history_findings('histories')
 UNION ALL SELECT subject, check_name, detail, subject_type FROM unused_annotation_faults('annotations');
 

@@ -1,14 +1,18 @@
-"""Checks of views that were split anywhere. Neither stores anything."""
+"""Checks of views that were split anywhere. None stores anything."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+
+from numpy.typing import ArrayLike
 
 from aner_db.api.views import Dataset, Examples
 from aner_db.audits import given
 from aner_db.audits.result import Audit
 from aner_db.data.corpus import documents_of
 from aner_db.data.view import view_of
+from aner_db.errors import LimitError
+from aner_db.selection.request import MOST_FOLDS
 
 
 def require_disjoint(a: Dataset | Examples, b: Dataset | Examples, *more: Dataset | Examples) -> None:
@@ -22,7 +26,30 @@ def check(
     validation: Dataset | None = None,
     test: Dataset | None = None,
     duplicates: bool | Sequence[str] = False,
+    may_share: str | Sequence[str] = (),
 ) -> Audit:
     """Audit a split that was made anywhere. Leakage is reported, not raised, and nothing is stored."""
     views = {"train": view_of(train, "train"), "validation": validation, "test": test}
-    return given.check({role: view_of(v, role) for role, v in views.items() if v is not None}, duplicates)
+    return given.check(
+        {role: view_of(v, role) for role, v in views.items() if v is not None}, duplicates, may_share
+    )
+
+
+def check_folds(
+    view: Dataset,
+    column: str | ArrayLike,
+    *,
+    duplicates: bool | Sequence[str] = False,
+    may_share: str | Sequence[str] = (),
+) -> Audit:
+    """Audit folds that were made anywhere, and are written in a column or an array. Nothing is stored."""
+    from aner_db.splits.adoption import read_folds
+
+    marks, folds = read_folds(view_of(view, "what check_folds takes"), column)
+    if len(marks.values) > MOST_FOLDS:
+        raise LimitError(
+            f"check_folds compares at most {MOST_FOLDS} folds with one another, not {len(marks.values):,}.",
+            fix="store them with adopt_folds(), which refuses any that leak.",
+        )
+    views = {f"fold {value}": marks.view.select(folds == fold) for fold, value in enumerate(marks.values)}
+    return given.check(views, duplicates, may_share, are_folds=True)

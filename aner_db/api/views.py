@@ -22,9 +22,12 @@ from aner_db.data.standardizer import Scaling, Standardizer
 from aner_db.data.view import View, view_of
 from aner_db.examples import Example
 from aner_db.facade import Facade
-from aner_db.splits import adoption, export, extension, seeded
+from aner_db.splits import seeded
 from aner_db.splits.saving import save
 from aner_db.splits.stored import StoredSplit
+from aner_db.splits.strata import Stratify
+
+Names = str | Sequence[str]
 
 
 class Dataset(Facade[View]):
@@ -83,21 +86,37 @@ class Dataset(Facade[View]):
         """A (rows, classes) array with 1.0 at each row's class."""
         return self._inner.one_hot()
 
+    def label_matrix(self) -> np.ndarray:
+        """A (rows, classes) array of uint8 with 1 at each label of a row."""
+        return self._inner.label_matrix()
+
     def targets(self) -> np.ndarray:
         """For each row, the number to regress on."""
         return self._inner.targets()
 
-    def groups(self) -> np.ndarray | None:
-        """The group of each row, or None without groups."""
-        return self._inner.groups()
+    def group_names(self) -> list[str]:
+        """The names of the keys of groups."""
+        return self._inner.group_names()
+
+    def groups(self, name: str | None = None) -> np.ndarray | None:
+        """Each row's value of that key, or of the only one. None without groups, or where it is missing."""
+        return self._inner.groups(name)
+
+    def times(self, *, end: bool = False) -> np.ndarray | None:
+        """Each row's time or time_end, as datetime64 (in UTC if zoned) or numbers. None without one."""
+        return self._inner.times(flag(end, "end"))
+
+    def weights(self) -> np.ndarray | None:
+        """The weight of each row, or None without weights."""
+        return self._inner.weights()
 
     def ids(self) -> np.ndarray | None:
         """The id of each row, or None without ids."""
         return self._inner.ids()
 
-    def with_groups(self, keys_or_column: str | ArrayLike) -> Dataset:
-        """The same rows, grouped by a column of the source or by one key for each row of this view."""
-        return Dataset(self._inner.with_groups(keys_or_column))
+    def with_groups(self, keys_or_column: Any, *, missing_groups: str = "refuse") -> Dataset:
+        """The same rows with other groups, given as to `load`. An array follows the rows of this view."""
+        return Dataset(self._inner.with_groups(keys_or_column, missing_groups))
 
     def select(self, positions_or_mask: ArrayLike) -> Dataset:
         """The rows at these positions of the view, in that order, or where a mask is true. Keeps the role."""
@@ -118,43 +137,147 @@ class Dataset(Facade[View]):
         validation: float = 0.0,
         test: float = 0.0,
         seed: int,
-        stratify: bool | str | None = None,
+        stratify: Stratify = None,
         group_aware: bool | None = None,
+        may_share: Names = (),
+        order: str = "rows",
+        tolerance: float = 0.0,
         name: str | None = None,
     ) -> Partition:
         """Divide the rows into train, validation and test, and store the result."""
-        return Partition(
-            save(name, lambda: seeded.partition(self._inner, validation, test, seed, stratify, group_aware))
-        )
+        options = seeded.Options(stratify, group_aware, may_share, order, tolerance)
+        return Partition(save(name, lambda: seeded.partition(self._inner, validation, test, seed, options)))
 
     def kfold(
         self,
         count: int,
         *,
         seed: int,
-        stratify: bool | str | None = None,
+        stratify: Stratify = None,
         group_aware: bool | None = None,
+        may_share: Names = (),
+        repeats: int = 1,
+        held_out: str = "validation",
+        order: str = "rows",
+        tolerance: float = 0.0,
         name: str | None = None,
     ) -> Folds:
-        """Make `count` folds, each row validated by one, and store them."""
-        return Folds(save(name, lambda: seeded.kfold(self._inner, count, seed, stratify, group_aware)))
+        """Make `count` folds for each repeat, each row held out by one, and store them."""
+        options = seeded.Options(stratify, group_aware, may_share, order, tolerance)
+        return Folds(save(name, lambda: seeded.kfold(self._inner, count, seed, repeats, held_out, options)))
 
     def split(
-        self, *, test: float | None = None, seed: int | None = None, name: str | None = None
+        self,
+        *,
+        test: float | None = None,
+        seed: int | None = None,
+        may_share: Names = (),
+        name: str | None = None,
     ) -> DatasetSplit:
         """Divide the rows into train and test. Iris and Wine have a pinned split, given without arguments."""
-        return DatasetSplit(save(name, lambda: seeded.two_way(self._inner, test, seed)))
+        return DatasetSplit(save(name, lambda: seeded.two_way(self._inner, test, seed, may_share)))
+
+    def cold_start(
+        self,
+        *,
+        validation: float = 0.0,
+        test: float = 0.0,
+        seed: int,
+        keep: str = "random",
+        may_share: Names = (),
+        name: str | None = None,
+    ) -> Partition:
+        """Put each value of each key in one part, and leave out the rows that would join two."""
+        return Partition(
+            save(name, lambda: seeded.cold_start(self._inner, validation, test, seed, keep, may_share))
+        )
+
+    def leave_one_out(
+        self,
+        key: str | None = None,
+        *,
+        held_out: str = "validation",
+        may_share: Names = (),
+        name: str | None = None,
+    ) -> Folds:
+        """Make a fold for each value of a key or column: by default of the only key, or else for each row."""
+        from aner_db.splits import one_out
+
+        return Folds(save(name, lambda: one_out.leave_one_out(self._inner, key, held_out, may_share)))
+
+    def time_partition(
+        self,
+        *,
+        validation: float = 0.0,
+        test: float = 0.0,
+        validation_from: Any = None,
+        test_from: Any = None,
+        gap: Any = 0,
+        may_share: Names = (),
+        name: str | None = None,
+    ) -> Partition:
+        """Hold out the latest rows, by fractions or from given times on, with a `gap` before each part."""
+        from aner_db.splits import timed
+
+        shares, starts = (validation, test), (validation_from, test_from)
+        return Partition(
+            save(name, lambda: timed.time_partition(self._inner, shares, starts, gap, may_share))
+        )
+
+    def rolling(
+        self,
+        count: int,
+        *,
+        size: Any = None,
+        start: Any = None,
+        window: Any = None,
+        gap: Any = 0,
+        may_share: Names = (),
+        name: str | None = None,
+    ) -> Folds:
+        """Validate on `count` successive periods, each trained on its past, or the last `window` of that."""
+        from aner_db.splits import timed
+
+        return Folds(
+            save(name, lambda: timed.rolling(self._inner, count, size, start, window, gap, may_share))
+        )
+
+    def leave_last(
+        self, *, per: str, test: int = 1, validation: int = 0, may_share: Names = (), name: str | None = None
+    ) -> Partition:
+        """For each value of the key or column `per`, hold out the rows of its last distinct times."""
+        from aner_db.splits import timed
+
+        return Partition(save(name, lambda: timed.leave_last(self._inner, per, validation, test, may_share)))
 
     def adopt(
         self,
-        column: str,
+        column: str | ArrayLike,
         *,
         roles: Mapping[Any, str] | None = None,
         group_aware: bool | None = None,
+        may_share: Names = (),
         name: str | None = None,
     ) -> Partition:
-        """Store a split that was made elsewhere and is written in a column."""
-        return Partition(save(name, lambda: adoption.adopt(self._inner, column, roles, group_aware)))
+        """Store a split that was made elsewhere, from a column or from a role for each row of this view."""
+        from aner_db.splits import adoption
+
+        return Partition(
+            save(name, lambda: adoption.adopt(self._inner, column, roles, group_aware, may_share))
+        )
+
+    def adopt_folds(
+        self,
+        column: str | ArrayLike,
+        *,
+        group_aware: bool | None = None,
+        may_share: Names = (),
+        name: str | None = None,
+    ) -> Folds:
+        """Store folds that were made elsewhere: one for each value of a column or array, in order."""
+        from aner_db.splits import adoption
+
+        return Folds(save(name, lambda: adoption.adopt_folds(self._inner, column, group_aware, may_share)))
 
     def batches(self, size: int, *, seed: int | None = None, shuffle: bool = True) -> Schedule[Dataset]:
         """Each row once, `size` at a time, the short last batch included."""
@@ -265,17 +388,21 @@ class Split(Facade[StoredSplit]):
         """Check the stored rows in SQL."""
         return audit_split(self._inner.database, self._inner.name)
 
-    def extend(self, grown: Dataset, *, name: str | None = None, stratify: bool | str | None = None) -> Self:
+    def extend(self, grown: Dataset, *, name: str | None = None, stratify: Stratify = None) -> Self:
         """Carry this split over to a changed table. No known id or group changes its part.
 
         `stratify` is that of this split, unless given.
         """
+        from aner_db.splits import extension
+
         return type(self)(
             save(name, lambda: extension.extend(self._inner, view_of(grown, "the grown table"), stratify))
         )
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Write each part in the source's format, with a table of memberships and a manifest."""
+        from aner_db.splits import export
+
         path = file_path(folder, "the folder of an export")
         return export.write(self._inner, path, flag(overwrite, "overwrite"))
 
@@ -329,6 +456,18 @@ class Fold:
         self._folds = folds
         self.index = index
 
+    @property
+    def repeat(self) -> int:
+        """The repeat that it belongs to, from 0."""
+        settings = self._folds.header.settings
+        return self.index // settings["fold_count"] if "repeats" in settings else 0
+
+    @property
+    def value(self) -> Any:
+        """The value that it holds out, if it is from `leave_one_out` or `adopt_folds`; else None."""
+        values = self._folds.header.details.get("fold_values")
+        return values and values[self.index]
+
     def train(self) -> Dataset:
         """The rows to fit on."""
         return Dataset(self._folds.part("train", self.index))
@@ -336,6 +475,10 @@ class Fold:
     def validation(self) -> Dataset:
         """The rows that this fold validates."""
         return Dataset(self._folds.part("validation", self.index))
+
+    def test(self) -> Dataset:
+        """The rows that this fold tests, if the folds were made with held_out="test"."""
+        return Dataset(self._folds.part("test", self.index))
 
     def left_out(self) -> Dataset:
         """The rows on neither side of this fold, with the role unassigned. There may be none."""
@@ -346,12 +489,12 @@ class Fold:
 
 
 class Folds(Split):
-    """Folds for cross-validation. Each row is validated by exactly one."""
+    """Folds for cross-validation. In each repeat, a row is held out by at most one."""
 
     kind = "folds"
 
     def count(self) -> int:
-        """The number of folds."""
+        """The number of folds, over all repeats."""
         return self._inner.header.fold_count or 0
 
     def __len__(self) -> int:

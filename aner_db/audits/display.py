@@ -16,6 +16,18 @@ class Table(NamedTuple):
     align: str  # "l" or "r" for each column
 
 
+def with_column(table: Table, title: str, cells: Sequence[str], align: str) -> Table:
+    lines = [[*line, cell] for line, cell in zip(table.lines, cells, strict=True)]
+    return Table([*table.header, title], lines, table.align + align)
+
+
+def shortened(table: Table, most: int) -> Table:
+    if len(table.lines) <= most:
+        return table
+    rest = [f"({len(table.lines) - most:,} more)", *[""] * (len(table.header) - 1)]
+    return table._replace(lines=[*table.lines[:most], rest])
+
+
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)

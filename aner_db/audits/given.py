@@ -12,11 +12,25 @@ import numpy as np
 from aner_db.audits.duplicates import NamePair, columns_to_compare, find_duplicates
 from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
 from aner_db.audits.stored import with_doubts
+from aner_db.audits.terms import as_facts, time_check, weigh_keys
 from aner_db.data.context import keys_at
+from aner_db.data.sharing import checked_names
 from aner_db.data.view import View
 from aner_db.errors import Doubt, InputError, LeakageError, collecting_doubts, counted, listed, quoted
-from aner_db.records.rows import union
-from aner_db.store.overlap import Comparer, FoundDoubt, Names, Pair, Touched, comparing
+from aner_db.records.keys import first_of_kind, shared_names
+from aner_db.records.rows import count_once, union
+from aner_db.store.overlap import (
+    Comparer,
+    FoundDoubt,
+    Names,
+    TimeOrder,
+    Touched,
+    comparing,
+    time_reports,
+)
+from aner_db.store.purposes import Pair
+
+_HELD_OUT_LAST = ("train", "unassigned", "validation", "test")
 
 
 def require_disjoint(given: Sequence[View]) -> None:
@@ -25,12 +39,14 @@ def require_disjoint(given: Sequence[View]) -> None:
         for number, view in enumerate(given, start=1)
         if len(view)
     }
+    if any(view.context.terms for view in views.values()):  # of two, the one further held out decides
+        views = dict(sorted(views.items(), key=lambda item: _HELD_OUT_LAST.index(item[1].role())))
     with comparing() as comparer:
         ids = _stage(comparer, views)
         names = _names_of_pairs(ids)
         touched = comparer.touched(names)
         for first, second in combinations(views, 2):
-            if shared := touched.get((ids[first], ids[second])):
+            if shared := touched[ids[first], ids[second]]:
                 amount, culprits = comparer.describe(ids[second], shared)
                 raise LeakageError(
                     f"{second} shares {amount} with {first}.",
@@ -40,23 +56,43 @@ def require_disjoint(given: Sequence[View]) -> None:
         comparer.warn_of_blind_spots(names, _vouched_for(views, names))
 
 
-def check(views: Mapping[str, View], duplicates: bool | Sequence[str]) -> Audit:
-    """`views` are named by their roles, train first."""
+def check(
+    views: Mapping[str, View],
+    duplicates: bool | Sequence[str],
+    may_share: object = (),
+    *,
+    are_folds: bool = False,
+) -> Audit:
+    """`views` are named by their roles, train first; or they are folds, each held out from all the others."""
     if len(views) < 2:
         raise InputError("check needs a validation or a test view to compare with train.")
     columns = columns_to_compare(views, duplicates)
+    shared_too = checked_names(may_share, list(views.values()))
+    views = {role: view.sharing(shared_too) for role, view in views.items()}
     with comparing() as comparer:
         ids = _stage(comparer, views)
-        doubts = _doubts(comparer, views, _names_of_pairs(ids))
-        found = comparer.touched((ids[a], ids[b]) for a, b in permutations(views, 2))
-        touched = {(a, b): found.get((ids[a], ids[b]), Touched()) for a, b in permutations(views, 2)}
+        names = _names_of_pairs(ids)
+        doubts = _doubts(comparer, views, names)
+        backwards = [pair[::-1] for pair in names]
+        found = comparer.touched([*names, *backwards], held_out_first=backwards)
+        touched = {(a, b): found[ids[a], ids[b]] for a, b in permutations(views, 2)}
+        keys = [] if _are_plain(views) else comparer.key_reports(names)
+        in_turn = {**names, **({pair: names[pair[::-1]][::-1] for pair in backwards} if are_folds else {})}
+        orders = comparer.time_orders(in_turn) if any(view.context.times for view in views.values()) else {}
+        early = {in_turn[pair]: order for pair, order in orders.items() if order.rule == "time_order"}
         twins = find_duplicates(comparer, views, columns, chosen=isinstance(duplicates, Iterable))
         shared = {
             (a, b): Shared(
                 len(rows.same_rows()),
-                comparer.keys_of_rows(ids[b], "group", rows.by_key)[0],
+                _count_groups(views[b], {**rows.by_key, **rows.allowed}),
                 len(twins.rows.get((a, b), ())),
-                union([rows.rows(), twins.rows.get((a, b), union([]))]),
+                union(
+                    [
+                        rows.rows(),
+                        twins.rows.get((a, b), union([])),
+                        *([early[a, b].rows] if (a, b) in early else []),
+                    ]
+                ),
                 _unchecked(views[a], views[b], bool(columns)),
             )
             for (a, b), rows in touched.items()
@@ -67,7 +103,8 @@ def check(views: Mapping[str, View], duplicates: bool | Sequence[str]) -> Audit:
             "schema": _schema(views),
             "classes": _classes(comparer, views),
             "shared_rows": _shared_rows(views, touched, shared),
-            "shared_groups": _shared_groups(comparer, views, ids, touched, shared),
+            "shared_groups": weigh_keys(_shared_groups(comparer, views, ids, touched, shared), keys),
+            **({"time_order": _time_order(early, orders)} if orders else {}),
             "duplicates": twins.check,
             "fingerprints": Check(NOT_CHECKED, note="nothing is stored to compare them with"),
         }
@@ -78,7 +115,11 @@ def check(views: Mapping[str, View], duplicates: bool | Sequence[str]) -> Audit:
         "the given parts",
         with_doubts(checks, doubts),
         parts,
-        {"stored": False},
+        {
+            "stored": False,
+            **({"fold_count": len(views)} if are_folds else {}),
+            **as_facts((("", key) for key in keys), (("", t) for t in time_reports(orders))),
+        },
         _Answers(shared),
         listed_doubts,
     )
@@ -86,13 +127,16 @@ def check(views: Mapping[str, View], duplicates: bool | Sequence[str]) -> Audit:
 
 def add_doubts(audit: Audit, doubts: Sequence[Doubt]) -> Audit:
     """The audit, weighed by doubts that only its caller knows of."""
+    doubts = [doubt for doubt in doubts if doubt.check is None or doubt.check in audit.checks]
     checks = with_doubts(audit.checks, [FoundDoubt(None, doubt, 0, []) for doubt in doubts])
     return replace(audit, checks=checks, doubts=(*audit.doubts, *doubts))
 
 
 class _Answers(dict[NamePair, Shared]):
     def __call__(self, a: str, b: str) -> Shared:
-        return self[a, b]
+        if (a, b) in self:
+            return self[a, b]
+        raise InputError('the audit of given folds compares two of them, as shared("fold 0", "fold 1").')
 
 
 def _stage(comparer: Comparer, views: Mapping[str, View]) -> dict[str, int]:
@@ -119,12 +163,38 @@ def _doubts(comparer: Comparer, views: Mapping[str, View], names: Names) -> list
     return [*of_keys, *(FoundDoubt(None, doubt, 0, []) for doubt in (*blind, *carried))]
 
 
+def _count_groups(view: View, rows_by_key: Mapping[str, np.ndarray]) -> int:
+    keys = {key.name: key.annotation for key in view.context.keys_of_groups}
+    return sum(len(np.unique(keys[name].codes_at(rows))) for name, rows in rows_by_key.items())
+
+
+def _are_plain(views: Mapping[str, View]) -> bool:
+    """Whether all have one key of groups, or all none, with nothing more to say of it."""
+    keys = [view.context.keys_of_groups for view in views.values()]
+    return (
+        {len(own) for own in keys} in ({0}, {1})
+        and not any(key.is_partial for own in keys for key in own)
+        and not any(shared_names(view.context.terms) for view in views.values())
+    )
+
+
+def _time_order(binding: Mapping[NamePair, TimeOrder], orders: Mapping[Pair, TimeOrder]) -> Check:
+    broken = [(pair, order) for pair, order in binding.items() if len(order.rows)]
+    if not broken:
+        return time_check(time_reports(orders))
+    count = count_once([(later, order.rows) for (_, later), order in broken])
+    (earlier, later), first = broken[0]
+    return Check(
+        FAILED, count, first.rows[:10].tolist(), f"{later} does not follow {earlier}: {first.detail}"
+    )
+
+
 def _unchecked(a: View, b: View, duplicates: bool) -> tuple[str, ...]:
     same_source = a.source_sha256() == b.source_sha256()
     keys_compare = same_source or a.context.namespace == b.context.namespace
     possible = {
         "rows": same_source or (keys_compare and a.context.ids is not None),
-        "groups": keys_compare and a.context.groups is not None,
+        "groups": keys_compare and a.context.groups is not None and b.context.groups is not None,
         "duplicates": duplicates,
     }
     return tuple(name for name, checked in possible.items() if not checked)
@@ -181,10 +251,11 @@ def _shared_groups(
     touched: Mapping[NamePair, Touched],
     shared: Mapping[NamePair, Shared],
 ) -> Check:
+    names = dict.fromkeys(key.name for view in views.values() for key in view.context.keys_of_groups)
     found = [
-        comparer.keys_of_rows(ids[role], "group", {key.name: _last_seen_by(key.name, views, touched)[role]})
-        for role, view in views.items()
-        for key in view.context.keys_of_groups
+        comparer.keys_of_rows(ids[role], "group", {name: rows})
+        for name in names
+        for role, rows in _last_seen_by(name, views, touched).items()
     ]
     return _outcome(
         sum(count for count, _ in found),
@@ -192,7 +263,7 @@ def _shared_groups(
         "groups in several parts",
         any("groups" in pair.unchecked for pair in shared.values()),
         "the sources are in different namespaces"
-        if views["train"].context.groups
+        if any(view.context.groups for view in views.values())
         else "no groups were given (groups=, --groups), and they are never guessed",
         "no group is in two parts",
     )
@@ -214,7 +285,9 @@ def _coverage(comparer: Comparer, views: Mapping[str, View]) -> Check:
 
 def _roles(views: Mapping[str, View]) -> Check:
     misused = [
-        f"{view.role()} as {role}" for role, view in views.items() if view.role() not in (role, "unassigned")
+        f"{view.role()} as {role}"
+        for role, view in views.items()
+        if role in _HELD_OUT_LAST and view.role() not in (role, "unassigned")
     ]
     return _outcome(
         len(misused), misused, "views given in another role", False, "", "no view is given in another role"
@@ -222,7 +295,7 @@ def _roles(views: Mapping[str, View]) -> Check:
 
 
 def _schema(views: Mapping[str, View]) -> Check:
-    train = views["train"].context
+    train = next(iter(views.values())).context
     origins = [view.context.origin for view in views.values() if view.source_sha256() != train.origin.sha256]
     if not origins:
         return Check(OK, note="the parts come from one source")
@@ -244,20 +317,30 @@ def _schema(views: Mapping[str, View]) -> Check:
 
 
 def _class_sizes(view: View) -> dict[str, int]:
-    labels = view.context.labels
-    if labels is None:
+    labels, sets = view.context.labels, view.context.label_sets
+    if sets:
+        of_sets = np.bincount(sets.annotation.codes_at(view.rows), minlength=len(sets.starts) - 1)
+        texts, counts = (
+            sets.classes.texts,
+            np.bincount(sets.members, of_sets.repeat(np.diff(sets.starts)), len(sets.classes)),
+        )
+    elif labels:
+        texts, counts = labels.texts, np.bincount(view.labels(), minlength=len(labels.texts))
+    else:
         return {}
-    counts = np.bincount(view.labels(), minlength=len(labels.texts)).tolist()
-    return {text: count for text, count in zip(labels.texts.to_pylist(), counts, strict=True) if count}
+    return {text: int(count) for text, count in zip(texts.to_pylist(), counts, strict=True) if count}
 
 
 def _classes(comparer: Comparer, views: Mapping[str, View]) -> Check:
+    are_sets = any(view.context.label_sets for view in views.values())
     labelled = {
-        role: (view.row_set, view.context.labels) for role, view in views.items() if view.context.labels
+        role: (view.row_set, labels)
+        for role, view in views.items()
+        if (labels := first_of_kind(view.context.classes(), "label_sets" if are_sets else "label"))
     }
     if len(labelled) < len(views):
         return Check(NOT_CHECKED, note="no label was given (label=, --label)")
-    count, absent = comparer.absent_classes(labelled)
+    count, absent = comparer.absent_classes(labelled, are_sets=are_sets)
     if count:  # worth knowing, but no leak, and nobody asked for stratification
         return Check(NOT_CHECKED, count, absent, f"allowed, but not in every part: {listed(absent, 3)}")
     return Check(OK, note="every class is in every part")
@@ -273,4 +356,5 @@ def _size(role: str, view: View, total: int) -> PartSize:
         view.fingerprint(),
         view.source_sha256(),
         _class_sizes(view),
+        view.period(),
     )

@@ -20,13 +20,22 @@ CHECK_NAMES = (
     "classes",
     "shared_rows",
     "shared_groups",
+    "time_order",
     "duplicates",
     "fingerprints",
 )
-LEAK_CHECKS = ("shared_rows", "shared_groups", "duplicates")
+LEAK_CHECKS = ("shared_rows", "shared_groups", "time_order", "duplicates")
 _MOST_CLASSES_SHOWN = 20
 _MOST_PARTS_SHOWN = 10
 _MOST_DOUBTS_SHOWN = 10
+_MOST_LINES_SHOWN = 100
+_TREATMENTS = {
+    "apart": "kept apart",
+    "time_order": "kept in order",
+    "may_share": "may be shared",
+    "ignored": "not group-aware",
+    "not compared": "not compared",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,15 @@ class Check:
     note: str = ""
 
 
+class _Checks(dict[str, Check]):
+    """Lists `time_order` only where there is a time, yet answers for it everywhere."""
+
+    def __missing__(self, name: str) -> Check:
+        if name != "time_order":
+            raise KeyError(name)
+        return Check(NOT_CHECKED, note="no time was given (time=, --time)")
+
+
 @dataclass(frozen=True)
 class PartSize:
     name: str
@@ -49,6 +67,9 @@ class PartSize:
     fingerprint: str
     source_sha256: str
     classes: dict[str, int] = field(default_factory=dict)
+    period: tuple[str, str] | None = None  # the first and the last time
+    weight: int | None = None  # if there is one, `achieved` counts it
+    strata: dict[str, dict[str, int]] = field(default_factory=dict)  # as `classes`, for each other column
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +101,9 @@ class Audit:
     doubts: Sequence[Doubt] = ()
     _partly_checked: bool = False  # a check for leakage was completed on some subjects, if not on all
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "checks", _Checks(self.checks))
+
     @property
     def ok(self) -> bool:
         """Whether no check failed. This is also the audit's truth value."""
@@ -96,7 +120,7 @@ class Audit:
     def shared(self, a: str, b: str) -> Shared:
         """Parts are named by role, or as "fold 0". For folds, "train" and "validation" cover every fold."""
         names = [part.name for part in self.parts]
-        if self.facts.get("fold_count") and {a, b} == {"train", "validation"}:
+        if self.facts.get("fold_count") and {a, b} in ({"train", "validation"}, {"train", "test"}):
             names = [a, b]
         if self._compare is None or a == b or a not in names or b not in names:
             raise InputError(
@@ -137,6 +161,8 @@ class Audit:
             sentences.append(
                 f"Found but allowed: {', '.join(f'{name} ({n:,})' for name, n in allowed.items())}."
             )
+        if shared := [key["name"] for key in self.facts.get("keys", ()) if key["rule"] == "may_share"]:
+            sentences.append(f"May be shared: {listed(dict.fromkeys(shared))}.")
         if unchecked:
             sentences.append(f"Not checked: {', '.join(unchecked)}.")
         return " ".join(sentences)
@@ -205,14 +231,18 @@ class Audit:
         if "fingerprint" in self.facts:
             lines.append(f"fingerprint  {self.facts['fingerprint']}")
             lines.append(f"settings     {self.facts['settings']}")
+        if self.facts.get("seed_has_no_effect"):
+            lines.append(
+                "seed         has no effect: one split of these groups is best; tolerance= admits others"
+            )
         lines += [
             f"{name:<12} {counted(rows, 'row')}" for name, rows in self.facts.get("left_out", {}).items()
         ][:_MOST_PARTS_SHOWN]
         return lines
 
     def _tables(self) -> list[display.Table]:
-        tables = [self._part_table(), self._class_table(), self._pair_table(), self._check_table()]
-        return [table for table in (*tables, self._doubt_table()) if table.lines]
+        tables = [self._part_table(), *self._class_tables(), self._key_table(), self._pair_table()]
+        return [table for table in (*tables, self._check_table(), self._doubt_table()) if table.lines]
 
     def _doubt_table(self) -> display.Table:
         lines = [[check or "-", detail] for check, detail in self.doubts[:_MOST_DOUBTS_SHOWN]]
@@ -232,20 +262,48 @@ class Audit:
             ]
             for part in self.parts
         ]
-        return display.Table(
+        table = display.Table(
             ["part", "rows", "requested", "achieved", "groups", "fingerprint"], lines, "lrrrrl"
         )
+        if any(part.weight is not None for part in self.parts):
+            table = display.with_column(
+                table, "weight", [f"{part.weight or 0:,}" for part in self.parts], "r"
+            )
+        for end, title in enumerate(("from", "to") if any(part.period for part in self.parts) else ()):
+            table = display.with_column(
+                table, title, [(part.period or "--")[end] for part in self.parts], "l"
+            )
+        return display.shortened(table, _MOST_LINES_SHOWN)
 
-    def _class_table(self) -> display.Table:
-        parts = self.parts if len(self.parts) <= _MOST_PARTS_SHOWN else ()
-        classes = list(dict.fromkeys(label for part in parts for label in part.classes))
+    def _key_table(self) -> display.Table:
+        keys = self.facts.get("keys", ())
         lines = [
-            [label, *(f"{p.classes.get(label, 0):,}" for p in parts)]
-            for label in classes[:_MOST_CLASSES_SHOWN]
+            [
+                key["subject"],
+                key["name"],
+                _TREATMENTS[key["rule"]] + (f" per {quoted(key['per'])}" if key["per"] else ""),
+                counted(key["shared"], "early row" if key["kind"] == "time" else "value")
+                if key["rule"] in ("may_share", "ignored")
+                else "-",
+                f"{key['without_key']:,}" if key["kind"] == "group" else "-",
+            ]
+            for key in keys
         ]
-        if len(classes) > len(lines):
-            lines.append([f"({len(classes) - len(lines):,} more)", *[""] * len(parts)])
-        return display.Table(["class", *(part.name for part in parts)], lines, "l" + "r" * len(parts))
+        first = 0 if "histories" in self.facts else 1  # only a registry has several subjects
+        header = ["of", "key", "rule", "shared", "held-out rows without it"]
+        table = display.Table(header[first:], [line[first:] for line in lines], "lllrr"[first:])
+        return display.shortened(table, _MOST_LINES_SHOWN)
+
+    def _class_tables(self) -> list[display.Table]:
+        names = [part.name for part in self.parts]
+        strata = dict.fromkeys(column for part in self.parts for column in part.strata)
+        return [
+            _balance_table("class", names, [part.classes for part in self.parts]),
+            *(
+                _balance_table(name, names, [part.strata.get(name, {}) for part in self.parts])
+                for name in strata
+            ),
+        ]
 
     def _pair_table(self) -> display.Table:
         pairs = self._pairs()
@@ -274,3 +332,15 @@ class Audit:
             for name, check in self.checks.items()
         ]
         return display.Table(["check", "status", "count", "note"], lines, "llrl")
+
+
+def _balance_table(title: str, parts: Sequence[str], sizes: Sequence[Mapping[str, int]]) -> display.Table:
+    """The rows of each class in each part or, for many parts, the fewest and the most in one."""
+    classes = list(dict.fromkeys(label for of_part in sizes for label in of_part))
+    counts = [[of_part.get(label, 0) for of_part in sizes] for label in classes[:_MOST_CLASSES_SHOWN]]
+    if len(parts) > _MOST_PARTS_SHOWN:
+        parts, counts = ["fewest in a part", "most"], [[min(line), max(line)] for line in counts]
+    lines = [[label, *(f"{count:,}" for count in line)] for label, line in zip(classes, counts, strict=False)]
+    if len(classes) > len(lines):
+        lines.append([f"({len(classes) - len(lines):,} more)", *[""] * len(parts)])
+    return display.Table([title, *parts], lines, "l" + "r" * len(parts))

@@ -9,9 +9,12 @@ from itertools import permutations
 from typing import Any
 
 from aner_db.audits.result import CHECK_NAMES, FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
+from aner_db.audits.terms import as_facts, time_check, weigh_keys
 from aner_db.errors import Doubt, counted, listed, quoted
-from aner_db.records.plans import LEFT_OUT, SplitHeader, SplitName
+from aner_db.records.keys import shared_names
+from aner_db.records.plans import LEFT_OUT, SplitHeader, SplitName, part_name
 from aner_db.records.rows import union
+from aner_db.records.times import spell
 from aner_db.store import audits
 from aner_db.store.audits import Examination, Finding, HistoryScope, SplitScope, StoredPart
 from aner_db.store.database import Database
@@ -31,30 +34,36 @@ _NOT_REQUIRED = {
     "shared_groups": "not group-aware, so allowed",
     "classes": "not stratified by it, so allowed",
 }
+_SHOWN_SETTINGS = ("size", "start", "window", "gap", "keep", "repeats", "order", "tolerance")
 _ONE_SIDE = "there are no two sides to compare"
 _SIDES = ("shared_rows", "shared_groups")
 
 
 def audit_split(database: Database, split: SplitName) -> Audit:
-    header, stored, found = audits.examine_split(database, split)
+    header, stored, eligible_rows, found = audits.examine_split(database, split)
     kept = [part for part in stored if part.slot.role != LEFT_OUT]
-    totals, shares = Counter[int](), {slot.name: slot.share for slot in header.layout}
+    totals, weights = Counter[int](), Counter[int]()
     for part in kept:
         totals[part.slot.division] += part.rows
+        weights[part.slot.division] += part.weight or 0
+    shares = {slot.name: slot.share for slot in header.layout}
     parts = [
         PartSize(
             slot.name,
             rows,
             shares.get(slot.name),
-            rows / (totals[slot.division] or 1),
+            rows / (totals[slot.division] or 1) if weight is None else weight / (weights[slot.division] or 1),
             groups,
             fingerprint,
             header.source_sha256,
-            classes,
+            classes.get(None, {}),
+            period and (spell(period.earliest, period.unit), spell(period.latest, period.unit)),
+            weight,
+            {column: sizes for column, sizes in classes.items() if column is not None},
         )
-        for slot, _, rows, groups, fingerprint, classes in kept
+        for slot, _, rows, groups, fingerprint, classes, period, weight in kept
     ]
-    facts = {
+    facts: dict[str, Any] = {
         "stored": True,
         "name": header.name,
         "kind": header.kind,
@@ -66,14 +75,29 @@ def audit_split(database: Database, split: SplitName) -> Audit:
         "settings": _settings(header),
         "left_out": {part.slot.name: part.rows for part in stored if part.slot.role == LEFT_OUT},
     }
+    if header.claim("leaves_out"):
+        rests = {part_name(s.fold, LEFT_OUT): eligible_rows - totals[s.division] for s in header.layout}
+        facts["left_out"] = {name: rows for name, rows in rests.items() if rows}
+    if header.details.get("is_forced"):
+        facts["seed_has_no_effect"] = True
     checks = _checks(found)
+    if header.details.get("stratify") and not header.claim("classes"):
+        note = checks["classes"].note.replace(_NOT_REQUIRED["classes"], "too rare to be in every part")
+        checks["classes"] = replace(checks["classes"], note=note)
+    if (order := header.claim("time_order")) and order.about is not None:
+        facts["later_training_rows"] = later = sum(part.period.later_rows for part in kept if part.period)
+        if checks["time_order"].status == OK:
+            note = (
+                f"{checks['time_order'].note}; {counted(later, 'training row')} later than the first of them"
+            )
+            checks["time_order"] = Check(OK, note=note)
     if facts["left_out"] and checks["coverage"].status == OK:
         checks["coverage"] = Check(OK, note="each eligible row is in exactly one part, or left out")
     comparer = _StoredComparer(
         database,
         kept,
         unchecked=("duplicates",) if found.splits.with_groups else ("groups", "duplicates"),
-        is_sound=not found.findings,
+        is_sound=not found.findings and not any(report.shared for _, report in found.keys),
     )
     return _audit(f"split {quoted(header.name)}", found, checks, facts, parts, comparer)
 
@@ -115,6 +139,7 @@ def _audit(
     comparer: _StoredComparer | None = None,
 ) -> Audit:
     compared = found.splits.splits > 0 or any(history.pairs > history.blind for history in found.histories)
+    facts = {**facts, **as_facts(found.keys, found.times)}
     return Audit(subject, checks, parts, facts, comparer, [line.doubt for line in found.doubts], compared)
 
 
@@ -149,10 +174,14 @@ def _checks(found: Examination) -> dict[str, Check]:
             checks[name] = _found(FAILED, binding, "")
         elif findings:
             checks[name] = _found(NOT_CHECKED, findings, _NOT_REQUIRED[name] + ": ")
+        elif name == "time_order":
+            if found.times:
+                checks[name] = time_check([report for _, report in found.times])
         elif name in gaps:
             checks[name] = Check(NOT_CHECKED, note=gaps[name])
         else:
             checks[name] = Check(OK, note=_PASSED[name])
+    checks["shared_groups"] = weigh_keys(checks["shared_groups"], [report for _, report in found.keys])
     return with_doubts(checks, found.doubts)
 
 
@@ -180,19 +209,31 @@ def _found(status: str, findings: Sequence[Finding], preface: str) -> Check:
 
 
 def _settings(header: SplitHeader) -> str:
-    stratify = header.details.get("stratify")
+    shared = shared_names(header.rules)
     settings = [
         header.algorithm,
         None if header.seed is None else f"seed {header.seed}",
-        f"stratified by {quoted(stratify)}"
-        if isinstance(stratify, str)
-        else "not " * (not stratify) + "stratified",
-        "not " * (not header.group_aware) + "group-aware",
+        _stratification(header.details.get("stratify")),
+        "group-aware" if header.group_aware else None if shared else "not group-aware",
+        f"may share {listed(shared, 10)}" if shared else None,
+        *(f"{role} from {cut}" for role, cut in header.settings.get("cuts", {}).items()),
+        *(f"{name} {header.settings[name]}" for name in _SHOWN_SETTINGS if header.settings.get(name)),
     ]
     if header.extends:
         changes = f"{header.details['rows_added']:,} rows added, {header.details['rows_removed']:,} removed"
         settings.append(f"extends {quoted(header.extends.name)} ({changes})")
     return ", ".join(filter(None, settings))
+
+
+def _stratification(stratify: Any) -> str:
+    def named(entry: Any) -> str:
+        if isinstance(entry, dict):
+            return f"{quoted(entry['column'])} in {entry['count']} bins"
+        return "the label" if entry is True else quoted(entry)
+
+    if isinstance(stratify, bool | None):
+        return "stratified" if stratify else "not stratified"
+    return "stratified by " + " and ".join(map(named, stratify if isinstance(stratify, list) else [stratify]))
 
 
 @dataclass
@@ -224,11 +265,11 @@ class _StoredComparer:
                 if x.slot.division == y.slot.division
             ]
         with comparing(self.database, staging=False) as comparer:
-            touched = comparer.touched(pairs).values()
-            by_key = {
-                name: union(t.by_key[name] for t in touched if name in t.by_key)
-                for name in {n for t in touched for n in t.by_key}
-            }
+            touched = comparer.touched(
+                pairs, held_out_first=pairs if a == "test" or b == "train" else ()
+            ).values()
+            of_keys = [item for t in touched for item in (*t.by_key.items(), *t.allowed.items())]
+            by_key = {name: union(rows for n, rows in of_keys if n == name) for name, _ in of_keys}
             groups, _ = comparer.keys_of_rows(pairs[0][1], "group", by_key)
         rows = union(t.by_row for t in touched)
-        return Shared(len(rows), groups, 0, union([rows, *by_key.values()]), self.unchecked)
+        return Shared(len(rows), groups, 0, union(t.rows() for t in touched), self.unchecked)

@@ -18,8 +18,8 @@ from aner_db.facade import unwrap
 from aner_db.records.plans import part_name
 from aner_db.selection import check_fold_count
 from aner_db.splits.adoption import read_roles
+from aner_db.splits.eligible import LEFT, PART_ROLES
 from aner_db.splits.export import files_in_the_way
-from aner_db.splits.request import PART_ROLES
 from aner_db.store.database import Database
 
 _PLAIN_OPTIONS = (
@@ -54,15 +54,15 @@ def split(arguments: Namespace) -> Outcome:
 
 def check(arguments: Namespace) -> Outcome:
     """Audit a split that was made elsewhere. Stores nothing."""
-    files = {role: file for role in PART_ROLES if (file := getattr(arguments, role)) is not None}
+    files = {role: file for role in PART_ROLES[:LEFT] if (file := getattr(arguments, role)) is not None}
     if arguments.file is not None and arguments.split_column is not None and not files:
         view = _load(arguments.file, arguments, also_exclude=arguments.split_column)
-        ordered, numbers = read_roles(
+        marks, numbers = read_roles(
             unwrap(view), arguments.split_column, _pairs(arguments.map_role, "--map-role")
         )
         views = {
-            role: ad.Dataset(ordered.select(numbers == n))
-            for n, role in enumerate(PART_ROLES)
+            role: ad.Dataset(marks.view.select(numbers == n))
+            for n, role in enumerate(PART_ROLES[:LEFT])
             if (numbers == n).any()
         }
     elif (
@@ -76,7 +76,9 @@ def check(arguments: Namespace) -> Outcome:
             "check takes either FILE with --split-column, or --train with --validation, --test or both."
         )
     compared = _names(arguments.duplicate_columns)
-    audit = ad.check(**views, duplicates=bool(arguments.duplicates) if compared is None else compared)
+    audit = ad.check(
+        **views, may_share=(), duplicates=bool(arguments.duplicates) if compared is None else compared
+    )
     return of_audit(add_doubts(audit, arguments.doubts))
 
 

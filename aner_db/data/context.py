@@ -12,20 +12,19 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.data.columns import Columns
-from aner_db.errors import Doubt, InputError, quoted, warn
+from aner_db.errors import Doubt, InputError, quoted
 from aner_db.limits import Limits
 from aner_db.records.keys import Annotation, NamedAnnotation, Rule, first_of_kind
 from aner_db.records.plans import Enclosure
 from aner_db.records.rows import RowSet
 from aner_db.records.uses import Load
-from aner_db.sources import Keys, Source, reopen_source, warn_of_lookalikes
+from aner_db.sources import Keys, Source, reopen_source
 from aner_db.store.database import Database
 
 if TYPE_CHECKING:
     from aner_db.records.label_sets import LabelSets
 
 ROLES = ("unassigned", "train", "validation", "test")
-HELD_OUT = ("validation", "test")
 
 
 class LazySource:
@@ -96,7 +95,7 @@ class Context:
     enclosures: tuple[Enclosure, ...] = ()  # what the splits around this view hold out
     doubts: tuple[Doubt, ...] = ()
     lineage: Mapping[str, Any] = field(default_factory=dict)
-    times: tuple[NamedAnnotation, ...] = ()  # the "time", then the "time_end" if there is one
+    times: tuple[NamedAnnotation, ...] = ()  # the "time", then any "time_end", then those of kind "per"
     terms: tuple[Rule, ...] = ()  # what these rows allow and demand of the rows that they are held out from
     label_sets: LabelSets | None = None
     weights: NamedAnnotation | None = None
@@ -108,7 +107,16 @@ class Context:
 
     @property
     def label_name(self) -> str:
-        return "label" if self.columns.label is None else self.columns.label
+        column = self.columns.multilabel if self.label_sets else self.columns.label
+        return column if isinstance(column, str) else "labels" if self.label_sets else "label"
+
+    def classes(self) -> tuple[NamedAnnotation, ...]:
+        """What a split keeps of its rows besides their keys: the label or labels, and the weight."""
+        kinds = {"label": self.labels, "label_sets": self.label_sets and self.label_sets.annotation}
+        labels = [
+            NamedAnnotation(kind, self.label_name, of_rows) for kind, of_rows in kinds.items() if of_rows
+        ]
+        return (*labels, self.weights) if self.weights else tuple(labels)
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -128,7 +136,7 @@ class Context:
         if source is None:
             return None
         path = None if source.path is None else str(source.path)
-        return Load(path, source.read_options, columns.label, columns.groups, columns.id)
+        return Load(path, source.read_options, columns.label, columns.group_title, columns.id_title)
 
     def to_details(self) -> dict[str, Any]:
         """What a stored split must remember to give the same views when it is reopened."""
@@ -156,26 +164,13 @@ def covered(keys: Keys, rows: RowSet) -> RowSet:
     return RowSet.whole(rows.source_sha256, rows.source_rows) if len(keys.codes) > rows.row_count else rows
 
 
-def as_groups(
-    row_set: RowSet, keys: Keys, column: str | None, rows: np.ndarray | None = None
-) -> NamedAnnotation:
-    """`rows` are those of a view that uses only some of the keys."""
-    used = keys.take(rows) if rows is not None and len(rows) < len(keys.codes) else keys
-    may_look_alike = warn_of_lookalikes(used, "groups") or used is not keys
-    if len(keys.texts) == len(keys.codes) > 1:
-        warn(
-            "every group has one row, so the groups keep nothing together.",
-            fix="name the column that rows share, such as the patient; a unique key belongs in id=.",
-        )
-    annotation = as_annotation(row_set, keys, may_look_alike=may_look_alike)
-    return NamedAnnotation("group", "groups" if column is None else column, annotation)
-
-
 def keys_at(annotation: Annotation | None, rows: np.ndarray) -> np.ndarray | None:
     """The key of each row; None for a row that has none."""
     if annotation is None:
         return None
     codes = annotation.codes_at(rows)
+    if not len(annotation.codes):
+        return np.full(len(rows), None)
     if (is_missing := codes < 0).any():
         return np.where(is_missing, np.array(None), as_keys(annotation).values(codes.clip(0)))
     return as_keys(annotation).values(codes)

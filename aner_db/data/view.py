@@ -12,15 +12,20 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike
 
-from aner_db.arguments import column_names
-from aner_db.data.context import HELD_OUT, Context, as_groups, as_keys, covered, keys_at
+from aner_db.arguments import column_names, known_name
+from aner_db.data.context import Context, as_keys, keys_at
+from aner_db.data.keys import read_column_key, read_groups
 from aner_db.data.schedule import batch_order
 from aner_db.errors import InputError, RoleError, collecting_doubts, counted, listed, printable, quoted
 from aner_db.facade import inner_of
-from aner_db.records.keys import Annotation, KeyedSet, NamedAnnotation
+from aner_db.records.keys import Annotation, KeyedSet, NamedAnnotation, Rule, first_of_kind, shared_names
+from aner_db.records.plans import HELD_OUT
 from aner_db.records.rows import RowSet
+from aner_db.records.times import as_values, spell
 from aner_db.records.uses import SeenRows
-from aner_db.sources import check_index, column_keys, keys_from_values
+from aner_db.sources import Keys, check_index
+from aner_db.sources.identity.labels import classes_of
+from aner_db.sources.values import to_vector
 
 _UNSPLIT = dict.fromkeys(
     ("split", "seed", "fractions", "fold", "fold_count", "stratify", "group_aware", "algorithm", "parent")
@@ -79,6 +84,8 @@ class View:
         return self.context.origin.source.table(self.rows)
 
     def classes(self) -> np.ndarray:
+        if sets := self.context.label_sets:
+            return sets.classes.values()
         return as_keys(self._required_labels()).values(np.arange(len(self._required_labels().texts)))
 
     def labels(self) -> np.ndarray:
@@ -91,34 +98,91 @@ class View:
         encoded[np.arange(len(self)), self.labels()] = 1.0
         return encoded
 
+    def label_matrix(self) -> np.ndarray:
+        sets, limits = self.context.label_sets, self.context.origin.limits
+        count = len(sets.classes if sets else self._required_labels().texts)
+        limits.require("tensor_elements", len(self) * count, "the matrix of labels")
+        return sets.matrix(self.rows) if sets else (self.labels()[:, None] == np.arange(count)).view(np.uint8)
+
     def targets(self) -> np.ndarray:
         target = self.context.columns.target
         if target is None:
             raise InputError("this view has no target.", fix="name a column with target= when loading.")
         return self.context.origin.source.take((target,), self.rows)[:, 0].astype(np.float64)
 
-    def groups(self) -> np.ndarray | None:
+    def group_names(self) -> list[str]:
+        return [key.name for key in self.context.keys_of_groups]
+
+    def groups(self, name: str | None = None) -> np.ndarray | None:
+        keys = {key.name: key.annotation for key in self.context.keys_of_groups}
+        if name is not None:
+            return keys_at(keys[known_name(name, list(keys), "groups()", "key of groups")], self.rows)
+        if len(keys) > 1:
+            raise InputError(
+                f"this view has {len(keys)} keys of groups: {listed(keys, 10)}.",
+                fix=f"name one, as in groups({quoted(next(iter(keys)))}).",
+            )
         return keys_at(self.context.groups, self.rows)
 
     def ids(self) -> np.ndarray | None:
         return keys_at(self.context.ids, self.rows)
 
-    def with_groups(self, keys_or_column: str | ArrayLike) -> View:
+    def times(self, end: bool = False) -> np.ndarray | None:
+        times = first_of_kind(self.context.times, "time_end" if end else "time")
+        return None if times is None else as_values(times.numbers_at(self.rows), times.unit)
+
+    def period(self) -> tuple[str, str] | None:
+        if (times := first_of_kind(self.context.times, "time")) is None:
+            return None
+        ticks = times.numbers_at(self.rows)
+        return spell(int(ticks.min()), times.unit), spell(int(ticks.max()), times.unit)
+
+    def weights(self) -> np.ndarray | None:
+        weights = self.context.weights
+        return None if weights is None else weights.annotation.numbers_at(self.rows)
+
+    def with_groups(self, given: Any, missing_groups: str = "refuse") -> View:
         context = self.context
-        column = context.origin.source.resolve(keys_or_column) if isinstance(keys_or_column, str) else None
         with collecting_doubts() as raised:
-            if column is None:
-                keys = keys_from_values(keys_or_column, "groups")
-                self._require_one_each(len(keys.codes), "group key")
-                check_index(keys_or_column, "groups", context.origin.loaded, self.rows)
-                groups = as_groups(self.row_set, keys.take(np.argsort(self.rows)), None)
-            else:
-                keys = column_keys(context.origin.source, column, "groups", self.row_set.row_ids())
-                groups = as_groups(covered(keys, self.row_set), keys, column, self.rows)
-        doubts = (*(doubt for doubt in context.doubts if doubt.check != "shared_groups"), *raised)
-        former = [context.columns.groups] if context.columns.groups else []  # it does not become a feature
-        columns = replace(context.columns, groups=column, exclude=(*context.columns.exclude, *former))
-        return self.changed(keys_of_groups=(groups,), columns=columns, doubts=doubts)
+            grouping = read_groups(
+                context.origin, given, self.row_set, self.rows, missing_groups=missing_groups
+            )
+        # Leave to share one key must not pass to another that takes its name.
+        now = {(key.name, key.annotation.fingerprint) for key in grouping.keys} if context.terms else set()
+        gone = {
+            key.name
+            for key in context.keys_of_groups
+            if now and (key.name, key.annotation.fingerprint) not in now
+        }
+        return self.changed(
+            keys_of_groups=grouping.keys,
+            columns=context.columns.with_groups(grouping),
+            doubts=(*(doubt for doubt in context.doubts if doubt.check != "shared_groups"), *raised),
+            terms=tuple(term for term in context.terms if term.rule != "may_share" or term.about not in gone),
+        )
+
+    def key_or_column(self, name: object, what: str) -> NamedAnnotation:
+        """The key of groups of this name, or else a column read as one."""
+        if not isinstance(name, str):
+            raise InputError(f"{what} must be the name of a key or a column, not {quoted(name, 60)}.")
+        keys, origin = {key.name: key for key in self.context.keys_of_groups}, self.context.origin
+        column = name if name in keys else origin.source.resolve_path(name)
+        if column in keys:
+            return keys[column]
+        return NamedAnnotation("group", column, read_column_key(origin.source, column, self.row_set))
+
+    def sharing(self, names: Sequence[str]) -> View:
+        """A view that may also share these keys, or the time."""
+        terms = self.context.terms
+        more = [Rule("may_share", name) for name in names if name not in shared_names(terms)]
+        return self.changed(terms=(*terms, *more)) if more else self
+
+    def classes_of_array(self, values: Any, what: str) -> Keys:
+        """A value for each row of this view, numbered in sorted order."""
+        classes = classes_of(to_vector(values, f"the {what}s"), f"the array of {what}s")
+        self._require_one_each(len(classes.codes), what)
+        check_index(values, f"the {what}s", self.context.origin.loaded, self.rows)
+        return classes
 
     def select(self, positions_or_mask: ArrayLike) -> View:
         return View(self.subset_context(), self.rows[self._checked_positions(positions_or_mask)])
@@ -153,8 +217,14 @@ class View:
     def __repr__(self) -> str:
         context = self.context
         facts = [f"{len(self):,} of {counted(context.origin.row_count, 'row')}"]
-        if (groups := self.group_count()) is not None:
+        if len(context.keys_of_groups) > 1:
+            facts.append(f"keys {listed(self.group_names())}")
+        elif (groups := self.group_count()) is not None:
             facts.append(counted(groups, "group"))
+        if len(self) and (period := self.period()):
+            facts.append(" to ".join(period))
+        if context.label_sets:
+            facts.append(counted(len(context.label_sets.classes), "label"))
         if context.labels:
             facts.append(counted(len(context.labels.texts), "class"))
         name = printable(context.name or context.role)
@@ -178,11 +248,15 @@ class View:
             raise InputError("this view has no rows.")
         context = self.context
         ids = (NamedAnnotation("id", "id", context.ids),) if context.ids else ()
-        return KeyedSet(self.row_set, (*context.keys_of_groups, *ids), context.namespace)
+        return KeyedSet(
+            self.row_set, (*context.keys_of_groups, *ids, *context.times), context.namespace, context.terms
+        )
 
     def seen(self) -> SeenRows:
         context = self.context
-        doubts = tuple(doubt for doubt in context.doubts if doubt.check in ("shared_rows", "shared_groups"))
+        doubts = tuple(
+            doubt for doubt in context.doubts if doubt.check in ("shared_rows", "shared_groups", "time_order")
+        )
         return SeenRows(
             self.keyed_set(), context.role, context.role_declared, context.name, context.load_record(), doubts
         )
@@ -233,6 +307,10 @@ class View:
             )
 
     def _required_labels(self) -> Annotation:
+        if self.context.label_sets:
+            raise InputError(
+                "this view has several labels for each row.", fix="read them with label_matrix()."
+            )
         if self.context.labels is None:
             raise InputError("this view has no label.", fix="name a column with label= when loading.")
         return self.context.labels

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.records.keys import KeyedSet
+from aner_db.records.keys import KeyedSet, shared_names
 from aner_db.records.rows import union
 from aner_db.records.uses import SeenRows
-from aner_db.store.overlap import comparing
+from aner_db.store.overlap import Comparer, comparing
+from aner_db.store.purposes import Pair
+from aner_db.store.releases import GUARDING
 
 Earlier = tuple[str, SeenRows]  # a purpose, and the rows that were used for it
 
@@ -23,32 +25,66 @@ class Exposure(NamedTuple):
 
 
 def can_compare(a: KeyedSet, b: KeyedSet) -> bool:
-    """Whether rows that the two have in common would show."""
+    """Whether rows that the two have in common would show. The first is held out."""
     if a.row_set.source_sha256 == b.row_set.source_sha256:
         return True
-    return a.namespace == b.namespace and bool((a.ids and b.ids) or (a.groups and b.groups))
+    apart = [key for key in a.of_kind("group") if key.name not in shared_names(a.terms)]
+    return a.namespace == b.namespace and bool((a.ids and b.ids) or (apart and b.groups))
 
 
 def measure(seen: SeenRows, purpose: str, earlier: Sequence[Earlier]) -> Exposure:
     """Compare with the registry's own SQL and its own table of purposes, on a scratch database."""
     with comparing() as comparer:
-        rivals = [use for use in earlier if use[0] in comparer.purposes()[purpose].refused_after]
-        own, *others = comparer.stage([seen.rows, *(rows.rows for _, rows in rivals)])
-        pairs = [(other, own) for other in others]
-        comparer.require_comparable(dict.fromkeys(pairs, ("the model's earlier rows", "this view")))
-        touched = comparer.touched(pairs)
-    found = [
-        (rival, touched[pair]) for (rival, _), pair in zip(rivals, pairs, strict=True) if pair in touched
+        own, *others = comparer.stage([seen.rows, *(rows.rows for _, rows in earlier)])
+        purposes = comparer.purposes()
+        pairs = {
+            (used, set_id): (own, set_id)
+            if purposes[used].held_out > purposes[purpose].held_out
+            else (set_id, own)
+            for used, set_id in _binding(comparer, [used for used, _ in earlier], others)
+            if used in purposes[purpose].refused_after
+        }
+
+        def under(rule: str) -> dict[Pair, tuple[str, str]]:
+            names = "the model's earlier rows", "this view"
+            return {pair: names for (used, _), pair in pairs.items() if rule in purposes[used].rules}
+
+        comparer.require_comparable(under("apart"))
+        held_first = [pair[::-1] for pair in pairs.values()]
+        touched = comparer.touched([(set_id, own) for _, set_id in pairs], held_first)
+        is_timed = bool(seen.rows.of_kind("time"))
+        orders = comparer.time_orders(under("time_order")) if is_timed else {}
+    found = [(used, touched[set_id, own]) for used, set_id in pairs]
+    # Where a reserve starts too early, it is the view as a whole that is refused.
+    out_of_order = [
+        order.rows if pair[1] == own else seen.rows.row_set.row_ids()
+        for pair, order in orders.items()
+        if len(order.rows) and not order.is_shared
+    ]
+    overlapping = [
+        shared.rows() if "apart" in purposes[used].rules else shared.same_rows() for used, shared in found
     ]
     return Exposure(
-        union(shared.same_rows() for rival, shared in found if rival == "fit"),
-        union(shared.rows() for _, shared in found),
+        union(shared.same_rows() for used, shared in found if used == "fit"),
+        union([*overlapping, *out_of_order]),
     )
+
+
+def _binding(comparer: Comparer, purposes: Sequence[str], set_ids: Sequence[int]) -> list[tuple[str, int]]:
+    """The uses, with what releases have left of the tests and reserves."""
+    uses: list[tuple[str, int]] = []
+    for purpose, set_id in zip(purposes, set_ids, strict=True):
+        if purpose == "release":
+            rests = comparer.release(set_id, [held for used, held in uses if used in GUARDING])
+            left = ((used, rests.get(held, held) if used in GUARDING else held) for used, held in uses)
+            uses = [(used, held) for used, held in left if held is not None]
+        uses.append((purpose, set_id))
+    return uses
 
 
 def same_rows_and_keys(a: KeyedSet, b: KeyedSet) -> bool:
     def identity(rows: KeyedSet) -> tuple[object, ...]:
         keys = ((key.kind, key.annotation.fingerprint) for key in rows.keys)
-        return rows.row_set.fingerprint, rows.namespace, *keys
+        return rows.row_set.fingerprint, rows.namespace, rows.terms, *keys
 
     return identity(a) == identity(b)

@@ -90,6 +90,10 @@ class History(Facade[Recorder]):
         """Guard these rows from now on, so that a leak is refused at once, not at the final test."""
         return self._record_one("reserve", _seen(test_view), key)
 
+    def release(self, test_view: Rows, *, key: str | None = None) -> Use:
+        """Let rows that were tested or reserved be fitted on from now on. They can never be tested again."""
+        return self._record_one("release", _seen(test_view), key)
+
     def uses(self) -> pa.Table:
         """The lines of the view `history_uses` for this history."""
         return histories.uses_of(self._inner.database, self._inner.identity)

@@ -12,7 +12,7 @@ from aner_db.history.container import HISTORY, Field, Packer, unpack
 from aner_db.history.row_bytes import RowReader, RowWriter
 from aner_db.records.uses import HistoryRecord, Metric, UseRecord
 
-_PURPOSES = ("fit", "preprocessing", "cv", "selection", "test", "reserve")
+_PURPOSES = ("fit", "preprocessing", "cv", "selection", "test", "reserve", "release")
 _EPOCH = datetime(1970, 1, 1)
 _TICK = timedelta(microseconds=1)
 _TICK_RANGE = (datetime.min - _EPOCH) // _TICK, (datetime(9999, 1, 1) - _EPOCH) // _TICK

@@ -11,8 +11,9 @@ from aner_db.audits.result import CHECK_NAMES
 from aner_db.data.context import ROLES
 from aner_db.errors import Doubt
 from aner_db.history.container import Field, Packer
-from aner_db.records.keys import Annotation, KeyedSet, NamedAnnotation, Rule
+from aner_db.records.keys import NUMBER_KINDS, TIME_KINDS, Annotation, KeyedSet, NamedAnnotation, Rule
 from aner_db.records.rows import RowSet
+from aner_db.records.times import UNIT_TITLES
 from aner_db.records.uses import SeenRows
 from aner_db.sources import INTEGER, UNTYPED, arrays
 
@@ -34,7 +35,7 @@ class RowWriter:
                 {
                     "kind": kind,
                     "name": name,
-                    "annotation": self._annotation(annotation),
+                    "annotation": self._annotation(annotation) if len(annotation.codes) else None,
                     "is_partial": is_partial,
                 }
                 for kind, name, annotation, is_partial in rows.keys
@@ -71,17 +72,20 @@ class RowWriter:
 
     def _annotation(self, annotation: Annotation) -> int:
         if ("annotations", annotation.fingerprint) not in self._numbers:
-            offsets, text = annotation.text_buffers()
-            self._add(
-                "annotations",
-                annotation.fingerprint,
-                selection=self._row_set(annotation.row_set),
-                codes=self._packer.add(annotation.codes, "int32"),
-                types=self._packer.add(annotation.types, "uint8"),
-                offsets=self._packer.add(offsets, "int64"),
-                text=self._packer.add(text, "uint8"),
-            )
+            entry = {"selection": self._row_set(annotation.row_set), **self._values(annotation)}
+            self._add("annotations", annotation.fingerprint, **entry)
         return self._numbers["annotations", annotation.fingerprint]
+
+    def _values(self, annotation: Annotation) -> dict[str, Any]:
+        if annotation.numbers is not None:
+            return {"numbers": self._packer.add(annotation.numbers, "int64"), "unit": annotation.unit}
+        offsets, text = annotation.text_buffers()
+        return {
+            "codes": self._packer.add(annotation.codes, "int32"),
+            "types": self._packer.add(annotation.types, "uint8"),
+            "offsets": self._packer.add(offsets, "int64"),
+            "text": self._packer.add(text, "uint8"),
+        }
 
 
 class RowReader:
@@ -118,7 +122,7 @@ class RowReader:
         keys = tuple(
             self._key(
                 key["annotation"],
-                key["kind"].choice(("group", "id")),
+                key["kind"].choice(("group", "id", *TIME_KINDS)),
                 key["name"].any_text(),
                 key["is_partial"].flag(),
                 row_set,
@@ -131,7 +135,10 @@ class RowReader:
     def _key(
         self, reference: Field, kind: str, name: str, is_partial: bool, row_set: RowSet
     ) -> NamedAnnotation:
+        if reference.is_null and is_partial and kind == "group":
+            return NamedAnnotation(kind, name, Annotation.of_no_rows(row_set), is_partial)
         annotation = reference.entry(self._annotations)
+        reference.require((annotation.numbers is not None) == (kind in NUMBER_KINDS), "is of another kind")
         if not is_partial and (annotation, row_set) not in self._covered:
             reference.require(_covers(annotation.row_set, row_set), "has no key for some of the rows")
             self._covered.add((annotation, row_set))
@@ -170,6 +177,9 @@ def _row_set(entry: Field, sources: list[tuple[str, int]]) -> RowSet:
 
 def _annotation(entry: Field, row_sets: list[RowSet]) -> Annotation:
     row_set = entry["selection"].entry(row_sets)
+    if entry.has("numbers"):
+        numbers = entry["numbers"].array("int64", row_set.row_count)
+        return Annotation.of_numbers(row_set, numbers, entry["unit"].choice(tuple(UNIT_TITLES)))
     codes = entry["codes"].array("int32", row_set.row_count)
     types = entry["types"].array("uint8")
     offsets = entry["offsets"].array("int64", len(types) + 1)

@@ -73,6 +73,12 @@ def pack_codes(rows: np.ndarray | None, codes: np.ndarray, code_count: int) -> C
     )
 
 
+def line_for_each(rows: np.ndarray | None, count: int) -> CodeLines:
+    """The lines of `count` rows that each have a number of their own."""
+    first_rows = np.arange(count, dtype=np.min_scalar_type(count)) if rows is None else rows
+    return CodeLines(first_rows, np.ones(count, np.uint8), np.zeros(count, np.uint8))
+
+
 def unpack_codes(lines: CodeLines, rows: np.ndarray) -> np.ndarray:
     """The code of each of the rising `rows`, or -1 where the lines have none."""
     codes = np.full(rows[-1] + 65, -1, np.int32)

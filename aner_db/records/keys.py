@@ -100,7 +100,11 @@ def _texts(*texts: str) -> pa.Array:
 
 
 class NamedAnnotation(NamedTuple):
-    """A key ("group" or "id"), the "label", or a "stratum". Only a partial one may lack some of the rows."""
+    """Only a partial one may lack some of the rows.
+
+    A keyed set has the kinds "group", "id", "time", "time_end" and "per", the column within whose values
+    an order in time is kept. A split also has a "label", and strata.
+    """
 
     kind: str
     name: str
@@ -116,6 +120,15 @@ class Rule(NamedTuple):
     setting: str | None = None
 
 
+TIME_KINDS = ("time", "time_end", "per")
+NUMBER_KINDS = ("time", "time_end", "weight")
+
+
+def shared_names(rules: Iterable[Rule]) -> tuple[str, ...]:
+    """The keys and the time that these rules let parts share."""
+    return tuple(rule.about for rule in rules if rule.rule == "may_share" and rule.about is not None)
+
+
 def first_of_kind(named: Iterable[NamedAnnotation], kind: str) -> Annotation | None:
     return next((entry.annotation for entry in named if entry.kind == kind), None)
 
@@ -127,7 +140,7 @@ class KeyedSet:
     row_set: RowSet
     keys: tuple[NamedAnnotation, ...] = ()
     namespace: str = ""
-    terms: tuple[Rule, ...] = ()  # conditions on that comparison, which the registry must know to accept
+    terms: tuple[Rule, ...] = ()  # what it allows and demands where it is the side that is held out
 
     def of_kind(self, kind: str) -> tuple[NamedAnnotation, ...]:
         return tuple(key for key in self.keys if key.kind == kind)
@@ -146,8 +159,11 @@ class KeyedSet:
         """As the SQL macro `changed_keyed_sets` computes it."""
         words = [self.row_set.fingerprint, _sha256(self.namespace)]
         for kind, name, annotation, is_partial in self.keys:
-            words += [kind, _sha256(name), annotation.fingerprint, json.dumps(is_partial)]
-        return _sha256(" ".join([*words, *map(json.dumps, self.terms)]))
+            stored = [annotation.fingerprint] if len(annotation.codes) else []
+            words += [kind, _sha256(name), *stored, json.dumps(is_partial)]
+        for rule, *details in self.terms:
+            words += [rule, *("-" if detail is None else _sha256(detail) for detail in details)]
+        return _sha256(" ".join(words))
 
 
 def _sha256(text: str) -> str:

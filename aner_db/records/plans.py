@@ -14,6 +14,7 @@ from aner_db.records.rows import RowSet
 from aner_db.records.uses import Load
 
 LEFT_OUT = "left_out"
+HELD_OUT = ("validation", "test")
 
 
 def part_name(fold: int | None, role: str) -> str:
@@ -26,6 +27,7 @@ def part_name(fold: int | None, role: str) -> str:
 class Slot(NamedTuple):
     """A part's place in its split. The parts of one `division` hold each eligible row exactly once.
 
+    Under the rule `leaves_out` they hold it at most once, and the rest is left out without a part.
     A fold without a train part trains on the other parts of its division, except those left out.
     `share` is the fraction of the kept rows that was requested, if one was.
     """
@@ -43,6 +45,13 @@ class Slot(NamedTuple):
 class Part(NamedTuple):
     slot: Slot
     rows: RowSet
+
+
+def terms_of_part(role: str, rules: Sequence[Rule], of_split: tuple[Rule, ...]) -> tuple[Rule, ...]:
+    """A held-out part takes along what its split allows and demands. Any other has the terms of the whole."""
+    if role not in HELD_OUT:
+        return of_split
+    return tuple(rule for rule in rules if rule.rule in ("may_share", "time_order"))
 
 
 def parts_fingerprint(parts: Sequence[Part]) -> str:
@@ -104,7 +113,10 @@ class SplitHeader:
 
     @property
     def group_aware(self) -> bool:
-        return any(rule.rule == "apart" for rule in self.rules)
+        return self.claim("apart") is not None
+
+    def claim(self, wanted: str) -> Rule | None:
+        return next((rule for rule in self.rules if rule.rule == wanted), None)
 
 
 def split_uid(request: str, name: str, retired: int = 0) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,7 +68,21 @@ class RowSet:
         return RowSet(self.source_sha256, self.source_rows, self.words[bits != 0], bits[bits != 0])
 
 
+def union_of_sets(sets: Sequence[RowSet]) -> RowSet:
+    """The rows that are in any of these sets of one source."""
+    bits = np.zeros(sets[0].source_rows // 64 + 1, np.uint64)
+    for rows in sets:
+        bits[rows.words] |= rows.bits
+    words = np.flatnonzero(bits)
+    return RowSet(sets[0].source_sha256, sets[0].source_rows, words, bits[words])
+
+
 def union(arrays: Iterable[np.ndarray]) -> np.ndarray:
     """The distinct row IDs of these arrays, rising."""
     rows = np.sort(np.concatenate([np.empty(0, np.int64), *arrays]))
     return rows[np.diff(rows, prepend=-1) != 0]
+
+
+def count_once(found: Sequence[tuple[object, np.ndarray]]) -> int:
+    """How many rows these arrays have, counting a row ID once under each owner."""
+    return sum(len(union(rows for other, rows in found if other == owner)) for owner in {o for o, _ in found})

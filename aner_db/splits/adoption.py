@@ -1,78 +1,135 @@
-"""Splits that were made elsewhere, and are written in a column."""
+"""Splits and folds that were made elsewhere, and are written in a column or an array."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aner_db.data.context import as_keys
 from aner_db.data.view import View
-from aner_db.errors import InputError, LeakageError, counted, listed, quoted
-from aner_db.records.plans import Slot
+from aner_db.errors import InputError, counted, listed, quoted
+from aner_db.records.plans import LEFT_OUT, Plan, Slot
 from aner_db.sources import column_classes
-from aner_db.splits.request import PART_ROLES, Draft, Request
+from aner_db.splits.eligible import LEFT, PART_ROLES, Draft, Eligible
+from aner_db.splits.leaks import refuse_disorder, refuse_divided_groups
+from aner_db.splits.one_out import require_few_folds
+from aner_db.splits.timeline import Timeline
 
 _SPELLINGS = {
     **dict.fromkeys(("train", "training", "trn"), "train"),
     **dict.fromkeys(("validation", "validate", "valid", "val", "dev", "development"), "validation"),
     **dict.fromkeys(("test", "testing", "tst"), "test"),
+    **dict.fromkeys((LEFT_OUT, "left out"), LEFT_OUT),
 }
 
 
-def read_roles(view: View, column: str, roles: Mapping[Any, str] | None) -> tuple[View, np.ndarray]:
-    """The view in source order with that column set aside, and the part number of each of its rows."""
+class Marks(NamedTuple):
+    """The view in source order with the column set aside, its distinct values, and each row's place."""
+
+    view: View
+    column: str | None
+    values: list[Any]
+    places: np.ndarray
+
+    @property
+    def title(self) -> str:
+        return "the array" if self.column is None else f"column {quoted(self.column)}"
+
+
+def read_marks(view: View, given: Any) -> Marks:
+    if isinstance(given, str):
+        source, columns = view.context.origin.source, view.context.columns
+        column = source.resolve(given)
+        view = view.changed(view.row_set, columns=replace(columns, exclude=(*columns.exclude, column)))
+        cells = column_classes(source, column, view.rows)
+        own = cells.codes if len(cells.codes) == len(view) else cells.codes[view.rows]
+    else:
+        column, cells = None, view.classes_of_array(given, "part")
+        view, own = view.changed(view.row_set), cells.codes[np.argsort(view.rows)]
+    present, places = np.unique(own, return_inverse=True)
+    return Marks(view, column, cells.values(present).tolist(), places)
+
+
+def read_roles(view: View, column: Any, roles: Mapping[Any, str] | None) -> tuple[Marks, np.ndarray]:
+    """Also the part number of each row."""
     if roles is not None and (
         not isinstance(roles, Mapping) or any(r not in PART_ROLES for r in roles.values())
     ):
         raise InputError(f"roles must map values of the column to {listed(PART_ROLES)}.", found=quoted(roles))
-    given = {str(value): role for value, role in (roles or {}).items()}
-    source, columns = view.context.origin.source, view.context.columns
-    column = source.resolve(column)
-    view = view.changed(view.row_set, columns=replace(columns, exclude=(*columns.exclude, column)))
-
-    cells = column_classes(source, column, view.rows)
-    own = cells.codes if len(cells.codes) == len(view) else cells.codes[view.rows]
-    present, codes = np.unique(own, return_inverse=True)
-    values = cells.values(present).tolist()
-    found = [given.get(str(value)) or _SPELLINGS.get(str(value).strip().lower()) for value in values]
-    if unknown := [value for value, role in zip(values, found, strict=True) if role is None]:
+    given, marks = {str(value): role for value, role in (roles or {}).items()}, read_marks(view, column)
+    found = [given.get(str(value)) or _SPELLINGS.get(str(value).strip().lower()) for value in marks.values]
+    if unknown := [value for value, role in zip(marks.values, found, strict=True) if role is None]:
         raise InputError(
-            f"column {quoted(column)} has values that name no role: {listed(unknown)}.",
+            f"{marks.title} has values that name no role: {listed(unknown)}.",
             fix='map them with roles={"value": "test"} (--map-role value=test).',
         )
-    if "train" not in found or len(set(found)) < 2:
+    if "train" not in found or len(set(found) - {LEFT_OUT}) < 2:
         raise InputError(
-            f"column {quoted(column)} must mark train rows and at least one other part.",
-            found=f"only {listed(values)}.",
+            f"{marks.title} must mark train rows and at least one other part.",
+            found=f"only {listed(marks.values)}.",
         )
-    return view, np.array([PART_ROLES.index(role) for role in found], np.uint8)[codes]
+    return marks, np.array([PART_ROLES.index(role) for role in found], np.uint8)[marks.places]
 
 
-def adopt(view: View, column: str, roles: Mapping[Any, str] | None, group_aware: bool | None) -> Draft:
+def read_folds(view: View, column: Any) -> tuple[Marks, np.ndarray]:
+    """The marks without "left_out", and the fold of each row. That is -1 for one that is left out."""
+    marks = read_marks(view, column)
+    is_fold = np.array([_SPELLINGS.get(str(value).strip().lower()) != LEFT_OUT for value in marks.values])
+    values = [value for value, kept in zip(marks.values, is_fold, strict=True) if kept]
+    if len(values) < 2:
+        raise InputError(
+            f"{marks.title} must mark at least two folds.", found=f"only {listed(marks.values)}."
+        )
+    require_few_folds(len(values), f"{marks.title} has {counted(len(values), 'value')}")
+    return marks._replace(values=values), np.where(is_fold, is_fold.cumsum() - 1, -1)[marks.places]
+
+
+def adopt(
+    view: View, column: Any, roles: Mapping[Any, str] | None, group_aware: bool | None, may_share: object
+) -> Draft:
     view.refuse_held_out("split or folded")
-    view, assignment = read_roles(view, column, roles)
-    _, validation, test = (np.bincount(assignment, minlength=3) / len(view)).tolist()
-    request = Request(view, None, validation, test)
-    request.respect(False, group_aware)
-    groups = request.eligible.groups
-    if request.group_aware and groups:
-        parts_of_group = np.zeros(len(groups.texts), np.uint8)
-        codes = request.codes(groups)
-        np.bitwise_or.at(parts_of_group, codes, np.uint8(1) << assignment)
-        divided = np.bitwise_count(parts_of_group) > 1
-        if divided.any():
-            culprits = as_keys(groups).values(codes[divided[codes]])
-            raise LeakageError(
-                f"the split in column {quoted(column)} has {counted(int(divided.sum()), 'group')} "
-                "in several parts.",
-                found=f"groups {listed(dict.fromkeys(culprits.tolist()))}.",
-                fix="make a new split with partition(), or pass group_aware=False to store this one "
-                "as it is.",
-            )
-    slots = {number: Slot(slot.role) for number, slot in request.slots().items()}  # no share was requested
-    return request.draft(
-        "partition", "adopted", assignment, slots=slots, adopted_column=view.context.columns.exclude[-1]
+    marks, numbers = read_roles(view, column, roles)
+    eligible = Eligible(marks.view, may_share, group_aware, holds_out_test=bool((numbers == 2).any()))
+    what, sizes = f"the split in {marks.title}", eligible.sizes(numbers, LEFT)
+    refuse_divided_groups(eligible, numbers, numbers != LEFT, what, _fix("partition"))
+    rules = eligible.rules()
+    if eligible.binding_time:
+        line = Timeline(eligible)
+        fix = f"make a new split with time_partition(), or store this one with may_share={quoted(line.name)}."
+        refuse_disorder(line, numbers, what, fix)
+        rules = line.rules()
+    _, validation, test = (sizes / max(sizes.sum(), 1)).tolist()
+    settings = {"validation": validation, "test": test, "fold_count": None, **eligible.settings()}
+    slots = {number: Slot(PART_ROLES[number]) for number in range(LEFT) if (numbers == number).any()}
+    parts, coverage = eligible.divide(numbers, slots, LEFT)
+    details = {"stratify": False, **_column_detail(marks)}
+    return Draft(
+        marks.view, Plan("partition", "adopted", parts, coverage + rules, None, settings, details=details)
+    )
+
+
+def adopt_folds(view: View, column: Any, group_aware: bool | None, may_share: object) -> Draft:
+    view.refuse_held_out("split or folded")
+    marks, folds = read_folds(view, column)
+    eligible = Eligible(marks.view, may_share, group_aware, holds_out_test=False)
+    eligible.refuse_time("cross-validation on these folds")
+    refuse_divided_groups(eligible, folds, folds >= 0, f"the split in {marks.title}", _fix("kfold"))
+    count = len(marks.values)
+    parts, coverage = eligible.divide(folds, {fold: Slot("validation", fold) for fold in range(count)}, -1)
+    settings = {"validation": 0.0, "test": 0.0, "fold_count": count, **eligible.settings()}
+    details = {"stratify": False, "fold_values": marks.values, **_column_detail(marks)}
+    rules = coverage + eligible.rules()
+    return Draft(marks.view, Plan("folds", "adopted", parts, rules, None, settings, details=details))
+
+
+def _column_detail(marks: Marks) -> dict[str, str]:
+    return {} if marks.column is None else {"adopted_column": marks.column}
+
+
+def _fix(call: str) -> str:
+    return (
+        f"make a new split with {call}(), or pass group_aware=False to store this one as it is. "
+        "If that key may be on both sides, name it in may_share=."
     )

@@ -6,7 +6,7 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,9 @@ import pyarrow as pa
 from aner_db.data.context import keys_column
 from aner_db.data.view import View
 from aner_db.errors import InputError, listed, quoted
+from aner_db.records.keys import Annotation
 from aner_db.records.plans import LEFT_OUT, Part
+from aner_db.records.times import as_values
 from aner_db.sources import KEY_TYPES
 from aner_db.splits.stored import StoredSplit
 from aner_db.system import progress, replacing
@@ -92,7 +94,7 @@ def write(split: StoredSplit, folder: Path, overwrite: bool) -> list[Path]:
                 source.write(part.rows.row_ids(), path)
                 bar.update(part.rows.row_count)
             with memberships.open("wb") as file:  # Arrow would take a path with a colon for a URL
-                pq.write_table(_memberships(view, split.parts), file)
+                pq.write_table(_memberships(view, split.parts_and_rests()), file)
             manifest.write_text(json.dumps(_manifest(split, names), indent=2) + "\n", encoding="utf-8")
         for stale in set(replaced) - set(written):
             stale.unlink()
@@ -109,9 +111,9 @@ def _unwritable(folder: Path, error: OSError) -> InputError:
     return InputError(f"the export to {quoted(folder)} could not be written.", found=quoted(error))
 
 
-def _memberships(view: View, parts: tuple[Part, ...]) -> pa.Table:
+def _memberships(view: View, parts: Sequence[Part]) -> pa.Table:
     """A line for each row, and for each division if there are several."""
-    ids, groups = view.context.ids, view.context.groups
+    ids, groups, keys = view.context.ids, view.context.groups, view.context.keys_of_groups
     rows = np.concatenate([part.rows.row_ids() for part in parts])
     order = np.argsort(rows, kind="stable")
     numbers = np.arange(len(parts), dtype=np.int32).repeat([part.rows.row_count for part in parts])
@@ -125,8 +127,19 @@ def _memberships(view: View, parts: tuple[Part, ...]) -> pa.Table:
             "fold": pa.array([part.slot.fold for part in parts], pa.int32()).take(numbers),
             "id_type": nothing if ids is None else pa.array(KEY_TYPES).take(ids.types[ids.codes_at(rows)]),
             "group_key": nothing if groups is None else keys_column(groups, rows),
+            **{f"key.{key.name}": keys_column(key.annotation, rows) for key in keys if len(keys) > 1},
+            **{
+                time.kind: _times_column(time.annotation, rows)
+                for time in view.context.times
+                if time.kind != "per"
+            },
         }
     )
+
+
+def _times_column(times: Annotation, rows: np.ndarray) -> pa.Array:
+    values = pa.array(as_values(times.numbers_at(rows), times.unit))
+    return values.cast(pa.timestamp("us", "UTC")) if times.unit == "utc" else values
 
 
 def _manifest(split: StoredSplit, names: list[str]) -> dict[str, Any]:
@@ -140,8 +153,14 @@ def _manifest(split: StoredSplit, names: list[str]) -> dict[str, Any]:
         "columns": {
             "label": columns.label,
             "target": columns.target,
-            "groups": columns.groups,
-            "id": columns.id,
+            "groups": columns.group_title,
+            "id": columns.id_title,
+            **({"keys": view.group_names()} if len(view.group_names()) > 1 else {}),
+            **{
+                named.kind: named.name
+                for named in (*view.context.times, *view.context.classes())
+                if named.kind != "label"
+            },
         },
         "namespace": view.context.namespace or None,
         "memberships": MEMBERSHIPS,

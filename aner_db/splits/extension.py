@@ -2,64 +2,199 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from aner_db import selection
-from aner_db.data.context import keys_at
 from aner_db.data.view import View
-from aner_db.errors import InputError, LeakageError, counted, doubt, listed, quoted, warn
-from aner_db.records.plans import Enclosure
+from aner_db.errors import InfeasibleError, InputError, listed, quoted, warn
+from aner_db.records.keys import first_of_kind, shared_names
+from aner_db.records.plans import LEFT_OUT, Plan, Slot, SplitHeader
+from aner_db.records.times import UNIT_TITLES, Duration, Moment, comparable, read_moment
+from aner_db.selection.balance import BALANCE_ALGORITHM
+from aner_db.selection.periods import leave_out_known_groups
+from aner_db.selection.request import MOST_FOLDS
+from aner_db.splits import one_out
+from aner_db.splits.eligible import LEFT, PART_ROLES, Draft, Eligible
+from aner_db.splits.known_rows import Known, find_known
+from aner_db.splits.leaks import refuse_disorder, refuse_divided_groups
 from aner_db.splits.relatives import doubt_other_extensions
-from aner_db.splits.request import Draft, Request
+from aner_db.splits.request import LATER_SETTINGS, Request
 from aner_db.splits.stored import StoredSplit
-from aner_db.store.overlap import Comparer, Relative, Touched, comparing
+from aner_db.splits.strata import Stratify, from_details
+from aner_db.splits.timeline import Timeline
 
-# The plans that are fractions or folds of all rows, so that a new row may join any part.
-_EXTENSIBLE = (
+TIME_ALGORITHM = "extend-time-v1"
+
+# The plans that are fractions or folds, so that a new row may join any part.
+_BY_SHARES = (
     selection.ROWS_ALGORITHM,
     selection.GROUPS_ALGORITHM,
+    BALANCE_ALGORITHM,
     selection.EXTEND_ALGORITHM,
     "adopted",
     "pinned-v1",
 )
+_REASONS = {
+    "rolling-v1": "each of its folds has a fixed period; rolling() with the same size= and start= gives "
+    "those again",
+    "leave-last-v1": "a new last row of a key would push the one that was held out into train",
+    "cold-start-v1": "a new row of known values has its part already, so the fractions could not be kept",
+}
 
 
-def extend(split: StoredSplit, grown: View, stratify: bool | str | None) -> Draft:
+def extend(split: StoredSplit, grown: View, stratify: Stratify) -> Draft:
     header, old = split.header, split.view
-    if header.algorithm not in _EXTENSIBLE:
-        raise InputError(
-            f"the split {quoted(header.name)} cannot be extended.",
-            found=f"it was made by {quoted(header.algorithm)}, which has no rule for placing new rows.",
-            fix="make a new split of the grown table.",
-        )
-    _require_same_keys(old, grown, header.name)
+    place = _way_to_extend(header, stratify)
+    _require_same_keys(old, grown, header)
     enclosures = tuple(dict.fromkeys((*old.context.enclosures, *grown.context.enclosures)))
     grown = _without_split_column(split, grown.changed(database=split.database, enclosures=enclosures))
-    validation, test = header.settings["validation"], header.settings["test"]
-    request = Request(grown, header.seed, validation, test, header.fold_count)
-    request.respect(header.details["stratify"] if stratify is None else stratify, header.group_aware)
+    holds_out_test = any(slot.role == "test" for slot in header.layout)
+    eligible = Eligible(grown, (), header.group_aware, holds_out_test=holds_out_test)
+    _share_as_before(eligible, split)
 
-    kept_rows, relatives = _compare(split, request)
-    known = _known_parts(request, [(r.part, rows) for r, rows in relatives if r.relation == "ancestor"])
-    arguments = {**request.selection_arguments(), "seed": header.seed or 0}  # an adopted split has none
-    draft = request.draft(
-        header.kind,
-        selection.EXTEND_ALGORITHM,
-        selection.extend_assignment(known, header.fold_count or (validation, test), **arguments),
-        extends=split.name,
-        parent=header.name,
-        rows_added=len(grown) - kept_rows,
-        rows_removed=len(old) - kept_rows,
-        **{key: value for key, value in header.details.items() if key == "adopted_column"},
-    )
-    others = [
-        (relative, rows) for relative, rows in relatives if relative.relation != "ancestor" and len(rows)
-    ]
-    doubt_other_extensions(others, draft.plan.parts, grown.row_set)
+    known = find_known(split, eligible)
+    details = {
+        "parent": header.name,
+        "rows_added": len(grown) - known.kept_rows,
+        "rows_removed": len(old) - known.kept_rows,
+        **{key: value for key, value in header.details.items() if key in ("adopted_column", "fold_values")},
+    }
+    draft = place(split, eligible, known, stratify, details)
+    doubt_other_extensions(known.of_others(), draft.plan.parts, grown.row_set)
     return draft
+
+
+def _way_to_extend(header: SplitHeader, stratify: Stratify) -> Callable[..., Draft]:
+    if header.algorithm in _BY_SHARES and not header.claim("time_order"):
+        return _by_shares
+    if header.algorithm not in ("adopted", "time-v1", TIME_ALGORITHM, one_out.ALGORITHM):
+        reason = _REASONS.get(header.algorithm)
+        raise InputError(
+            f"the split {quoted(header.name)} cannot be extended.",
+            found=f"it was made by {quoted(header.algorithm)}, which has no rule for placing new rows"
+            + (f": {reason}." if reason else "."),
+            fix="make a new split of the grown table.",
+        )
+    if stratify is not None and stratify is not False:
+        raise InputError(
+            f"{quoted(header.name)} places each row by its time or key, so it cannot be stratified.",
+            fix="leave stratify= out.",
+        )
+    return _by_values if header.algorithm == one_out.ALGORITHM else _by_cuts
+
+
+def _by_shares(
+    split: StoredSplit, whole: Eligible, known: Known, stratify: Stratify, details: dict[str, Any]
+) -> Draft:
+    header, is_kept = split.header, ~known.left_out()
+    whole.refuse_time(f"the split {quoted(header.name)}")
+    eligible = whole if is_kept.all() else whole.subset(is_kept)
+    shape = {name: header.settings.get(name, usual) for name, usual in LATER_SETTINGS.items()}
+    shape |= {name: header.settings[name] for name in ("validation", "test", "fold_count")}
+    if (request_folds := shape["fold_count"]) and request_folds > MOST_FOLDS:
+        raise InputError(
+            f"new rows can be dealt to at most {MOST_FOLDS} folds, and {quoted(header.name)} has "
+            f"{request_folds:,}.",
+            fix="adopt the folds of the grown table.",
+        )
+    request = Request(eligible, header.seed, **shape)
+    request.balance(from_details(header.details["stratify"]) if stratify is None else stratify)
+    assignments = []
+    for repeat in range(request.repeats):
+        numbers = np.full(len(is_kept), -1, np.int16)
+        settled = known.parts(request.slots(repeat), eligible)
+        numbers[is_kept] = request.assign(((header.seed or 0) + repeat) % 2**64, settled)  # adopted: no seed
+        assignments.append(numbers)
+    algorithm = selection.EXTEND_ALGORITHM if request.is_plain else request.algorithm()
+    return request.draft(header.kind, algorithm, assignments, whole=whole, extends=split.name, **details)
+
+
+def _by_cuts(
+    split: StoredSplit, eligible: Eligible, known: Known, _: Stratify, details: dict[str, Any]
+) -> Draft:
+    header, order = split.header, split.header.claim("time_order")
+    line = Timeline(eligible, Duration.of_setting(order and order.setting))
+    cuts = _cuts_of(split, line.unit)
+    slots = {PART_ROLES.index(slot.role): slot for slot in header.layout if slot.role != LEFT_OUT}
+    numbers = line.by_cuts(cuts)
+    line.leave_out_near_cuts(numbers, cuts)
+    is_new = np.ones(len(numbers), bool)
+    for number, role in enumerate(PART_ROLES):
+        if role != LEFT_OUT:  # a new row of a group that any other part has, or once had
+            numbers[known.holds(role, by_group=True) & (numbers != number) & is_new] = LEFT
+        is_own = known.holds(role, by_group=False)
+        numbers[is_own], is_new[is_own] = number, False
+    leave_out_known_groups(numbers, eligible.apart_codes, is_new)
+
+    what, fix = (
+        "the grown table",
+        "restore what changed in the known rows, or make a new split and start new histories.",
+    )
+    refuse_divided_groups(eligible, numbers, numbers != LEFT, f"the split of {what}", fix)
+    refuse_disorder(line, numbers, what, fix)
+    _refuse_empty(header, [slot for number, slot in slots.items() if not (numbers == number).any()])
+    parts, _coverage = eligible.divide(numbers, slots, LEFT)
+    shares = {name: header.settings[name] for name in ("validation", "test")}
+    settings = line.settings(
+        **shares, cuts={PART_ROLES[number]: cut.spelled() for number, cut in cuts.items()}
+    )
+    plan = Plan(header.kind, TIME_ALGORITHM, parts, line.rules(), None, settings, (), split.name, details)
+    return Draft(eligible.view, plan)
+
+
+def _cuts_of(split: StoredSplit, unit: str) -> dict[int, Moment]:
+    """Those that it was made with, or else the first time of each held-out part."""
+    times, given = split.view.context.times[0].annotation, split.header.settings.get("cuts")
+    if given:
+        return {
+            PART_ROLES.index(role): read_moment(given[role], unit, role)
+            for role in PART_ROLES
+            if role in given
+        }
+    firsts = {
+        PART_ROLES.index(slot.role): times.numbers_at(rows.row_ids()).min() for slot, rows in split.parts
+    }
+    return {n: replace(Moment.of_tick(firsts[n], times.unit), unit=unit) for n in (1, 2) if n in firsts}
+
+
+def _by_values(
+    split: StoredSplit, eligible: Eligible, known: Known, _: Stratify, details: dict[str, Any]
+) -> Draft:
+    """A known value keeps its fold, and each new one gets a new fold."""
+    header = split.header
+    eligible.refuse_time(f"the split {quoted(header.name)}")
+    name, old_values = header.settings["key"], details.pop("fold_values")
+    key = None if name is None else eligible.view.key_or_column(name, "the key of the split")
+    places, values = one_out.number_values(eligible, key)
+    slots = {slot.fold or 0: slot for slot in header.layout if slot.role != LEFT_OUT}
+    settled = known.parts(slots, eligible)
+    # A column that is no key of groups is known only by its values.
+    by_value = {str(value): fold for fold, value in enumerate(old_values)} if key else {}
+    fold_of = np.array([*(by_value.get(str(value), -1) for value in values), -1])
+    is_settled = (settled >= 0) & (places >= 0)
+    fold_of[places[is_settled & (fold_of[places] < 0)]] = settled[is_settled & (fold_of[places] < 0)]
+    new = np.flatnonzero(fold_of[:-1] < 0)
+    fold_of[new] = len(old_values) + np.arange(len(new))
+    folds = np.where(known.left_out(), -1, fold_of[places])
+    known.refuse_moves(settled, folds, slots, eligible)
+    sizes = np.bincount(folds + 1, minlength=len(slots) + len(new) + 1)[1:]
+    _refuse_empty(header, [Slot("test", fold) for fold in np.flatnonzero(sizes == 0).tolist()])
+    all_values = [*old_values, *(values[place] for place in new)]
+    one_out.require_few_folds(len(all_values), "the grown table has more values")
+    return one_out.draft(eligible, key, folds, all_values, header.settings["held_out"], split.name, **details)
+
+
+def _refuse_empty(header: SplitHeader, empty: list[Slot]) -> None:
+    if empty:
+        raise InfeasibleError(
+            f"the grown table has no rows for {listed(slot.name for slot in empty)} of "
+            f"{quoted(header.name)}.",
+            fix="pass the whole table, old rows included, or make a new split.",
+        )
 
 
 def _without_split_column(split: StoredSplit, grown: View) -> View:
@@ -76,11 +211,12 @@ def _without_split_column(split: StoredSplit, grown: View) -> View:
     return grown.changed(columns=replace(columns, exclude=(*columns.exclude, column)))
 
 
-def _require_same_keys(old: View, grown: View, name: str) -> None:
+def _require_same_keys(old: View, grown: View, header: SplitHeader) -> None:
+    split = f"the split {quoted(header.name)}"
     if old.context.ids is None or grown.context.ids is None:
-        lacking = f"the split {quoted(name)}" if old.context.ids is None else "the grown table"
         raise InputError(
-            f"extend needs ids to recognise rows, and {lacking} has none.",
+            "extend needs ids to recognise rows, and "
+            f"{split if old.context.ids is None else 'the grown table'} has none.",
             fix="load both tables with id= (--id), naming a column of unique keys.",
         )
     if old.context.namespace != grown.context.namespace:
@@ -88,93 +224,39 @@ def _require_same_keys(old: View, grown: View, name: str) -> None:
             "the grown table is in another namespace, so none of its keys would be recognised.",
             fix=f"load it with namespace={quoted(old.context.namespace or None)}.",
         )
-
-
-def _compare(split: StoredSplit, request: Request) -> tuple[int, list[tuple[Relative, np.ndarray]]]:
-    """How many rows of the split are still there, and the grown table's rows that each relative binds."""
-    name = split.header.name
-    with comparing(split.database) as comparer:
-        old_id, grown_id = comparer.stage([split.view.keyed_set(), request.eligible])
-        names = {(old_id, grown_id): (f"the split {quoted(name)}", "the grown table")}
-        comparer.require_comparable(names)
-        lookalikes = comparer.warn_of_blind_spots(names)
-        _refuse_held_out_rows(comparer, name, request.view.context.enclosures, grown_id)
-        relatives = comparer.relatives(split.name)
-        shared = comparer.touched((set_id, grown_id) for set_id in (old_id, *(r.set_id for r in relatives)))
-
-    kept = shared.get((old_id, grown_id), Touched())
-    kept_rows = kept.same_rows()
-    if request.group_aware and len(regrouped := np.setdiff1d(kept_rows, kept.by_group())):
-        doubt(
-            None,
-            f"{counted(len(regrouped), 'known row')} now belong to groups that the split has never seen.",
-            found=f"row IDs {listed(regrouped[:6].tolist())}.",
-            fix="check that groups= names the same key as before, or new rows will not join their group.",
-        )
-    if len(kept_rows) == 0:
-        headline = f"no id of the grown table is in the split {quoted(name)}."
-        fix = "pass the whole table, old rows included, with its ids spelled and typed as before."
-        if lookalikes:
-            raise InputError(headline, fix=fix)
-        doubt(None, headline, fix=fix)
-    bound = Touched.rows if request.group_aware else Touched.same_rows
-    return len(kept_rows), [(r, bound(shared.get((r.set_id, grown_id), Touched()))) for r in relatives]
-
-
-def _known_parts(request: Request, bound: Sequence[tuple[str, np.ndarray]]) -> np.ndarray:
-    """The number of the part that each row is bound to, or -1. `bound` has row IDs by the names of parts.
-
-    All ancestors count, so an id or group that was dropped on the way and has come back keeps its part.
-    """
-    rows, numbers = request.eligible.row_set.row_ids(), {slot.name: n for n, slot in request.slots().items()}
-    lowest, highest = np.full(len(rows), max(numbers.values()), np.int32), np.full(len(rows), -1, np.int32)
-    for part, row_ids in bound:
-        places = np.searchsorted(rows, row_ids)
-        lowest[places] = np.minimum(lowest[places], numbers[part])
-        highest[places] = np.maximum(highest[places], numbers[part])
-    if request.group_aware and request.eligible.groups:
-        codes = request.codes(request.eligible.groups)
-        lowest, highest = _of_group(np.minimum, codes, lowest), _of_group(np.maximum, codes, highest)
-    if len(torn := np.flatnonzero(lowest < highest)):
-        _raise_torn(request, rows[torn], int(lowest[torn[0]]), int(highest[torn[0]]))
-    return highest
-
-
-def _refuse_held_out_rows(
-    comparer: Comparer, name: str, enclosures: Sequence[Enclosure], grown_id: int
-) -> None:
-    """A nested split must not take in, as new rows, those that the splits around it hold out."""
-    enclosing = comparer.enclosing_parts(enclosures)
-    shared = comparer.touched((part.set_id, grown_id) for part in enclosing)
-    for outer, part, set_id, group_aware in enclosing:
-        touched = shared.get((set_id, grown_id), Touched())
-        touched = touched if group_aware else Touched(touched.by_row, touched.by_id)
-        if len(touched.rows()):
-            amount, culprits = comparer.describe(grown_id, touched)
-            raise LeakageError(
-                f"{quoted(name)} lies inside {quoted(outer)}, and the grown table shares {amount} "
-                f"with what that holds out as {part}.",
-                found=culprits,
-                fix="extend the outer split first, then pass its part: "
-                "inner.extend(outer.extend(grown).train()).",
+    was, now = ([*view.context.times, *filter(None, [view.context.weights])] for view in (old, grown))
+    for kind, name, numbers, _ in was:
+        theirs = first_of_kind(now, kind)
+        if theirs is None and kind != "per":
+            raise InputError(
+                f"{split} has a {kind}, and the grown table has none.",
+                fix=f"load it with {kind}={quoted(name)}.",
+            )
+        if theirs and kind == "time" and not comparable(numbers.unit, theirs.unit):
+            raise InputError(
+                f"{split} has {UNIT_TITLES[numbers.unit]}, and the grown table {UNIT_TITLES[theirs.unit]}.",
+                fix="give it times of the same kind.",
             )
 
 
-def _of_group(extreme: np.ufunc, codes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each row, the least or greatest of the values in its group."""
-    by_group = np.empty(codes.max() + 1, values.dtype)
-    by_group[codes] = values
-    extreme.at(by_group, codes, values)
-    return by_group[codes]
-
-
-def _raise_torn(request: Request, rows: np.ndarray, *parts: int) -> None:
-    grouped = request.group_aware
-    keys = keys_at(request.eligible.groups if grouped else request.eligible.ids, rows)
-    culprits = list(dict.fromkeys([] if keys is None else keys.tolist()))
-    names = [request.slots()[part].name for part in parts]
-    raise LeakageError(
-        f"{counted(len(culprits), 'group' if grouped else 'id')} of the grown table would span two parts.",
-        found=f"{listed(culprits)}; the first has known rows in {' and in '.join(names)}.",
-        fix="drop the rows that join them, or make a new split and start new histories.",
+def _share_as_before(eligible: Eligible, split: StoredSplit) -> None:
+    old, name, before = split.view.context, quoted(split.header.name), shared_names(split.header.rules)
+    had, has = (
+        {key.name for key in (*context.keys_of_groups, *context.times[:1])}
+        for context in (old, eligible.view.context)
     )
+    if lost := sorted(had.intersection(before) - has):
+        raise InputError(
+            f"the split {name} may share {listed(lost)}, and the grown table has no key or time of that "
+            "name.",
+            fix="load it with the same groups= and time=.",
+        )
+    new_time = set() if old.times else {time.name for time in eligible.view.context.times[:1]}
+    if more := sorted(
+        has.intersection(eligible.shared) - {*before} - new_time - set(shared_names(old.terms))
+    ):
+        raise InputError(
+            f"the grown table may share {listed(more)}, and the split {name} may not.",
+            fix="load it without that may_share=, or make a new split.",
+        )
+    eligible.share_only([*before, *new_time.intersection(eligible.shared)])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aner_db.errors import counted, doubt, quoted
-from aner_db.records.plans import Part
+from aner_db.records.plans import LEFT_OUT, Part
 from aner_db.records.rows import RowSet
 from aner_db.store.overlap import Relative
 
@@ -23,15 +23,20 @@ def doubt_other_extensions(
     """Each relative comes with the grown table's rows that it holds, by row, id or group."""
     if not relatives:
         return
-    names = [part.slot.name for part in parts]
-    part_of = np.empty(eligible.source_rows, np.int32)
-    for number, part in enumerate(parts):
-        part_of[part.rows.row_ids()] = number
     conflicts: dict[str, Counter[str]] = defaultdict(Counter)
-    for (relation, split, theirs, _), rows in relatives:
-        for own, count in zip(names, np.bincount(part_of[rows], minlength=len(names)).tolist(), strict=True):
-            if count and (conflict := _conflict(relation, theirs, own)):
-                conflicts[split][conflict] += count
+    for division in dict.fromkeys(part.slot.division for part in parts):
+        own_parts = [part for part in parts if part.slot.division == division]
+        names = [part.slot.name for part in own_parts]
+        part_of = np.empty(eligible.source_rows, np.int32)
+        for number, part in enumerate(own_parts):
+            part_of[part.rows.row_ids()] = number
+        of_other_repeats = {part.slot.name for part in parts} - set(names)
+        for (relation, split, theirs, _), rows in relatives:
+            if relation == "beside" and theirs in of_other_repeats:
+                continue
+            for number, count in zip(*np.unique(part_of[rows], return_counts=True), strict=True):
+                if names[number] != LEFT_OUT and (conflict := _conflict(relation, theirs, names[number])):
+                    conflicts[split][conflict] += int(count)
     for split, found in conflicts.items():
         held_out_first = sorted(found.items(), key=lambda item: "its train" in item[0])
         doubt(

@@ -12,7 +12,7 @@ from aner_db.data.context import Context, LazySource, require_same_source
 from aner_db.data.view import View
 from aner_db.facade import inner_of
 from aner_db.limits import Limits
-from aner_db.records.keys import first_of_kind
+from aner_db.records.keys import TIME_KINDS, first_of_kind
 from aner_db.records.plans import SplitHeader
 from aner_db.sources import Source, find_source
 from aner_db.splits.stored import Members, StoredSplit
@@ -23,7 +23,7 @@ from aner_db.store.database import Database
 def reopen(database: Database, name: str, data: Any) -> StoredSplit:
     header, files = stored_splits.find_by_name(database, name_text(name, "the name of a split"))
     sha256 = header.source_sha256
-    limits, columns, source = _stored_limits(header), _stored_columns(header), None
+    limits, columns, source = _stored_limits(header), Columns.from_details(header.details["columns"]), None
     if (view := inner_of(data, View)) is not None:
         source, limits, given = view.context.origin.source, view.context.origin.limits, view.context.columns
         exclude = (*columns.exclude, *given.exclude)
@@ -41,12 +41,6 @@ def reopen(database: Database, name: str, data: Any) -> StoredSplit:
     return StoredSplit(database, header, members)
 
 
-def _stored_columns(header: SplitHeader) -> Columns:
-    stored = Columns(**header.details["columns"])  # JSON has made lists of its tuples
-    features = None if stored.features is None else tuple(stored.features)
-    return replace(stored, features=features, exclude=tuple(stored.exclude))
-
-
 def _stored_limits(header: SplitHeader) -> Limits:
     stored = header.details["limits"]
     return Limits(**{field.name: stored[field.name] for field in fields(Limits) if field.name in stored})
@@ -60,9 +54,11 @@ def _read_members(
     source: Source | None,
     files: list[tuple[Any, dict]],
 ) -> Members:
+    from aner_db.records.label_sets import LabelSets
+
     contents = stored_splits.read_contents(database, header)
     eligible, details = contents.eligible, header.details
-    rows = eligible.row_set
+    rows, sets = eligible.row_set, first_of_kind(contents.classes, "label_sets")
     context = Context(
         LazySource(rows.source_sha256, rows.source_rows, limits, source=source, files=files),
         database,
@@ -77,5 +73,9 @@ def _read_members(
         name=details["view_name"],
         enclosures=contents.enclosures,
         doubts=contents.doubts,
+        times=tuple(key for key in eligible.keys if key.kind in TIME_KINDS),
+        terms=eligible.terms,
+        label_sets=LabelSets.of(sets) if sets else None,
+        weights=next((named for named in contents.classes if named.kind == "weight"), None),
     )
     return View(context, rows.row_ids(), rows), contents.parts

@@ -1,147 +1,231 @@
-"""What the planners share: a checked request, and the way from an assignment of rows to a plan."""
+"""A request for fractions or folds that cover all rows, and the way from assignments to its plan."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from aner_db import selection
-from aner_db.arguments import flag
-from aner_db.data.view import View
-from aner_db.errors import InputError, RoleError, quoted
-from aner_db.records.keys import Annotation, KeyedSet, NamedAnnotation, Rule, key_value
+from aner_db.errors import InfeasibleError, InputError, counted, listed, quoted
+from aner_db.records.keys import NamedAnnotation, Rule, key_value
 from aner_db.records.plans import Part, Plan, Slot, SplitName
-from aner_db.records.rows import RowSet
-from aner_db.splits.strata import strata_of
+from aner_db.splits.eligible import PART_ROLES, Draft, Eligible, checked_role
+from aner_db.splits.strata import Stratify, strata_of
 
-PART_ROLES = ("train", "validation", "test")  # in the order of selection's part numbers
-
-_FEW_PARTS = 32
-
-
-class Draft(NamedTuple):
-    """What a planner returns: the view as the split is to remember it, and the plan for its rows."""
-
-    view: View
-    plan: Plan
-
-
-def divide(rows: RowSet, numbers: np.ndarray, slots: Mapping[int, Slot]) -> tuple[Part, ...]:
-    """The parts of one division. `numbers` has a key of `slots` for each of the rows, in source order."""
-    sha256, size = rows.source_sha256, rows.source_rows
-    if rows.is_whole and len(slots) <= _FEW_PARTS:
-        return tuple(Part(slot, RowSet.of_mask(sha256, numbers == n)) for n, slot in slots.items())
-    row_ids = rows.row_ids()
-    if len(slots) <= _FEW_PARTS:
-        return tuple(
-            Part(slot, RowSet.of_rows(sha256, size, row_ids[numbers == n])) for n, slot in slots.items()
-        )
-    order = np.argsort(numbers, kind="stable")  # one sort, where a pass for each part would be quadratic
-    starts, stops = (numbers[order].searchsorted(list(slots), side) for side in ("left", "right"))  # type: ignore[call-overload]
-    return tuple(
-        Part(slot, RowSet.of_rows(sha256, size, row_ids[order[start:stop]]))
-        for slot, start, stop in zip(slots.values(), starts, stops, strict=True)
-    )
-
-
-def require_splittable(view: View, *, holds_out_test: bool) -> KeyedSet:
-    """The eligible rows of a view, if it may be split."""
-    view.refuse_held_out("split or folded")
-    eligible = view.keyed_set()
-    if holds_out_test and view.context.test_is_separate:
-        raise RoleError(
-            "the MNIST training source splits into train and validation only.",
-            fix='ask for validation= alone, and test on mnist(folder, "test").',
-        )
-    return eligible
+_LEAST_ROOM = 0.75  # of their share, that the longest chain must leave to the parts that it is not in
+# The settings that a released request did not have, with the values that it stands for.
+LATER_SETTINGS = {"repeats": 1, "held_out": "validation", "order": "rows", "tolerance": 0.0}
 
 
 @dataclass
 class Request:
-    """A request for fractions or folds that cover all rows. Rows are taken in source order."""
-
-    view: View
+    eligible: Eligible
     seed: int | None = None
     validation: float = 0.0
     test: float = 0.0
-    fold_count: int | None = None
-    group_aware: bool = False
-    stratify: bool | str = False
-    strata: Annotation | None = None
+    fold_count: int | None = None  # of each repeat
+    repeats: int = 1
+    held_out: str = "validation"
+    order: str = "rows"
+    tolerance: float = 0.0
+    stratify: Any = False  # as JSON
+    strata: tuple[NamedAnnotation, ...] = ()
+    is_forced: bool = False  # the seed has proved to change nothing
 
     def __post_init__(self) -> None:
-        self.eligible = require_splittable(self.view, holds_out_test=self.test > 0)
+        checked_role(self.held_out)
+        if not isinstance(self.order, str) or self.order not in ("rows", "keys"):
+            raise InputError(f'order must be "rows" or "keys", not {quoted(self.order)}.')
+        tolerance = self.tolerance
+        if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= tolerance < 1:
+            raise InputError(
+                f"tolerance must be at least 0 and below 1, such as 0.02, not {quoted(tolerance)}."
+            )
+        self.tolerance = abs(float(tolerance))
+        if self.tolerance and not (self.eligible.apart or self.eligible.weights is not None):
+            raise InputError(
+                "tolerance has no effect without groups or weights: the seed already draws from the "
+                "exact splits.",
+                fix="leave it out.",
+            )
 
-    def slots(self) -> dict[int, Slot]:
+    def slots(self, repeat: int = 0) -> dict[int, Slot]:
         """The requested parts, by the numbers that `selection` gives them."""
-        if self.fold_count:
-            return {
-                fold: Slot("validation", fold, share=1 / self.fold_count) for fold in range(self.fold_count)
-            }
+        if count := self.fold_count:
+            return {n: Slot(self.held_out, repeat * count + n, repeat, 1 / count) for n in range(count)}
         shares = (1 - self.validation - self.test, self.validation, self.test)
         return {n: Slot(PART_ROLES[n], share=share) for n, share in enumerate(shares) if share or n == 0}
 
-    def respect(self, stratify: bool | str | None, group_aware: bool | None) -> None:
+    def balance(self, stratify: Stratify) -> None:
         """Settle what None means, and refuse what the view cannot honour."""
-        has_groups = self.eligible.groups is not None
-        self.group_aware = has_groups if group_aware is None else flag(group_aware, "group_aware")
-        if self.group_aware and not has_groups:
-            raise InputError(
-                "group_aware=True needs groups, and this view has none.",
-                fix="name a column with groups= when loading, or call with_groups().",
-            )
-        shares = [slot.share for slot in self.slots().values() if slot.share]
-        self.stratify, self.strata = strata_of(self.view, stratify, shares)
+        self.stratify, self.strata = strata_of(self.eligible.view, stratify, self._shares())
 
-    def codes(self, annotation: Annotation) -> np.ndarray:
-        rows = self.eligible.row_set
-        same_rows = annotation.row_set.row_count == rows.row_count  # it covers them, so no others
-        return annotation.codes if same_rows else annotation.codes_at(rows.row_ids())
+    @property
+    def needs_every_class(self) -> bool:
+        """One column of classes must be in every part. With more, that is only a target."""
+        return [stratum.kind for stratum in self.strata] == ["stratum"]
 
-    def selection_arguments(self) -> dict[str, Any]:
-        strata, groups = self.strata, self.eligible.groups
-        arguments: dict[str, Any] = {"seed": self.seed, "limits": self.view.context.origin.limits}
-        if strata:
-            arguments["classes"] = self.codes(strata)
-            arguments["describe_class"] = lambda code: quoted(
-                key_value(strata.texts[code].as_py(), strata.types[code])
-            )
-        if groups and self.group_aware:
-            arguments["groups"] = self.codes(groups)
-        return arguments
+    @property
+    def is_plain(self) -> bool:
+        """Whether the released allocators can take it."""
+        has_one_stratum = self.needs_every_class or not self.strata
+        return has_one_stratum and self.eligible.weights is None and not self.tolerance
 
     def algorithm(self) -> str:
-        return selection.GROUPS_ALGORITHM if self.group_aware else selection.ROWS_ALGORITHM
+        if not self.is_plain:
+            from aner_db.selection.balance import BALANCE_ALGORITHM
+
+            return BALANCE_ALGORITHM
+        return selection.GROUPS_ALGORITHM if self.eligible.apart else selection.ROWS_ALGORITHM
+
+    def assign(self, seed: int, known: np.ndarray | None = None) -> np.ndarray:
+        """The part number of each row. `known` has those that are settled, and -1 for the others."""
+        select = self._select_plainly if self.is_plain else self._select_balanced
+        if known is None:
+            self._refuse_long_chain(_LEAST_ROOM)
+        try:
+            numbers = select(seed, None if known is None else self._ordered(known))
+        except InfeasibleError as error:
+            if known is None:
+                self._refuse_long_chain(1, error)
+            raise
+        if self._key_order is not None:
+            numbers[self._key_order] = numbers.copy()
+        return numbers
 
     def draft(
         self,
         kind: str,
         algorithm: str,
-        assignment: np.ndarray,
+        assignments: Sequence[np.ndarray],
         *,
-        slots: Mapping[int, Slot] | None = None,
+        whole: Eligible | None = None,
         extends: SplitName | None = None,
         **details: Any,
     ) -> Draft:
-        """`assignment` has the part number of each eligible row, in source order."""
-        column = self.stratify if isinstance(self.stratify, str) else self.view.context.label_name
-        strata = (NamedAnnotation("stratum", column, self.strata),) if self.strata else ()
-        rules = (
-            Rule("coverage"),
-            *(Rule("apart", key.name) for key in self.eligible.of_kind("group") if self.group_aware),
-            *(Rule("classes", stratum.name) for stratum in strata),
-        )
+        """There is an assignment for each repeat. If they are for a larger `whole`, -1 leaves a row out."""
+        whole, parts = whole or self.eligible, tuple[Part, ...]()
+        for repeat, numbers in enumerate(assignments):
+            divided, coverage = whole.divide(numbers, self.slots(repeat), -1)
+            parts += divided
+        every_class = (Rule("classes", stratum.name) for stratum in self.strata if self.needs_every_class)
         settings = {
             "validation": self.validation,
             "test": self.test,
             "fold_count": self.fold_count,
-            "group_aware": self.group_aware,
+            **whole.settings(),
+            **{
+                name: value
+                for name, usual in LATER_SETTINGS.items()
+                if (value := getattr(self, name)) != usual
+            },
         }
-        parts = divide(self.eligible.row_set, assignment, slots or self.slots())
-        details = {"stratify": self.stratify, **details}
+        details = {"stratify": self.stratify, **({"is_forced": True} if self.is_forced else {}), **details}
+        rules = (*coverage, *whole.rules(), *every_class)
         return Draft(
-            self.view, Plan(kind, algorithm, parts, rules, self.seed, settings, strata, extends, details)
+            whole.view,
+            Plan(kind, algorithm, parts, rules, self.seed, settings, self.strata, extends, details),
         )
+
+    def _shares(self) -> list[float]:
+        return [slot.share for slot in self.slots().values() if slot.share]
+
+    @cached_property
+    def _key_order(self) -> np.ndarray | None:
+        if self.order == "rows":
+            return None
+        from aner_db.splits.key_order import key_order
+
+        return key_order(self.eligible, self.strata)
+
+    def _ordered(self, values: Any) -> Any:
+        return values if values is None or self._key_order is None else values[self._key_order]
+
+    def _class_name(self, code: int) -> str:
+        classes = self.strata[0].annotation
+        return quoted(key_value(classes.texts[code].as_py(), classes.types[code]))
+
+    def _select_plainly(self, seed: int, known: np.ndarray | None) -> np.ndarray:
+        eligible, shares = self.eligible, self.fold_count or (self.validation, self.test)
+        classes = self._ordered(eligible.codes(self.strata[0].annotation)) if self.strata else None
+        size, groups = eligible.rows.row_count, self._ordered(eligible.chains)
+        arguments = {"seed": seed, "classes": classes, "groups": groups, "limits": eligible.limits}
+        arguments["describe_class"] = self._class_name
+        if known is not None:
+            return selection.extend_assignment(known, shares, **arguments)
+        if self.fold_count:
+            numbers = selection.assign_folds(size, self.fold_count, **arguments)
+        else:
+            numbers = selection.assign_parts(size, validation=self.validation, test=self.test, **arguments)
+        if groups is not None:
+            from aner_db.selection.forced import is_forced
+
+            self.is_forced = is_forced(size, shares, classes=classes, groups=groups)
+        return numbers
+
+    def _select_balanced(self, seed: int, known: np.ndarray | None) -> np.ndarray:
+        from aner_db.selection.balance import Stratum, assign_balanced
+
+        eligible, sets = self.eligible, self.eligible.view.context.label_sets
+        strata = [
+            Stratum(
+                self._ordered(eligible.codes(annotation)),
+                *((sets.starts, sets.members) if sets and kind != "stratum" else ()),
+            )
+            for kind, _, annotation, _ in self.strata
+        ]
+        numbers, is_forced = assign_balanced(
+            eligible.rows.row_count,
+            self.fold_count or (self.validation, self.test),
+            seed=seed,
+            strata=strata,
+            groups=self._ordered(eligible.chains),
+            weights=self._ordered(eligible.weights),
+            known=known,
+            tolerance=self.tolerance,
+            limits=eligible.limits,
+        )
+        self.is_forced = is_forced and known is None
+        if self.needs_every_class:
+            self._refuse_absent_classes(strata[0].codes, numbers)
+        return numbers
+
+    def _refuse_absent_classes(self, classes: np.ndarray, numbers: np.ndarray) -> None:
+        sizes = np.bincount(classes)
+        for number, slot in self.slots().items():
+            absent = np.flatnonzero(
+                (np.bincount(classes[numbers == number], minlength=len(sizes)) == 0) & (sizes > 0)
+            )
+            if len(absent):
+                raise InfeasibleError(
+                    f"no split was found that has class {self._class_name(int(absent[0]))} in every part.",
+                    found=f"it has {counted(int(sizes[absent[0]]), 'row')}, and {slot.name} would have none.",
+                    fix="ask for fewer parts, merge or drop the rare classes, or split with "
+                    "stratify=False (--no-stratify).",
+                )
+
+    def _refuse_long_chain(self, least_room: float, cause: InfeasibleError | None = None) -> None:
+        """One large group is plain to see, but a chain through several keys is not."""
+        keys, chains, weights = self.eligible.apart, self.eligible.chains, self.eligible.weights
+        if len(keys) < 2 or chains is None:
+            return
+        sizes, largest_part = np.bincount(chains, weights), max(self._shares())
+        share = sizes.max() / max(sizes.sum(), 1)
+        if 1 - share >= least_room * (1 - largest_part) - 1e-9:
+            return
+        rows = np.bincount(chains)
+        raise InfeasibleError(
+            f"one chain of linked rows holds {share:.1%} of the {'rows' if weights is None else 'weight'}, "
+            f"and the largest part is to have {largest_part:.1%}.",
+            found=f"rows that share any of {listed(key.name for key in keys)} stay together, which makes "
+            f"{counted(int(np.count_nonzero(rows)), 'chain')}; that one has {rows[sizes.argmax()]:,} of "
+            f"{len(chains):,} rows.",
+            fix="name a key that parts may overlap on with may_share= (--may-share), or split with "
+            "cold_start() "
+            "(--cold-start), which leaves out the rows that would join two parts.",
+        ) from cause

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from aner_db.arguments import name_text
 from aner_db.data.view import View
 from aner_db.errors import collecting_doubts, printable, quoted, warn
-from aner_db.records.keys import NamedAnnotation
 from aner_db.records.plans import Plan, SplitContents, SplitHeader, parts_fingerprint, split_uid
-from aner_db.splits.request import Draft
+from aner_db.splits.eligible import Draft
 from aner_db.splits.stored import StoredSplit
 from aner_db.store import splits as stored_splits
 
@@ -22,11 +21,10 @@ def save(name: str | None, planner: Callable[[], Draft]) -> StoredSplit:
     with collecting_doubts() as raised:
         view, plan = planner()
     context = view.context
-    label = (NamedAnnotation("label", context.label_name, context.labels),) if context.labels else ()
     doubts = tuple(dict.fromkeys((*context.doubts, *raised)))
     contents = SplitContents(
         view.keyed_set(),
-        (*label, *plan.strata),
+        (*context.classes(), *plan.strata),
         plan.parts,
         context.enclosures,
         doubts,
@@ -71,12 +69,17 @@ def _request(view: View, plan: Plan, fingerprint: str) -> str:
     }
     context = view.context
     firsts = (context.labels, plan.strata[0].annotation if plan.strata else None, context.groups, context.ids)
-    others = (*plan.strata[1:], *context.keys_of_groups[1:])
+    keys, more_classes = (
+        context.keys_of_groups,
+        [named for named in context.classes() if named.kind != "label"],
+    )
+    others = (*plan.strata[1:], *(keys if len(keys) > 1 else ()), *context.times, *more_classes)
     inputs = [
         fingerprint,
         context.namespace,
         *(annotation and annotation.content_fingerprint for annotation in firsts),
         *([named.kind, named.name, named.annotation.content_fingerprint] for named in others),
+        *context.terms,
     ]
     return hashlib.sha256(json.dumps([settings, inputs], sort_keys=True).encode()).hexdigest()
 

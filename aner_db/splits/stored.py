@@ -11,14 +11,35 @@ from typing import Any
 from aner_db.data.view import View
 from aner_db.errors import InputError, RoleError, counted, printable, quoted
 from aner_db.facade import inner_of
-from aner_db.records.plans import LEFT_OUT, Enclosure, Part, SplitHeader, SplitName
-from aner_db.records.rows import RowSet
+from aner_db.records.plans import (
+    HELD_OUT,
+    LEFT_OUT,
+    Enclosure,
+    Part,
+    Slot,
+    SplitHeader,
+    SplitName,
+    terms_of_part,
+)
+from aner_db.records.rows import RowSet, union_of_sets
 from aner_db.records.uses import SeenRows
 from aner_db.store.database import Database
 
 Members = tuple[View, tuple[Part, ...]]  # the view that was split, and its parts
 
-_CARRIED_DETAILS = ("stratify", "parent", "rows_added", "rows_removed", "adopted_column")
+_CARRIED_DETAILS = ("stratify", "parent", "rows_added", "rows_removed", "adopted_column", "periods")
+_CARRIED_SETTINGS = (
+    "may_share",
+    "cuts",
+    "gap",
+    "window",
+    "per",
+    "keep",
+    "key",
+    "repeats",
+    "order",
+    "tolerance",
+)
 
 
 class StoredSplit:
@@ -43,8 +64,19 @@ class StoredSplit:
         return {**self.view.provenance(), **self._lineage(), "split_fingerprint": self.header.fingerprint}
 
     def seen(self) -> SeenRows:
-        """All its rows, as cross-validation sees them."""
-        return replace(self.view.seen(), view_name=self.header.name)
+        """The rows of all its parts, as cross-validation sees them."""
+        view, kept = self.view, [rows for slot, rows in self.parts if slot.role != LEFT_OUT]
+        if not self.header.claim("coverage"):
+            view = view.changed(union_of_sets(kept))
+        return replace(view.seen(), view_name=self.header.name)
+
+    def parts_and_rests(self) -> list[Part]:
+        """With the rows that each fold leaves out, where those are not stored."""
+        rests = map(self._left_out, self._folds) if self.header.claim("leaves_out") else ()
+        return [*self.parts, *filter(None, rests)]
+
+    def held_out_role(self, fold: int) -> str:
+        return next(part.slot.role for part in self._folds[fold] if part.slot.role in HELD_OUT)
 
     @property
     def name(self) -> SplitName:
@@ -90,6 +122,12 @@ class StoredSplit:
         return dict(by_fold)
 
     def _left_out(self, fold: int | None) -> Part | None:
+        if self.header.claim("leaves_out") and fold in self._folds:
+            division = self._folds[fold][0].slot.division
+            rest = self.view.row_set.without(
+                union_of_sets([r for slot, r in self.parts if slot.division == division])
+            )
+            return Part(Slot(LEFT_OUT, fold, division), rest) if rest.row_count else None
         candidates = [*self._folds.get(fold, ()), *self._folds.get(None, ())]
         return next((part for part in candidates if part.slot.role == LEFT_OUT), None)
 
@@ -123,6 +161,8 @@ class StoredSplit:
             "fold_count": header.fold_count,
             "group_aware": header.group_aware,
             "algorithm": header.algorithm,
+            "stratify": False,
+            **{key: header.settings[key] for key in _CARRIED_SETTINGS if header.settings.get(key)},
             **{key: header.details[key] for key in _CARRIED_DETAILS if key in header.details},
         }
 
@@ -145,6 +185,7 @@ class StoredSplit:
                 doubt for doubt in context.doubts if doubt.check
             ),  # the rest concern only this split
             lineage={**self._lineage(), **lineage},
+            terms=terms_of_part(role, self.header.rules, context.terms),
         )
 
     def _required(self, role: str, fold: int | None) -> Part:
@@ -153,7 +194,9 @@ class StoredSplit:
                 return part
         raise RoleError(
             f"the split {quoted(self.header.name)} has no {role} part.",
-            fix=f"make a partition with {role}= above 0." if fold is None else None,
+            fix=f"make a partition with {role}= above 0."
+            if fold is None
+            else f"call {self.held_out_role(fold)}(), or make the folds with held_out={quoted(role)}.",
         )
 
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from aner_db.records.keys import key_value
-from aner_db.records.plans import Slot, SplitHeader, SplitName, part_name
+from aner_db.records.plans import Slot, SplitHeader, SplitName
+from aner_db.records.rows import union
 from aner_db.store import histories
 from aner_db.store.database import Database
 from aner_db.store.histories import Identity
-from aner_db.store.overlap import FoundDoubt
+from aner_db.store.overlap import Comparer, FoundDoubt, KeyReport, TimeOrder, time_reports
+from aner_db.store.purposes import Pair
 from aner_db.store.session import Session
 from aner_db.store.splits import read_header
 
@@ -46,13 +48,24 @@ class HistoryScope(NamedTuple):
     blind: int
 
 
+class Period(NamedTuple):
+    """The first and last time of a part, and how many of its rows are later than the first one held out."""
+
+    earliest: int
+    latest: int
+    unit: str
+    later_rows: int
+
+
 class StoredPart(NamedTuple):
     slot: Slot
     set_id: int
     rows: int
     groups: int | None
     fingerprint: str
-    classes: dict[str, int]
+    classes: dict[str | None, dict[str, int]]  # under None for the label, and else by the stratum
+    period: Period | None
+    weight: int | None
 
 
 @dataclass(frozen=True)
@@ -63,23 +76,46 @@ class Examination:
     doubts: list[FoundDoubt]
     splits: SplitScope = field(default_factory=SplitScope)
     histories: list[HistoryScope] = field(default_factory=list)
+    keys: list[tuple[str, KeyReport]] = field(default_factory=list)  # by subject; none if all are plain
+    times: list[tuple[str, KeyReport]] = field(default_factory=list)
 
 
-def examine_split(database: Database, split: SplitName) -> tuple[SplitHeader, list[StoredPart], Examination]:
+class ExaminedSplit(NamedTuple):
+    header: SplitHeader
+    parts: list[StoredPart]
+    eligible_rows: int
+    found: Examination
+
+
+def examine_split(database: Database, split: SplitName) -> ExaminedSplit:
     with database.reading() as session:
         split_id, header = read_header(session, split)
-        classes: dict[str, dict[str, int]] = defaultdict(dict)
-        for part, label, row_count in session.rows("class_sizes", id=split_id):
-            classes[part][label] = row_count
-        parts = [
-            StoredPart(
-                Slot(role, fold, division), set_id, rows, groups, fingerprint, classes[part_name(fold, role)]
+        found = _splits(session, split_id)
+        classes = defaultdict[str, dict[str | None, dict[str, int]]](lambda: defaultdict(dict))
+        for column, part, label, row_count in session.rows("class_sizes", id=split_id):
+            classes[part][column][label] = row_count
+        eligible_rows, is_weighted = next(iter(session.rows("split_extent", id=split_id)), (0, False))
+        weights = dict(session.rows("part_weights", id=split_id)) if is_weighted else {}
+        timed = session.rows("part_periods", id=split_id) if found.times else []
+        periods = {part: Period(*period) for part, *period in timed}
+        parts = []
+        for division, fold, role, set_id, rows, groups, fingerprint in session.rows(
+            "part_sizes", id=split_id
+        ):
+            slot = Slot(role, fold, division)
+            parts.append(
+                StoredPart(
+                    slot,
+                    set_id,
+                    rows,
+                    groups,
+                    fingerprint,
+                    dict(classes[slot.name]),
+                    periods.get(slot.name),
+                    weights.get(slot.name),
+                )
             )
-            for division, fold, role, set_id, rows, groups, fingerprint in session.rows(
-                "part_sizes", id=split_id
-            )
-        ]
-        return header, parts, _splits(session, split_id)
+        return ExaminedSplit(header, parts, eligible_rows, found)
 
 
 def examine_history(database: Database, identity: Identity) -> Examination:
@@ -96,25 +132,61 @@ def examine_registry(database: Database) -> Examination:
             *_findings(session, "source_findings", "source"),
         ]
     return Examination(
-        findings, of_splits.doubts + of_histories.doubts, of_splits.splits, of_histories.histories
+        findings,
+        of_splits.doubts + of_histories.doubts,
+        of_splits.splits,
+        of_histories.histories,
+        of_splits.keys + of_histories.keys,
+        of_splits.times + of_histories.times,
     )
 
 
 def _splits(session: Session, split_id: int | None) -> Examination:
-    [(*scope, any_is_nested)] = session.rows("split_scope", id=split_id)
+    [(*scope, any_is_nested, any_is_timed, any_has_more_keys)] = session.rows("split_scope", id=split_id)
     findings = _findings(session, "split_findings", "split", id=split_id)
-    if any_is_nested:  # planning this check takes long, even for no splits
+    # Planning each of these takes long, even for no splits.
+    if any_is_nested:
         findings += _findings(session, "nesting_findings", "split", id=split_id)
-    return Examination(findings, _doubts(session, "split", split_id), SplitScope(*scope))
+    if any_is_timed:
+        findings += _findings(session, "order_findings", "split", id=split_id)
+    return Examination(
+        findings,
+        _doubts(session, "split", split_id),
+        SplitScope(*scope),
+        keys=_reports(session, "split_key_reports", split_id) if any_has_more_keys else [],
+        times=_reports(session, "split_time_reports", split_id) if any_is_timed else [],
+    )
 
 
 def _histories(session: Session, history_id: int | None) -> Examination:
-    scopes = [HistoryScope(*line) for line in session.rows("history_scopes", id=history_id)]
+    [(any_release, any_is_timed, any_has_more_keys)] = session.rows("history_extras", id=history_id)
+    findings = _findings(session, "history_findings", "history", id=history_id)
+    if any_release:
+        findings += _findings(session, "release_findings", "history", id=history_id)
     return Examination(
-        _findings(session, "history_findings", "history", id=history_id),
+        findings,
         _doubts(session, "history", history_id),
-        histories=scopes,
+        histories=[HistoryScope(*line) for line in session.rows("history_scopes", id=history_id)],
+        keys=_reports(session, "history_key_reports", history_id) if any_has_more_keys else [],
+        times=_history_times(session, history_id) if any_is_timed else [],
     )
+
+
+def _reports(session: Session, query: str, subject_id: int | None) -> list[tuple[str, KeyReport]]:
+    return [(subject, KeyReport(*line)) for subject, *line in session.rows(query, id=subject_id)]
+
+
+def _history_times(session: Session, history_id: int | None) -> list[tuple[str, KeyReport]]:
+    pairs = session.rows("history_time_pairs", id=history_id)
+    counted = Comparer(session).time_orders(
+        {(a, b): (name, name) for name, a, b, _, _, is_shared, _ in pairs if is_shared}
+    )
+    by_history = defaultdict[str, dict[Pair, TimeOrder]](dict)
+    for history, a, b, name, is_two_sided, is_shared, per in pairs:
+        by_history[history][a, b] = counted.get((a, b)) or TimeOrder(
+            name, is_two_sided, is_shared, per, union([]), ""
+        )
+    return [(history, report) for history, orders in by_history.items() for report in time_reports(orders)]
 
 
 def _findings(session: Session, query: str, subject_type: str, **scope: int | None) -> list[Finding]:

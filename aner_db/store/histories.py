@@ -14,7 +14,8 @@ from aner_db.errors import RegistryError, quoted
 from aner_db.records.uses import HistoryRecord, Metric, SeenRows, UseRecord
 from aner_db.store import use_messages
 from aner_db.store.database import Database, RefusalError
-from aner_db.store.purposes import prove_apart
+from aner_db.store.purposes import Rivals, prove_uses
+from aner_db.store.releases import apply_release, refuse_new_scores
 from aner_db.store.remarks import add_doubts, read_doubts
 from aner_db.store.row_sets import Reader, Writer
 from aner_db.store.schema import now
@@ -98,8 +99,7 @@ def append(
     try:
         with database.writing() as session:
             change = _Change(database, session, identity, uses, restoring)
-            rivals = prove_apart(session, change.steps, change.lines)
-            session.insert("uses", change.lines)
+            rivals = change.insert(session)
             _add_metrics(session, change.history_id, uses)
             doubts = [
                 (stored.uid, doubt)
@@ -117,7 +117,7 @@ def append(
         with database.writing(commit=False) as session:
             change = _Change(database, session, identity, uses, restoring)
             try:
-                use_messages.raise_reason(session, identity.name, change.steps, change.lines)
+                change.insert(session, explaining=True)
             except Exception as reason:
                 raise reason from None
         raise
@@ -140,6 +140,7 @@ class _Change:
         self.lines: list[dict[str, Any]] = []
         self.stored: list[StoredUse] = []
         self.replayed: list[dict[str, Any]] = []  # stored uses that were asked for again by their key
+        self._restoring = restoring
         if restoring:
             self._require_prefix(uses)
 
@@ -163,6 +164,22 @@ class _Change:
             if line["uid"] != use.uid:
                 self.replayed.append(line)
             self.stored.append(StoredUse(line["uid"], line["step"]))
+
+    def insert(self, session: Session, *, explaining: bool = False) -> list[Rivals]:
+        """In runs that end at a release, as that decides what binds the lines after it."""
+        rivals, start = [], 0
+        for stop, last in enumerate(self.lines, start=1):
+            if last["purpose"] == "release" or stop == len(self.lines):
+                before, run = [*self.steps, *self.lines[:start]], self.lines[start:stop]
+                if explaining:
+                    use_messages.raise_reason(session, self.identity.name, before, run)
+                rivals += prove_uses(session, before, run)
+                session.insert("uses", run)
+                if last["purpose"] == "release":
+                    is_copy = self._restoring or last["inherited_from"] is not None
+                    apply_release(session, self.identity.name, [*before, *run], is_copy=is_copy)
+                start = stop
+        return rivals
 
     def _new_line(self, use: UseRecord, set_id: int) -> dict[str, Any]:
         line = {
@@ -223,6 +240,8 @@ def log(
 ) -> None:
     with database.writing() as session:
         found_id = history_id(session, identity)
+        if is_test:
+            refuse_new_scores(session, identity.name, found_id, use_uid, values)
         earlier = session.rows("keyed_scores", id=found_id, uid=use_uid) if is_test else []
         last = session.value("last_logged", uid=use_uid)
         moment = max(now(), last + timedelta(microseconds=1)) if last else now()  # clocks can step back

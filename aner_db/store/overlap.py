@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -15,14 +15,13 @@ from aner_db.errors import Doubt, GroupError, InputError, counted, doubt, listed
 from aner_db.records.bitmaps import bitmap_of, bitmap_rows
 from aner_db.records.keys import Annotation, KeyedSet, key_value
 from aner_db.records.plans import Enclosure, SplitName
-from aner_db.records.rows import RowSet, union
+from aner_db.records.rows import RowSet, count_once, union
 from aner_db.store.database import Database, scratch
-from aner_db.store.purposes import Purpose, read_purposes
-from aner_db.store.row_sets import Writer
+from aner_db.store.purposes import Pair, Purpose, read_purposes
+from aner_db.store.row_sets import Reader, Writer
 from aner_db.store.session import Session
 from aner_db.store.splits import line_of
 
-Pair = tuple[int, int]  # IDs of keyed sets
 Names = Mapping[Pair, tuple[str, str]]
 
 _NO_ROWS = np.empty(0, np.int64)
@@ -35,6 +34,13 @@ class Touched:
     by_row: np.ndarray = field(default_factory=lambda: _NO_ROWS)
     by_id: np.ndarray = field(default_factory=lambda: _NO_ROWS)
     by_key: Mapping[str, np.ndarray] = field(default_factory=dict)  # for each named key of groups
+    allowed: Mapping[str, np.ndarray] = field(default_factory=dict)  # the same for those that may be shared
+
+    def __bool__(self) -> bool:
+        return bool(len(self.by_row) or len(self.by_id) or self.by_key)
+
+    def without_groups(self) -> Touched:
+        return Touched(self.by_row, self.by_id)
 
     def same_rows(self) -> np.ndarray:
         return union([self.by_row, self.by_id])
@@ -44,6 +50,39 @@ class Touched:
 
     def rows(self) -> np.ndarray:
         return union([self.by_row, self.by_id, *self.by_key.values()])
+
+
+class TimeOrder(NamedTuple):
+    """Of a pair with a time: the rows of the second that start too early, even if they may, and why."""
+
+    name: str
+    is_two_sided: bool
+    is_shared: bool
+    per: str | None
+    rows: np.ndarray
+    detail: str
+
+    @property
+    def rule(self) -> str:
+        return "may_share" if self.is_shared else "time_order" if self.is_two_sided else "not compared"
+
+
+class KeyReport(NamedTuple):
+    """How a key of groups, or the time, was treated."""
+
+    name: str
+    rule: str  # "apart" or "time_order" if it binds; else "may_share", "ignored" or "not compared"
+    shared: int  # the values on two sides; for the time, the held-out rows that do not follow
+    without_key: int = 0  # held-out rows
+    is_blind: bool = False  # all rows of a side lack it
+    per: str | None = None  # the time is in order only within each value of this
+
+
+def time_reports(orders: Mapping[Pair, TimeOrder]) -> list[KeyReport]:
+    early = defaultdict(list)
+    for (_, held_out), order in orders.items():
+        early[order.name, order.rule, order.per].append((held_out, order.rows))
+    return [KeyReport(name, rule, count_once(rows), per=per) for (name, rule, per), rows in early.items()]
 
 
 class FoundDoubt(NamedTuple):
@@ -74,19 +113,53 @@ class Comparer:
     def stage(self, keyed_sets: Sequence[KeyedSet]) -> list[int]:
         return self._writer.keyed_sets(keyed_sets)
 
-    def touched(self, pairs: Iterable[Pair]) -> dict[Pair, Touched]:
-        """Has an entry only for the pairs that share something."""
-        lists, links = _lists(pairs), defaultdict[Pair, dict[str, Any]](lambda: {"by_key": {}})
-        if not lists["a"]:
-            return {}
-        found = self._session.arrays("touched_words", **lists)
-        for a, b, link, key_name, words, bits in zip(*found.values(), strict=True):
-            rows = bitmap_rows(words, bits)
+    def touched(self, pairs: Iterable[Pair], held_out_first: Collection[Pair] = ()) -> dict[Pair, Touched]:
+        """What each pair shares. The second decides what it may share, or the first where that is said."""
+        lists, links = _lists(pairs), defaultdict[Pair, dict[str, Any]](lambda: {"by_key": {}, "allowed": {}})
+        found = self._session.arrays("touched_words", **lists) if lists["a"] else {}
+        for a, b, link, key_name, a_shares, b_shares, words, bits in zip(*found.values(), strict=True):
+            pair, rows = (int(a), int(b)), bitmap_rows(words, bits)
             if link == "group":
-                links[int(a), int(b)]["by_key"][key_name] = rows
+                is_allowed = a_shares if pair in held_out_first else b_shares
+                links[pair]["allowed" if is_allowed else "by_key"][key_name] = rows
             else:
-                links[int(a), int(b)][f"by_{link}"] = rows
-        return {pair: Touched(**shared) for pair, shared in links.items()}
+                links[pair][f"by_{link}"] = rows
+        return {pair: Touched(**links[pair]) for pair in zip(lists["a"], lists["b"], strict=True)}
+
+    def time_orders(self, names: Names) -> dict[Pair, TimeOrder]:
+        """Has an entry for each pair that has a time on either side."""
+        orders = {}
+        found = self._session.arrays("time_orders", **_lists(names)) if names else {}
+        for a, b, name, is_two_sided, is_shared, pers, is_comparable, detail, *bitmap in zip(
+            *found.values(), strict=True
+        ):
+            if not (is_comparable or is_shared):
+                raise InputError(
+                    f"the times of {' and '.join(names[a, b])} cannot be compared.",
+                    found=f"{detail}.",
+                    fix="give both a time zone, or neither; or make both numbers on one scale.",
+                )
+            rows = bitmap_rows(*bitmap) if is_comparable else _NO_ROWS
+            orders[int(a), int(b)] = TimeOrder(
+                name, bool(is_two_sided), bool(is_shared), next(iter(pers), None), rows, detail
+            )
+        return orders
+
+    def key_reports(self, pairs: Iterable[Pair]) -> list[KeyReport]:
+        return [KeyReport(*line) for _, *line in self._session.rows("key_reports", **_lists(pairs))]
+
+    def release(self, released_id: int, held_ids: Iterable[int]) -> dict[int, int | None]:
+        """For each held set that has released rows, the ID of the rest, or None if there is none."""
+        reader, rests = Reader(self._session), dict[int, int | None]()
+        for (_, held_id), shared in self.touched((released_id, held_id) for held_id in held_ids).items():
+            if len(rows := shared.same_rows()):
+                held = reader.rows_of(held_id)
+                rest = held.without(RowSet.of_rows(held.source_sha256, held.source_rows, rows))
+                staged = self.stage(
+                    [replace(reader.keyed_set(held_id), row_set=rest)] if rest.row_count else []
+                )
+                rests[held_id] = next(iter(staged), None)
+        return rests
 
     def keys_of_rows(
         self, set_id: int, kind: str, rows_by_key: Mapping[str, np.ndarray]
@@ -127,12 +200,13 @@ class Comparer:
             if problem == "one_sided_groups":
                 raise GroupError(
                     f"{both} cannot be compared: {printable(detail)}.",
-                    fix="give both the same groups, with groups= when loading or with_groups().",
+                    fix="give both the same groups, with groups= when loading or with_groups(); "
+                    "or name the key in may_share= of the held-out rows.",
                 )
             raise GroupError(
                 f"{both} group the rows of one source differently.",
                 found=printable(detail) + ".",
-                fix="use one grouping for both; to respect two, merge them into one key first.",
+                fix="use one grouping for both; to respect two, give both to each, as groups=[...].",
             )
 
     def doubts(self, pairs: Iterable[Pair]) -> list[FoundDoubt]:
@@ -176,10 +250,13 @@ class Comparer:
         [(repeated, first, unused)] = self._session.rows("coverage", whole=whole_id, parts=part_ids)
         return repeated, first or [], unused
 
-    def absent_classes(self, parts: Mapping[str, tuple[RowSet, Annotation]]) -> tuple[int, list[object]]:
+    def absent_classes(
+        self, parts: Mapping[str, tuple[RowSet, Annotation]], *, are_sets: bool
+    ) -> tuple[int, list[object]]:
         """How many labels one of these parts has and another lacks, and the first few."""
         [(count, first)] = self._session.rows(
             "absent_classes",
+            are_sets=are_sets,
             names=list(parts),
             parts=self._writer.row_sets([rows for rows, _ in parts.values()]),
             labels=[self._writer.annotation(labels) for _, labels in parts.values()],

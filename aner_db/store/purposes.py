@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from aner_db.store.session import Session
 
 Line = Mapping[str, Any]  # of the table `uses`
+Pair = tuple[int, int]  # IDs of keyed sets; where terms matter, the second is held out and decides
 
 
 class Purpose(NamedTuple):
     held_out: int
     roles: list[str]
     refused_after: list[str]
+    rules: list[str]  # by which it binds later uses
 
 
 _purposes: dict[str, Purpose] = {}
@@ -30,29 +32,51 @@ def read_purposes(session: Session) -> Mapping[str, Purpose]:
 class Rivals(NamedTuple):
     new: Line
     earlier: Line
+    pair: Pair
     are_alike: bool  # of one source, with the same keys
 
 
-def prove_apart(session: Session, steps: Sequence[Line], new: Sequence[Line]) -> list[Rivals]:
-    """Have the database prove the `new` uses apart from those that bind them, unless it has before.
+def binding_sets(session: Session, steps: Sequence[Line]) -> dict[int, int]:
+    """The keyed set by which each step binds new ones: its own, or what releases have left of that."""
+    sets = {line["step"]: line["keyed_set_id"] for line in steps}
+    if any(line["purpose"] == "release" for line in steps):
+        sets |= dict(session.rows("releases", id=steps[0]["history_id"]))
+    return {step: set_id for step, set_id in sets.items() if set_id is not None}
+
+
+def prove(session: Session, claims: Mapping[Pair, Collection[str]]) -> dict[Pair, bool]:
+    """Have the database prove these rules of each pair, unless it has before. Returns which are alike."""
+    if not claims:
+        return {}
+    states = session.rows("pair_states", seen=[a for a, _ in claims], held_out=[b for _, b in claims])
+    session.insert(
+        "proofs",
+        [
+            {"held_out_id": b, "seen_id": a, "rule": rule}
+            for b, a, proved, _ in states
+            for rule in sorted({*claims[a, b]} - {*proved})
+        ],
+    )
+    return {(a, b): not differ for b, a, _, differ in states}
+
+
+def prove_uses(session: Session, steps: Sequence[Line], new: Sequence[Line]) -> list[Rivals]:
+    """Prove the `new` uses, of which only the last may be a release, against those that bind them.
 
     The trigger on `uses` decides for itself which proofs are needed, so a pair missed here is refused.
     """
     purposes, lines = read_purposes(session), [*steps, *new]
-    pairs: dict[tuple[int, int], list[tuple[Line, Line]]] = defaultdict(list)
+    sets = binding_sets(session, steps) | {line["step"]: line["keyed_set_id"] for line in new}
+    claims, rivals = defaultdict[Pair, set[str]](set), []
     for line in new:
         purpose = purposes[line["purpose"]]
         for earlier in lines[: line["step"] - 1]:
-            if earlier["purpose"] in purpose.refused_after and not (
-                line["inherited_from"] and earlier["inherited_from"]
-            ):
-                ids = line["keyed_set_id"], earlier["keyed_set_id"]
-                is_further = purpose.held_out > purposes[earlier["purpose"]].held_out
-                pairs[ids if is_further else ids[::-1]].append((line, earlier))
-    if not pairs:
-        return []
-    states = session.rows("pair_states", held_out=[a for a, _ in pairs], seen=[b for _, b in pairs])
-    session.insert(
-        "proofs", [{"held_out_id": a, "seen_id": b} for a, b, is_proved, _ in states if not is_proved]
-    )
-    return [Rivals(*uses, not differ) for a, b, _, differ in states for uses in pairs[a, b]]
+            are_inherited = line["inherited_from"] and earlier["inherited_from"]
+            if earlier["purpose"] in purpose.refused_after and earlier["step"] in sets and not are_inherited:
+                rival, ids = purposes[earlier["purpose"]], (sets[earlier["step"]], line["keyed_set_id"])
+                pair = ids if purpose.held_out > rival.held_out else ids[::-1]
+                claims[pair].update(rival.rules)
+                if "apart" in rival.rules:
+                    rivals.append((line, earlier, pair))
+    are_alike = prove(session, claims)
+    return [Rivals(line, earlier, pair, are_alike[pair]) for line, earlier, pair in rivals]

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.errors import RegistryError
-from aner_db.records.bitmaps import CodeLines, pack_codes, unpack_codes
-from aner_db.records.keys import Annotation, KeyedSet, NamedAnnotation, Rule
+from aner_db.records.bitmaps import CodeLines, line_for_each, pack_codes, unpack_codes
+from aner_db.records.keys import NUMBER_KINDS, Annotation, KeyedSet, NamedAnnotation, Rule
 from aner_db.records.rows import RowSet
 from aner_db.records.uses import Load
 from aner_db.store.database import Database
@@ -96,11 +96,15 @@ class Writer:
         annotation_id = session.next_id("annotations", "annotation_id")
         codes = np.arange(len(annotation.texts), dtype=np.int32)
         rows = None if annotation.row_set.is_whole else annotation.row_set.row_ids()
-        lines = pack_codes(rows, annotation.codes, len(codes))
+        if annotation.numbers is None:
+            lines = pack_codes(rows, annotation.codes, len(codes))
+        else:
+            lines = line_for_each(rows, len(annotation.numbers))
+        numbers = pa.nulls(len(lines.code)) if annotation.numbers is None else annotation.numbers
         session.expect(len(lines.code))
         with (
             session.staged("new_values", code=codes, text=annotation.texts, type=annotation.types),
-            session.staged("new_rows", **lines._asdict()),
+            session.staged("new_rows", **lines._asdict(), number=numbers),
             progress("Storing labels and keys", 3, "step") as bar,
         ):
             header = {
@@ -123,7 +127,7 @@ class Writer:
             {
                 "kind": kind,
                 "name": name,
-                "annotation_id": self.annotation(annotation),
+                "annotation_id": self.annotation(annotation) if len(annotation.codes) else None,
                 "is_partial": is_partial,
             }
             for kind, name, annotation, is_partial in annotations
@@ -172,16 +176,23 @@ class Reader:
         self._keyed_sets: dict[int, KeyedSet] = {}
 
     def row_set(self, row_set_id: int) -> RowSet:
-        if row_set_id not in self._row_sets:
-            [(sha256, source_rows, fingerprint)] = self.session.rows("row_set_header", id=row_set_id)
-            stored = self.session.arrays("row_set_words", id=row_set_id)
-            row_set = RowSet(sha256, source_rows, stored["word"], stored["bits"])
-            if row_set.fingerprint != fingerprint:
-                raise damaged(f"row set {row_set_id} does not match its fingerprint.")
-            self._row_sets[row_set_id] = row_set
-        return self._row_sets[row_set_id]
+        return self.row_sets([row_set_id])[0]
 
-    def annotation(self, annotation_id: int) -> Annotation:
+    def row_sets(self, ids: Sequence[int]) -> list[RowSet]:
+        """Together, as a query for each of thousands of folds would scan the words of all."""
+        if new := list(set(ids) - self._row_sets.keys()):
+            stored = self.session.arrays("row_set_words", ids=new)
+            for row_set_id, sha256, source_rows, fingerprint in self.session.rows("row_set_headers", ids=new):
+                own = slice(
+                    *stored["row_set_id"].searchsorted(np.array([row_set_id, row_set_id + 1], np.int32))
+                )
+                row_set = RowSet(sha256, source_rows, stored["word"][own], stored["bits"][own])
+                if row_set.fingerprint != fingerprint:
+                    raise damaged(f"row set {row_set_id} does not match its fingerprint.")
+                self._row_sets[row_set_id] = row_set
+        return [self._row_sets[row_set_id] for row_set_id in ids]
+
+    def annotation(self, annotation_id: int, kind: str) -> Annotation:
         if annotation_id not in self._annotations:
             header = self.session.rows("annotation_header", id=annotation_id)
             if not header:
@@ -189,31 +200,45 @@ class Reader:
             [(row_set_id, fingerprint, may_look_alike)] = header
             texts = self.session.table("annotation_texts", id=annotation_id)["text"]
             row_set = self.row_set(row_set_id)
-            lines = CodeLines(**self.session.arrays("annotation_lines", id=annotation_id))
-            codes = unpack_codes(lines, row_set.row_ids())
             types = self.session.arrays("annotation_types", id=annotation_id)["type"]
+            numbers = None
+            if kind in NUMBER_KINDS:
+                numbers = self.session.arrays("annotation_numbers", id=annotation_id)["number"]
+                codes = np.broadcast_to(np.int32(0), len(numbers))
+            else:
+                lines = CodeLines(**self.session.arrays("annotation_lines", id=annotation_id))
+                codes = unpack_codes(lines, row_set.row_ids())
             annotation = Annotation(
-                row_set, codes, texts.cast(pa.large_string()).combine_chunks(), types, may_look_alike
+                row_set, codes, texts.cast(pa.large_string()).combine_chunks(), types, may_look_alike, numbers
             )
             if len(texts) == 0 or annotation.fingerprint != fingerprint:
                 raise damaged(f"annotation {annotation_id} does not match its fingerprint.")
             self._annotations[annotation_id] = annotation
         return self._annotations[annotation_id]
 
-    def named(self, listed: Iterable[Mapping[str, Any]]) -> tuple[NamedAnnotation, ...]:
+    def named(self, listed: Iterable[Mapping[str, Any]], rows: RowSet) -> tuple[NamedAnnotation, ...]:
+        """The keys or classes of these rows."""
         return tuple(
             NamedAnnotation(
-                entry["kind"], entry["name"], self.annotation(entry["annotation_id"]), entry["is_partial"]
+                entry["kind"],
+                entry["name"],
+                Annotation.of_no_rows(rows)
+                if entry["annotation_id"] is None
+                else self.annotation(entry["annotation_id"], entry["kind"]),
+                entry["is_partial"],
             )
             for entry in listed
         )
 
+    def rows_of(self, set_id: int) -> RowSet:
+        """Those of a keyed set, without reading its keys."""
+        return self.row_set(self.session.value("keyed_set", id=set_id))
+
     def keyed_set(self, set_id: int) -> KeyedSet:
         if set_id not in self._keyed_sets:
             [(row_set_id, keys, namespace, terms, fingerprint)] = self.session.rows("keyed_set", id=set_id)
-            keyed = KeyedSet(
-                self.row_set(row_set_id), self.named(keys), namespace, tuple(Rule(**term) for term in terms)
-            )
+            rows = self.row_set(row_set_id)
+            keyed = KeyedSet(rows, self.named(keys, rows), namespace, tuple(Rule(**term) for term in terms))
             if keyed.fingerprint != fingerprint:
                 raise damaged(f"keyed set {set_id} does not match its fingerprint.")
             self._keyed_sets[set_id] = keyed

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ import pyarrow as pa
 from aner_db.errors import RegistryError, quoted
 from aner_db.records.keys import Rule
 from aner_db.records.plans import (
+    HELD_OUT,
     Enclosure,
     Part,
     Slot,
@@ -21,8 +24,10 @@ from aner_db.records.plans import (
     SplitName,
     parts_fingerprint,
     split_uid,
+    terms_of_part,
 )
 from aner_db.store.database import Database
+from aner_db.store.purposes import prove
 from aner_db.store.remarks import add_doubts, read_doubts
 from aner_db.store.row_sets import KnownFile, Reader, Writer, damaged, known_files
 from aner_db.store.schema import now
@@ -80,16 +85,14 @@ def read_contents(database: Database, header: SplitHeader) -> SplitContents:
         line, reader = line_of(session, SplitName(header.name, header.uid)), Reader(session)
         stored = session.rows("split_row_sets", id=line["split_id"])
         row_sets = {(fold, role): row_set_id for fold, role, row_set_id in stored}
-        parts = tuple(
-            Part(slot, reader.row_set(row_sets[slot.fold, slot.role]))
-            for slot in header.layout
-            if (slot.fold, slot.role) in row_sets
-        )
+        slots = [slot for slot in header.layout if (slot.fold, slot.role) in row_sets]
+        parts = tuple(map(Part, slots, reader.row_sets([row_sets[slot.fold, slot.role] for slot in slots])))
         if len(stored) != len(parts) or parts_fingerprint(parts) != header.fingerprint:
             raise damaged(f"the parts of {quoted(header.name)} do not match its fingerprint.")
+        eligible = reader.keyed_set(line["keyed_set_id"])
         return SplitContents(
-            reader.keyed_set(line["keyed_set_id"]),
-            reader.named(line["classes"]),
+            eligible,
+            reader.named(line["classes"], eligible.row_set),
             parts,
             tuple(Enclosure(*found) for found in session.rows("enclosures", id=line["split_id"])),
             read_doubts(session, [header.uid])[header.uid],
@@ -180,9 +183,13 @@ def _difference(stored: SplitHeader, asked: SplitHeader) -> str:
 
 def add(writer: Writer, header: SplitHeader, contents: SplitContents) -> None:
     session, eligible = writer.session, contents.eligible
-    eligible_id, *part_ids = writer.keyed_sets(
-        [eligible, *(replace(eligible, row_set=part.rows) for part in contents.parts)]
-    )
+    parts = [
+        replace(eligible, row_set=rows, terms=terms_of_part(slot.role, header.rules, eligible.terms))
+        for slot, rows in contents.parts
+    ]
+    eligible_id, *part_ids = writer.keyed_sets([eligible, *parts])
+    if header.claim("time_order"):
+        prove(session, dict.fromkeys(_ordered_pairs(header.layout, part_ids), ("time_order",)))
     split_id = session.add(
         "splits",
         "split_id",
@@ -216,3 +223,13 @@ def add(writer: Writer, header: SplitHeader, contents: SplitContents) -> None:
             for uid, part in dict.fromkeys(contents.enclosures)
         ],
     )
+
+
+def _ordered_pairs(layout: Sequence[Slot], set_ids: Sequence[int]) -> list[tuple[int, int]]:
+    """The parts that must follow one another, the earlier first."""
+    divisions = defaultdict(list)
+    for role in ("train", *HELD_OUT):
+        for slot, set_id in zip(layout, set_ids, strict=True):
+            if slot.role == role:
+                divisions[slot.division].append(set_id)
+    return [pair for in_order in divisions.values() for pair in combinations(in_order, 2)]

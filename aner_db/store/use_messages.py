@@ -11,12 +11,13 @@ from aner_db.errors import (
     collecting_doubts,
     counted,
     doubt,
+    listed,
     printable,
     quoted,
     warn,
 )
 from aner_db.store.overlap import Comparer
-from aner_db.store.purposes import Line, Rivals, read_purposes
+from aner_db.store.purposes import Line, Pair, Rivals, read_purposes
 from aner_db.store.session import Session
 
 _CHANGES = ("fit", "preprocessing", "cv", "selection")
@@ -27,6 +28,7 @@ _DONE = {
     "selection": "was selected on",
     "test": "was tested on",
     "reserve": "has reserved for its test",
+    "release": "has released for training",
 }
 
 
@@ -45,13 +47,11 @@ def _names(history: str, new: Line, earlier: Line) -> tuple[str, str]:
 
 def raise_reason(session: Session, history: str, steps: Sequence[Line], new: Sequence[Line]) -> None:
     """Raise the error for the first rule that the `new` lines would break."""
-    if not new:
-        return
     columns = ("step", "purpose", "role", "role_declared", "keyed_set_id", "inherited_from")
     lists = {column: [line[column] for line in new] for column in columns}
     reasons = session.rows("refusal_reasons", id=new[0]["history_id"], **lists)
     by_step = {line["step"]: line for line in (*steps, *new)}
-    for step, earlier_step, check_name, _ in reasons:
+    for step, earlier_step, seen_id, held_out_id, rule, check_name in reasons:
         if check_name == "distinct_roles":
             line = by_step[step]
             raise role_error(
@@ -61,7 +61,8 @@ def raise_reason(session: Session, history: str, steps: Sequence[Line], new: Seq
                 read_purposes(session)[line["purpose"]].roles,
             )
         if earlier_step is not None:
-            _raise_overlap(session, history, by_step[step], by_step[earlier_step])
+            explain = _raise_disorder if rule == "time_order" else _raise_overlap
+            explain(Comparer(session), history, by_step[step], by_step[earlier_step], (seen_id, held_out_id))
 
 
 def role_error(role: str, purpose: str, view_name: str | None, accepted: Sequence[str]) -> RoleError:
@@ -72,17 +73,38 @@ def role_error(role: str, purpose: str, view_name: str | None, accepted: Sequenc
     )
 
 
-def _raise_overlap(session: Session, history: str, new: Line, earlier: Line) -> None:
-    pair = earlier["keyed_set_id"], new["keyed_set_id"]
-    comparer = Comparer(session)
-    comparer.require_comparable({pair[::-1]: _names(history, new, earlier)})
-    amount, culprits = comparer.describe(pair[1], comparer.touched([pair])[pair])
+def _raise_overlap(comparer: Comparer, history: str, new: Line, earlier: Line, pair: Pair) -> None:
+    towards_new = pair if pair[1] == new["keyed_set_id"] else pair[::-1]
+    shared = comparer.touched([towards_new], held_out_first=[pair[::-1]])[towards_new]
+    fix = (
+        "take all parts from one split of the grouped data, and start a new history for each fold and rerun."
+    )
+    if earlier["purpose"] == "release":
+        shared, fix = shared.without_groups(), "released rows can never be tested again; test on others."
+    else:
+        comparer.require_comparable({pair: _names(history, new, earlier)})
+        if not len(shared.same_rows()):
+            fix += f" If {listed(shared.by_key)} may be on both sides, give the split or load may_share=."
+        elif (earlier["purpose"], new["purpose"]) == ("test", "fit"):
+            fix += " A model that is retrained as time passes must release() its tests first."
+    amount, culprits = comparer.describe(towards_new[1], shared)
     raise LeakageError(
         f"the {new['purpose']} rows share {amount} with rows that {quoted(history)} "
         f"{_DONE[earlier['purpose']]}.",
         found=f"also in {_step(earlier)}: {culprits}",
-        fix="take all parts from one split of the grouped data, "
-        "and start a new history for each fold and rerun.",
+        fix=fix,
+    )
+
+
+def _raise_disorder(comparer: Comparer, history: str, new: Line, earlier: Line, pair: Pair) -> None:
+    order = comparer.time_orders({pair: _names(history, new, earlier)})[pair]
+    relation = "come before" if earlier["purpose"] == "reserve" else "follow"
+    raise LeakageError(
+        f"the {new['purpose']} rows do not {relation} the rows that {quoted(history)} "
+        f"{_DONE[earlier['purpose']]}.",
+        found=f"{_step(earlier)}; {printable(order.detail)}; {counted(len(order.rows), 'row')} too early.",
+        fix="take the parts from time_partition() or rolling(), and start a new history for each rerun. "
+        f"If time does not matter here, give the split or load may_share={quoted(order.name)}.",
     )
 
 
@@ -111,8 +133,7 @@ def warn_about(
 def _warn_of_blind_spots(session: Session, history: str, rivals: Sequence[Rivals]) -> None:
     """The audits derive these doubts from the keys, so they need not be stored."""
     names, undeclared = {}, set()
-    for new, earlier, _ in rivals:
-        pair = new["keyed_set_id"], earlier["keyed_set_id"]
+    for new, earlier, pair, _ in rivals:
         names[pair] = _names(history, new, earlier)
         if not (new["role_declared"] and earlier["role_declared"]):
             undeclared.add(pair)
@@ -125,7 +146,7 @@ def warn_of_changed_scores(
 ) -> None:
     """`earlier` has the key, and the name and latest value of each metric, of a keyed test."""
     if changed := [
-        (key, name, was) for key, name, was in earlier if name in values and _differ(values[name], was)
+        (key, name, was) for key, name, was in earlier if name in values and differ(values[name], was)
     ]:
         warn(
             f"the test {quoted(changed[0][0])} of {quoted(history)} has a new score, yet counts once.",
@@ -138,7 +159,7 @@ def warn_of_changed_scores(
         )
 
 
-def _differ(a: str, b: str) -> bool:
+def differ(a: str, b: str) -> bool:
     """Two JSON texts. 1 is 1.0, and NaN is NaN."""
     return a != b and not (a[-1].isdigit() and b[-1].isdigit() and float(a) == float(b))
 
@@ -152,8 +173,7 @@ def _warn_of_replay(session: Session, history: str, steps: Sequence[Line], line:
     ]
     if line["purpose"] == "selection":  # validating again is normal, unless those rows were learnt from
         since = [later for later in since if later["purpose"] in ("fit", "preprocessing")]
-        shared = Comparer(session).touched([(line["keyed_set_id"], later["keyed_set_id"]) for later in since])
-        since = [later for later in since if (line["keyed_set_id"], later["keyed_set_id"]) in shared]
+        since = _touching(session, since, line)
     if since and line["purpose"] in ("selection", "test"):
         doubt(
             None,
@@ -167,18 +187,18 @@ def _warn_of_replay(session: Session, history: str, steps: Sequence[Line], line:
 def _warn_of_retest(session: Session, history: str, before: Sequence[Line], test: Line) -> None:
     changes = [line for line in before if line["purpose"] in _CHANGES]
     tests = [line for line in before[: changes[-1]["step"]] if line["purpose"] == "test"] if changes else []
-    if not tests:
-        return
-    shared = Comparer(session).touched([(test["keyed_set_id"], line["keyed_set_id"]) for line in tests])
-    for line in tests:
-        if (test["keyed_set_id"], line["keyed_set_id"]) in shared:
-            doubt(
-                None,
-                f"{quoted(history)} was tested on these rows before, and has been fitted or selected since.",
-                found=f"{_step(line)}, then {_step(changes[-1])}.",
-                fix="if the first score guided that work, this one is optimistic; tune on validation rows.",
-            )
-            break
+    for line in _touching(session, tests, test)[:1]:
+        doubt(
+            None,
+            f"{quoted(history)} was tested on these rows before, and has been fitted or selected since.",
+            found=f"{_step(line)}, then {_step(changes[-1])}.",
+            fix="if the first score guided that work, this one is optimistic; tune on validation rows.",
+        )
+
+
+def _touching(session: Session, lines: Sequence[Line], score: Line) -> list[Line]:
+    shared = Comparer(session).touched((line["keyed_set_id"], score["keyed_set_id"]) for line in lines)
+    return [line for line in lines if shared[line["keyed_set_id"], score["keyed_set_id"]]]
 
 
 def _warn_of_selection_elsewhere(session: Session, test: Line) -> None:

@@ -11,11 +11,11 @@ from torch.utils import data as torch_data
 
 from aner_db.api.views import Dataset
 from aner_db.arguments import whole_number
-from aner_db.data.context import HELD_OUT
 from aner_db.data.schedule import batch_order
 from aner_db.data.view import view_of
 from aner_db.errors import InputError, counted, quoted
 from aner_db.facade import unwrap
+from aner_db.records.plans import HELD_OUT
 from aner_db.selection import check_seed
 from aner_db.torch.dataset import Positions
 from aner_db.torch.loop import Loop

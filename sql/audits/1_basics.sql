@@ -30,6 +30,9 @@ CREATE OR REPLACE MACRO first_of_kind(named, wanted) AS (of_kind(named, wanted))
 CREATE OR REPLACE MACRO claims(rules, wanted, subject) AS
     len(list_filter(rules, lambda r: r.rule = wanted AND r.about IS NOT DISTINCT FROM subject)) > 0;
 
+-- The keys and the time that a list of rules lets parts share.
+CREATE OR REPLACE MACRO shared_names(rules) AS list_transform(list_filter(rules, lambda r: r.rule = 'may_share'), lambda r: r.about);
+
 -- The check that a shared row, id or group fails.
 CREATE OR REPLACE MACRO check_of(link) AS if(link = 'group', 'shared_groups', 'shared_rows');
 
@@ -41,9 +44,10 @@ FROM query_table(subjects) ANTI JOIN remarks ON subject_uid = uid AND remarks.ki
 CREATE OR REPLACE MACRO value_checksum(code, text, type) AS
     (md5_number(text) >> 97)::UBIGINT * (code::BIGINT * 4 + type + 1 & 8589934591)::UBIGINT;
 
-CREATE OR REPLACE MACRO row_checksum(first_row, bits, code) AS xor(
+CREATE OR REPLACE MACRO row_checksum(first_row, bits, code, number) AS xor(
     xor(bits, bits >> 29),
-    (((first_row * 1103515245 + (bits % 1000003)::BIGINT) & 1073741823) * ((code::BIGINT * 1664525 + first_row + 1) & 2147483647))::UBIGINT
+    (((first_row * 1103515245 + (bits % 1000003)::BIGINT) & 1073741823) *
+        ((coalesce(number % 2147483647, code) * 1664525 + first_row + 1) & 2147483647))::UBIGINT
 );
 
 -- The words of the row sets in scope (row_set_id), and the rows (as words too) and values of the
@@ -53,15 +57,15 @@ CREATE OR REPLACE MACRO words_of(scope) AS TABLE
 SELECT * FROM row_set_words WHERE row_set_id IN (SELECT row_set_id FROM query_table(scope));
 
 CREATE OR REPLACE MACRO rows_of(scope) AS TABLE
-SELECT annotation_id, first_row >> 6 AS word, bits << (first_row & 63)::UBIGINT AS bits, code
+SELECT annotation_id, first_row >> 6 AS word, bits << (first_row & 63)::UBIGINT AS bits, code, number
 FROM annotation_rows WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
 
 CREATE OR REPLACE MACRO values_of(scope) AS TABLE
 SELECT * FROM annotation_values WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
 
--- coded_rows: the rows of each (row_set_id, annotation_id) in scope, as words, with their code.
+-- coded_rows: the rows of each (row_set_id, annotation_id) in scope, as words, with their code and number.
 CREATE OR REPLACE MACRO coded_rows(scope) AS TABLE
 WITH coded AS MATERIALIZED (SELECT DISTINCT row_set_id, annotation_id FROM query_table(scope) WHERE annotation_id IS NOT NULL)
-SELECT row_set_id, annotation_id, word, r.bits & w.bits AS bits, code
+SELECT row_set_id, annotation_id, word, r.bits & w.bits AS bits, code, number
 FROM rows_of('coded') r JOIN (FROM words_of('coded') JOIN coded USING (row_set_id)) w USING (annotation_id, word)
 WHERE (r.bits & w.bits) <> 0;

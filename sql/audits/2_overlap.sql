@@ -1,8 +1,11 @@
 -- Overlap between keyed sets. `pairs` has the columns a and b, two IDs of keyed sets.
+-- Where terms matter, b is the one that is held out, and so decides.
 
 -- sides: each pair with what is needed to compare it.
 CREATE OR REPLACE MACRO sides(pairs) AS TABLE
-SELECT p.a, p.b, x.row_set_id AS a_rows, y.row_set_id AS b_rows, x.keys AS a_named, y.keys AS b_named,
+SELECT p.a, p.b, x.row_set_id AS a_rows, y.row_set_id AS b_rows, x.keys AS a_all, y.keys AS b_all,
+    list_filter(x.keys, lambda k: k.kind IN ('group', 'id')) AS a_named, list_filter(y.keys, lambda k: k.kind IN ('group', 'id')) AS b_named,
+    y.terms AS b_terms, shared_names(x.terms) AS a_shared, shared_names(y.terms) AS b_shared,
     x.source_id = y.source_id AS same_source, x.namespace = y.namespace AS same_namespace
 FROM (SELECT DISTINCT a, b FROM query_table(pairs)) p
 JOIN keyed_sets x ON x.keyed_set_id = p.a
@@ -13,16 +16,18 @@ JOIN keyed_sets y ON y.keyed_set_id = p.b;
 CREATE OR REPLACE MACRO counterpart(key, own, other) AS (list_filter(other, lambda k: k.kind = key.kind
     AND (k.name = key.name OR len(of_kind(own, key.kind)) = 1 AND len(of_kind(other, key.kind)) = 1)))[1];
 
--- key_links: one line for each key by which a pair can be compared, under its name in b.
+-- key_links: one line for each key by which a pair can be compared, under its name in b, and which side may share it.
 -- Within one source, groups compare whatever the namespace, and one set of ids adds nothing to the row IDs.
 CREATE OR REPLACE MACRO key_links(pairs) AS TABLE
 SELECT a, b, a_rows, b_rows, same_source, b_key.kind AS link, b_key.name AS key_name,
-    (counterpart(b_key, b_named, a_named)).annotation_id AS a_keys, b_key.annotation_id AS b_keys
-FROM (SELECT *, unnest(b_named) AS b_key FROM sides(pairs))
-WHERE a_keys IS NOT NULL AND if(link = 'group', same_source OR same_namespace, same_namespace AND a_keys <> b_keys);
+    a_key.annotation_id AS a_keys, b_key.annotation_id AS b_keys,
+    link = 'group' AND list_has_any(a_shared, [a_key.name, key_name]) AS a_shares,
+    link = 'group' AND list_has_any(b_shared, [a_key.name, key_name]) AS b_shares
+FROM (SELECT *, counterpart(b_key, b_named, a_named) AS a_key FROM (SELECT *, unnest(b_named) AS b_key FROM sides(pairs)))
+WHERE a_keys + b_keys IS NOT NULL AND if(link = 'group', same_source OR same_namespace, same_namespace AND a_keys <> b_keys);
 
 -- touched_rows: the rows of b that are in a (link 'row'), or share an id or a group with a row of a,
--- as words of a bitmap. No lines is a pass. The keys of a are traced once through each annotation
+-- as words of a bitmap. The keys of a are traced once through each annotation
 -- on the b side, so one a against many b's costs little more than against one.
 CREATE OR REPLACE MACRO touched_rows(pairs) AS TABLE
 WITH one_source AS MATERIALIZED (FROM sides(pairs) WHERE same_source),
@@ -53,17 +58,17 @@ reached AS (
 a_words AS (SELECT a_rows AS row_set_id FROM one_source),
 b_words AS (SELECT b_rows AS row_set_id FROM one_source UNION ALL SELECT b_rows FROM links),
 candidates AS (
-    SELECT a, b, b_rows, 'row' AS link, '' AS key_name, word, bits
+    SELECT a, b, b_rows, 'row' AS link, '' AS key_name, false AS a_shares, false AS b_shares, word, bits
     FROM words_of('a_words') JOIN one_source ON row_set_id = a_rows
     UNION ALL
-    SELECT a, b, b_rows, link, key_name, word, bits FROM reached JOIN links USING (a_rows, a_keys, b_keys)
+    SELECT a, b, b_rows, link, key_name, a_shares, b_shares, word, bits FROM reached JOIN links USING (a_rows, a_keys, b_keys)
 )
-SELECT a, b, link, key_name, c.word, c.bits & w.bits AS bits
+SELECT a, b, link, key_name, a_shares, b_shares, c.word, c.bits & w.bits AS bits
 FROM candidates c JOIN words_of('b_words') w ON w.row_set_id = b_rows AND w.word = c.word
 WHERE (c.bits & w.bits) <> 0;
 
--- touching: the pairs for which touched_rows has lines. Sets that overlap at all mostly do so within a few
--- words, so only the pairs that share none of a's first words are compared in full.
+-- touching: the pairs that touch, other than by a key that a may share. Sets that overlap at all mostly do so within
+-- a few words, so only the pairs that share none of a's first words are compared in full.
 CREATE OR REPLACE MACRO touching(pairs) AS TABLE
 WITH one_source AS MATERIALIZED (SELECT a, b, a_rows AS row_set_id, b_rows FROM sides(pairs) WHERE same_source),
 first_words AS MATERIALIZED (
@@ -77,7 +82,7 @@ obvious AS MATERIALIZED (
     ) USING (row_set_id, b_rows)
 ),
 undecided AS MATERIALIZED (SELECT a, b FROM query_table(pairs) ANTI JOIN obvious USING (a, b))
-FROM obvious UNION ALL SELECT DISTINCT a, b FROM touched_rows('undecided');
+FROM obvious UNION ALL SELECT DISTINCT a, b FROM touched_rows('undecided') WHERE NOT a_shares;
 
 -- mismatches: one line for each reason why a pair cannot be compared. No lines is a pass.
 CREATE OR REPLACE MACRO mismatches(pairs) AS TABLE
@@ -109,7 +114,7 @@ FROM (
     SELECT *, unnest(list_filter(a_named, lambda x: counterpart(x, a_named, b_named) IS NULL)
         || list_filter(b_named, lambda y: counterpart(y, b_named, a_named) IS NULL)) AS key
     FROM sides(pairs)
-) WHERE key.kind = 'group' OR NOT same_source
+) WHERE if(key.kind = 'group', (same_source OR same_namespace) AND NOT list_contains(b_shared, key.name), same_namespace AND NOT same_source)
 UNION ALL
 SELECT a, b, 'regrouped', detail FROM regroupable JOIN disagreements USING (a_groups, b_groups);
 
@@ -117,6 +122,6 @@ SELECT a, b, 'regrouped', detail FROM regroupable JOIN disagreements USING (a_gr
 CREATE OR REPLACE MACRO clashes(pairs) AS TABLE
 SELECT a, b, check_of(link) AS check_name, 'shares ' || link || 's with' AS verb,
     'such as row ' || list_min(word_rows(min(word), arg_min(bits, word))) AS detail
-FROM touched_rows(pairs) GROUP BY a, b, link
+FROM touched_rows(pairs) WHERE NOT b_shares GROUP BY a, b, link
 UNION ALL
 SELECT a, b, 'schema', 'cannot be compared with', detail FROM mismatches(pairs);

@@ -62,6 +62,7 @@ WITH covers AS MATERIALIZED (
     FROM query_table(scope) c
     JOIN row_sets s USING (row_set_id)
     LEFT JOIN (annotations a JOIN row_sets t USING (row_set_id) JOIN sources USING (source_id)) USING (annotation_id)
+    WHERE c.annotation_id IS NOT NULL
 ),
 partial AS (FROM covers WHERE is_enough IS NOT TRUE),
 covered AS (SELECT covered_id AS row_set_id FROM partial)
@@ -85,24 +86,30 @@ WITH keys AS MATERIALIZED (SELECT keyed_set_id, row_set_id, unnest(keys, recursi
 SELECT keyed_set_id, CASE
     WHEN k.source_id <> row_sets.source_id OR row_set_id NOT IN (SELECT row_set_id FROM words_of(sets))
         THEN 'row set ' || row_set_id || ' is unfinished or of another source'
-    WHEN len(terms) > 0 OR list_unique(list_transform(keys, lambda n: CASE
-        WHEN n.annotation_id IS NULL THEN NULL WHEN n.kind = 'group' THEN 'group ' || n.name WHEN n.kind = 'id' AND NOT n.is_partial THEN 'id'
-    END)) < len(keys) THEN 'keyed set ' || keyed_set_id || ' has a repeated or unknown key, or an unknown term'
+    WHEN list_unique(list_transform(keys, lambda n: CASE
+        WHEN n.kind = 'group' AND (n.is_partial OR n.annotation_id IS NOT NULL) THEN 'group ' || n.name
+        WHEN n.annotation_id IS NULL THEN NULL
+        WHEN n.kind = 'per' THEN 'per ' || n.name
+        WHEN NOT n.is_partial AND (n.kind IN ('id', 'time') OR n.kind = 'time_end' AND first_of_kind(keys, 'time') IS NOT NULL) THEN n.kind
+    END)) + list_unique(list_transform(terms, lambda t: CASE t.rule WHEN 'may_share' THEN 'share ' || t.about WHEN 'time_order' THEN t.rule END))
+        < len(keys) + len(terms) THEN 'keyed set ' || keyed_set_id || ' has a repeated or unknown key or term'
 END AS detail
 FROM query_table(sets) k JOIN row_sets USING (row_set_id) WHERE detail IS NOT NULL
 UNION ALL
 SELECT keyed_set_id, detail FROM cover_faults('keys') JOIN keys USING (row_set_id, annotation_id);
 
--- changed_keyed_sets: lines of `sets` whose rows, namespace and keys no longer give their fingerprint.
+-- changed_keyed_sets: lines of `sets` whose rows, namespace, keys and terms no longer give their fingerprint.
 CREATE OR REPLACE MACRO changed_keyed_sets(sets) AS TABLE
 WITH spelled AS (
     SELECT keyed_set_id, string_agg(concat_ws(' ', '', key.kind, sha256(key.name), fingerprint, key.is_partial), '' ORDER BY place) AS of_keys
     FROM (SELECT keyed_set_id, unnest(keys) AS key, generate_subscripts(keys, 1) AS place FROM query_table(sets))
-    JOIN annotations ON annotation_id = key.annotation_id GROUP BY ALL
+    LEFT JOIN annotations ON annotation_id = key.annotation_id GROUP BY ALL
 )
 SELECT keyed_set_id, 'keyed set ' || keyed_set_id || ' does not match its fingerprint' AS detail
 FROM query_table(sets) k JOIN row_sets r USING (row_set_id) LEFT JOIN spelled USING (keyed_set_id)
-WHERE k.fingerprint <> sha256(concat(r.fingerprint, ' ', sha256(namespace), of_keys));
+WHERE k.fingerprint <> sha256(concat(r.fingerprint, ' ', sha256(namespace), of_keys, array_to_string(list_transform(terms,
+    lambda t: concat_ws(' ', '', t.rule, coalesce(sha256(t.about), '-'), coalesce(sha256(t.setting), '-'))
+), '')));
 
 -- changed_row_sets: row sets in scope whose rows no longer give their fingerprint.
 CREATE OR REPLACE MACRO changed_row_sets(scope) AS TABLE
@@ -122,7 +129,7 @@ FROM annotations
 LEFT JOIN (SELECT annotation_id, bit_xor(value_checksum(code, text, type)) AS of_values FROM values_of(scope) GROUP BY ALL)
     USING (annotation_id)
 LEFT JOIN (
-    SELECT annotation_id, bit_xor(row_checksum(first_row, bits, code)) AS of_rows
+    SELECT annotation_id, bit_xor(row_checksum(first_row, bits, code, number)) AS of_rows
     FROM annotation_rows WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope)) GROUP BY ALL
 ) USING (annotation_id)
 WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope))

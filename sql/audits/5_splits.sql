@@ -3,7 +3,7 @@
 -- Each line is a culprit; no lines is a pass.
 
 CREATE OR REPLACE MACRO splits_of(scope) AS TABLE
-SELECT splits.*, source_id, row_set_id, namespace, keys
+SELECT splits.*, source_id, row_set_id, namespace, keys, terms
 FROM splits JOIN keyed_sets USING (keyed_set_id) WHERE split_id IN (SELECT split_id FROM query_table(scope));
 
 CREATE OR REPLACE MACRO parts_of(scope) AS TABLE
@@ -11,12 +11,17 @@ SELECT * EXCLUDE (fingerprint), split_id AS subject, part_name(fold, role) AS pa
 FROM parts JOIN keyed_sets USING (keyed_set_id) WHERE split_id IN (SELECT split_id FROM query_table(scope));
 
 -- Whether the audits can check a rule of a split with these keys and classes.
-CREATE OR REPLACE MACRO is_checkable(claim, named) AS claim.rule = 'coverage' OR len(list_filter(named,
-    lambda n: n.name = claim.about AND (claim.rule, n.kind) IN (('apart', 'group'), ('classes', 'stratum'))
+CREATE OR REPLACE MACRO is_checkable(claim, named) AS claim.rule IN ('coverage', 'leaves_out', 'may_share') OR len(list_filter(named,
+    lambda n: n.name = claim.about AND (claim.rule, n.kind) IN (('apart', 'group'), ('classes', 'stratum'), ('time_order', 'per'))
+        OR claim.about IS NULL AND (claim.rule, n.kind) = ('time_order', 'time')
 )) > 0;
 
+-- How far a part is held out.
+CREATE OR REPLACE MACRO role_rank(role) AS list_position(['train', 'validation', 'test'], role);
+
 -- layout_faults: parts that were not declared, are missing or repeated (distinct_roles), leave out rows against the
--- rule of coverage, or do not have the source and keys of their split; and rules that cannot be checked (schema).
+-- rule of coverage, or do not have the source, keys and terms of their split; rules that cannot be checked (schema);
+-- and a time that is neither kept in order nor shared (time_order). Held-out parts carry the rules that are terms.
 CREATE OR REPLACE MACRO layout_faults(chosen, stored) AS TABLE
 WITH declared AS (
     SELECT *, part_name(fold, role) AS part FROM (SELECT split_id, unnest(layout, recursive := true) FROM query_table(chosen))
@@ -33,9 +38,14 @@ SELECT split_id, 'distinct_roles', min(part), string_agg(part, ' and ' ORDER BY 
 FROM declared GROUP BY split_id, fold HAVING min(division) <> max(division)
 UNION ALL
 SELECT split_id, if(role = 'left_out' AND claims(rules, 'coverage', NULL), 'coverage', 'schema') AS check_name, part,
-    part || if(check_name = 'coverage', ' holds rows, though all should be in a part', ' does not have the source and keys of its split')
+    part || if(check_name = 'coverage', ' holds rows, though all should be in a part', ' does not have the source, keys and terms of its split')
 FROM query_table(stored) p JOIN query_table(chosen) s USING (split_id)
-WHERE check_name = 'coverage' OR (p.source_id, p.keys, p.namespace) IS DISTINCT FROM (s.source_id, s.keys, s.namespace)
+WHERE check_name = 'coverage' OR (p.source_id, p.keys, p.namespace, p.terms) IS DISTINCT FROM (s.source_id, s.keys, s.namespace,
+    if(role IN ('validation', 'test'), list_filter(rules, lambda r: r.rule IN ('may_share', 'time_order')), s.terms))
+UNION ALL
+SELECT split_id, 'time_order', name, 'the split has a time, and must either keep its order or share it'
+FROM query_table(chosen) WHERE list_contains(shared_names(rules), (of_kind(keys, 'time'))[1].name)
+    = (order_term(rules) IS NOT NULL) AND first_of_kind(keys, 'time') IS NOT NULL
 UNION ALL
 SELECT split_id, 'schema', name, concat_ws(' ', 'the split claims the rule', claim.rule, to_json(claim.about), 'but has no such rule, key or stratum')
 FROM (SELECT *, unnest(rules) AS claim FROM query_table(chosen)) WHERE is_checkable(claim, keys || classes) IS NOT TRUE;
@@ -43,17 +53,33 @@ FROM (SELECT *, unnest(rules) AS claim FROM query_table(chosen)) WHERE is_checka
 -- misplaced_rows: rows that are not in exactly one part of each division although eligible, or the reverse.
 CREATE OR REPLACE MACRO misplaced_rows(chosen, stored) AS TABLE
 WITH divisions AS MATERIALIZED (
-    SELECT subject, division, row_set_id, true AS is_part FROM query_table(stored)
-    UNION ALL SELECT split_id, unnest(list_distinct(list_transform(layout, lambda p: p.division))), row_set_id, false FROM query_table(chosen)
+    SELECT subject, division, row_set_id, true AS is_part, false AS may_leave_out FROM query_table(stored)
+    UNION ALL SELECT split_id, unnest(list_distinct(list_transform(layout, lambda p: p.division))), row_set_id, false,
+        claims(rules, 'leaves_out', NULL) AND NOT claims(rules, 'coverage', NULL)
+    FROM query_table(chosen)
 )
 FROM membership_faults('divisions');
 
 -- keyed_parts: each part that is not left out, with each key of its split, and whether that is to be kept apart.
 CREATE OR REPLACE MACRO keyed_parts(stored) AS TABLE
-SELECT *, kind = 'id' OR claims(rules, 'apart', name) AS is_apart FROM (
-    SELECT subject, division, row_set_id, rules, unnest(keys, recursive := true)
+SELECT *, kind = 'id' OR kind = 'group' AND claims(rules, 'apart', name) AS is_apart FROM (
+    SELECT subject, division, role, row_set_id, rules, unnest(keys, recursive := true)
     FROM query_table(stored) JOIN (SELECT split_id, rules FROM splits) USING (split_id) WHERE role <> 'left_out'
 );
+
+-- ordered_parts: in the splits that claim an order in time, each part b with each part a that it must follow.
+CREATE OR REPLACE MACRO ordered_parts(stored) AS TABLE
+WITH in_order AS (FROM query_table(stored) SEMI JOIN (FROM splits WHERE order_term(rules) IS NOT NULL) USING (split_id))
+SELECT split_id, x.keyed_set_id AS a, y.keyed_set_id AS b, x.part AS a_part, y.part AS b_part
+FROM in_order x JOIN in_order y USING (split_id, division) WHERE role_rank(x.role) <= role_rank(y.role) AND x.part <> y.part;
+
+-- order_faults: the parts of the splits in scope that do not follow those that they must. It trusts no proof.
+CREATE OR REPLACE MACRO order_faults(scope) AS TABLE
+WITH timed_parts AS (FROM parts_of(scope)),
+followers AS MATERIALIZED (FROM ordered_parts('timed_parts')),
+part_times AS (FROM timelines('followers'))
+SELECT name AS split, 'time_order' AS check_name, b_part AS culprit, b_part || ' does not follow ' || a_part || ': ' || detail AS detail
+FROM late_spans('part_times') JOIN followers USING (a, b) JOIN splits USING (split_id);
 
 -- enclosure_faults: for `nested`, which has the columns of enclosures, the splits that took in what a split around
 -- them holds out. Only an extension can bring rows of its own, so only there are keys compared too.
@@ -67,10 +93,10 @@ WITH fences AS MATERIALIZED (
 SELECT split_id, split, check_of(link) AS check_name, list_min(word_rows(min(word), arg_min(bits, word))) AS row_id,
     'it lies inside ' || to_json(name) || ', and shares ' || link || 's with what that holds out as ' || outer_part AS detail
 FROM touched_rows('fences') JOIN fences USING (a, b)
-WHERE link = 'row' OR is_extension AND (link = 'id' OR keeps_groups)
+WHERE link = 'row' OR is_extension AND (link = 'id' OR keeps_groups AND NOT a_shares)
 GROUP BY split_id, split, name, outer_part, link;
 
--- split_findings: every check of the splits in scope but that of nesting. A finding that is not `binding` breaks no rule
+-- split_findings: every check of the splits in scope but those of nesting and order. A finding that is not `binding` breaks no rule
 -- that the split claims, such as a shared group in a split that is not group-aware.
 CREATE OR REPLACE MACRO split_findings(scope) AS TABLE
 WITH audited AS MATERIALIZED (FROM splits_of(scope)),
@@ -84,10 +110,10 @@ owners AS MATERIALIZED (
     UNION ALL SELECT 'split', split_id, keyed_set_id, NULL FROM audited_parts
     UNION ALL SELECT 'split', split_id, NULL, annotation_id FROM class_columns
 ),
-grouped AS MATERIALIZED (FROM keyed_parts('audited_parts') WHERE kind = 'group'),
+grouped AS MATERIALIZED (FROM keyed_parts('audited_parts') WHERE kind = 'group' AND (is_apart OR NOT claims(rules, 'may_share', name))),
 classed AS MATERIALIZED (
-    SELECT DISTINCT subject, division, part, p.row_set_id, annotation_id AS column_name, annotation_id
-    FROM audited_parts p JOIN class_columns c USING (split_id) WHERE role <> 'left_out' AND c.kind IN ('label', 'stratum')
+    SELECT DISTINCT subject, division, part, p.row_set_id, annotation_id AS column_name, annotation_id, c.kind LIKE '%sets' AS is_set
+    FROM audited_parts p JOIN class_columns c USING (split_id) WHERE role <> 'left_out' AND c.kind <> 'weight'
 ),
 findings AS (
     SELECT split_id, check_name, culprit, 1 AS type, detail, true AS binding FROM layout_faults('audited', 'audited_parts')

@@ -1,25 +1,30 @@
 -- The rules of histories. `steps` holds every use of the histories to check, with the columns of
 -- `uses` and `is_new`, which says whether the use is to be checked against the earlier ones.
 
-CREATE OR REPLACE VIEW purposes (purpose, held_out, roles, refused_after) AS VALUES
-    ('fit',           0, ['train', 'unassigned'],      ['test', 'reserve']),
-    ('preprocessing', 0, ['train', 'unassigned'],      ['test', 'reserve']),
-    ('cv',            0, ['train', 'unassigned'],      ['test', 'reserve']),
-    ('selection',     1, ['validation', 'unassigned'], ['fit', 'preprocessing', 'test', 'reserve']),
-    ('test',          2, ['test', 'unassigned'],       ['fit', 'preprocessing', 'selection', 'cv']),
-    ('reserve',       2, ['test', 'unassigned'],       ['fit', 'preprocessing', 'selection', 'cv']);
+-- A new use must not break the `rules` of any earlier one that it is `refused_after`. A score that has been taken
+-- is not spoilt by later rows, so a test sets no order in time.
+CREATE OR REPLACE VIEW purposes (purpose, held_out, roles, refused_after, rules) AS VALUES
+    ('fit',           0, ['train', 'unassigned'],      ['test', 'reserve'],                                    ['apart', 'time_order']),
+    ('preprocessing', 0, ['train', 'unassigned'],      ['test', 'reserve'],                                    ['apart', 'time_order']),
+    ('cv',            0, ['train', 'unassigned'],      ['test', 'reserve'],                                    ['apart', 'time_order']),
+    ('selection',     1, ['validation', 'unassigned'], ['fit', 'preprocessing', 'test', 'reserve'],            ['apart', 'time_order']),
+    ('test',          2, ['test', 'unassigned'],       ['fit', 'preprocessing', 'selection', 'cv', 'release'], ['apart']),
+    ('reserve',       2, ['test', 'unassigned'],       ['fit', 'preprocessing', 'selection', 'cv', 'release'], ['apart', 'time_order']),
+    ('release',       0, ['test', 'unassigned'],       [],                                                     ['other_rows']);
 
--- opposed_uses: each new use (keyed set a) with each earlier use whose purpose it must not overlap (keyed set b).
+-- opposed_uses: each new use with each earlier one that binds it; b is the keyed set that is further held out, and a
+-- the other. Of a test or reserve that was released, only the rest binds.
 -- Two inherited uses do not bind one another: each was checked in the history that recorded it.
 CREATE OR REPLACE MACRO opposed_uses(steps) AS TABLE
 WITH ranked AS (FROM query_table(steps) JOIN purposes USING (purpose))
-SELECT later.history_id, later.step, later.purpose, later.keyed_set_id AS a,
-    earlier.step AS earlier_step, earlier.purpose AS earlier_purpose, earlier.keyed_set_id AS b,
-    if(later.held_out > earlier.held_out, a, b) AS held_out_id, if(later.held_out > earlier.held_out, b, a) AS seen_id,
+SELECT later.history_id, later.step, later.purpose, earlier.step AS earlier_step, earlier.purpose AS earlier_purpose, earlier.rules,
+    if(later.held_out > earlier.held_out, earlier.keyed_set_id, later.keyed_set_id) AS a,
+    if(later.held_out > earlier.held_out, later.keyed_set_id, coalesce(rest_id, earlier.keyed_set_id)) AS b,
     later.role_declared AND earlier.role_declared AS roles_declared,
     later.inherited_from IS NULL OR earlier.inherited_from IS NULL AS binding
 FROM ranked later JOIN ranked earlier ON earlier.history_id = later.history_id AND earlier.step < later.step
-WHERE later.is_new AND list_contains(later.refused_after, earlier.purpose);
+ASOF LEFT JOIN releases r ON r.history_id = later.history_id AND r.held_step = earlier.step AND later.step > r.step
+WHERE later.is_new AND list_contains(later.refused_after, earlier.purpose) AND (r.step IS NULL OR rest_id IS NOT NULL);
 
 CREATE OR REPLACE MACRO rival_uses(steps) AS TABLE FROM opposed_uses(steps) WHERE binding;
 
@@ -34,22 +39,52 @@ FROM query_table(steps) GROUP BY history_id HAVING max(step) <> count(*);
 
 -- use_faults: one line for each broken rule. It compares the rows anew, and trusts no proof. No lines is a pass.
 CREATE OR REPLACE MACRO use_faults(steps) AS TABLE
-WITH rivals AS MATERIALIZED (FROM rival_uses(steps))
-SELECT history_id, step, earlier_step, check_name,
+WITH rivals AS MATERIALIZED (SELECT *, unnest(rules) AS rule FROM rival_uses(steps))
+SELECT history_id, step, earlier_step, a, b, rule, check_name,
     'step ' || step || ' (' || purpose || ') ' || verb || ' step ' || earlier_step || ' (' || earlier_purpose || '): '
         || detail AS detail
-FROM rivals JOIN clashes('rivals') USING (a, b)
+FROM rivals JOIN breaches('rivals') USING (a, b, rule)
 UNION ALL
-SELECT history_id, step, NULL, check_name, detail FROM step_faults(steps);
+SELECT history_id, step, NULL, NULL, NULL, NULL, check_name, detail FROM step_faults(steps);
+
+-- release_faults: lines of `lifts`, which has the columns of releases, that free more of a test or reserve than the
+-- releases since have named, by row or id. No lines is a pass.
+CREATE OR REPLACE MACRO release_faults(lifts) AS TABLE
+WITH lifted AS MATERIALIZED (
+    SELECT l.history_id, l.step, held_step, u.keyed_set_id AS b, held.row_set_id AS held_rows, rest.row_set_id,
+        u.purpose IN ('test', 'reserve') AND own.purpose = 'release' AND (rest_id IS NULL
+            OR (rest.source_id, rest.keys, rest.namespace, rest.terms) IS NOT DISTINCT FROM (held.source_id, held.keys, held.namespace, held.terms)
+        ) AS is_fitting
+    FROM query_table(lifts) l
+    LEFT JOIN uses own ON own.history_id = l.history_id AND own.step = l.step
+    LEFT JOIN uses u ON u.history_id = l.history_id AND u.step = held_step
+    LEFT JOIN keyed_sets held ON held.keyed_set_id = u.keyed_set_id LEFT JOIN keyed_sets rest ON rest.keyed_set_id = rest_id
+),
+freeing AS MATERIALIZED (
+    SELECT l.history_id, l.step, held_step, u.keyed_set_id AS a, b
+    FROM lifted l JOIN uses u ON u.history_id = l.history_id AND u.step BETWEEN held_step AND l.step WHERE purpose = 'release'
+),
+held_sets AS (SELECT held_rows AS row_set_id FROM lifted),
+accounted AS (
+    SELECT history_id, step, held_step, word, bits, 0 AS held FROM touched_rows('freeing') JOIN freeing USING (a, b) WHERE link <> 'group'
+    UNION ALL SELECT history_id, step, held_step, word, bits, 0 FROM words_of('lifted') JOIN lifted USING (row_set_id)
+    UNION ALL SELECT history_id, step, held_step, word, 0, bits FROM words_of('held_sets') w JOIN lifted ON w.row_set_id = held_rows
+)
+SELECT DISTINCT history_id, 'shared_rows' AS check_name, 'step ' || step || ' frees rows of step ' || held_step || ' that were not released' AS detail
+FROM (
+    SELECT history_id, step, held_step FROM accounted GROUP BY history_id, step, held_step, word HAVING (bit_or(held::UBIGINT) & ~bit_or(bits::UBIGINT)) <> 0
+    UNION ALL SELECT history_id, step, held_step FROM lifted GROUP BY ALL HAVING count(*) > 1 OR bool_or(is_fitting IS NOT TRUE)
+);
 
 CREATE OR REPLACE MACRO steps_of(scope) AS TABLE
 SELECT *, true AS is_new FROM uses WHERE history_id IN (SELECT history_id FROM query_table(scope));
 
--- history_findings: every check of the histories in scope (history_id).
+-- history_findings: every check of the histories in scope (history_id) but that of their releases.
 CREATE OR REPLACE MACRO history_findings(scope) AS TABLE
 WITH audited_steps AS MATERIALIZED (FROM steps_of(scope)),
 owners AS MATERIALIZED (
     SELECT DISTINCT 'history' AS subject_type, history_id AS subject, keyed_set_id, NULL::INTEGER AS annotation_id FROM audited_steps
+    UNION SELECT 'history', history_id, rest_id, NULL FROM releases SEMI JOIN audited_steps USING (history_id)
 )
 SELECT name AS history, history_id, check_name, detail
 FROM histories JOIN (
@@ -70,7 +105,7 @@ JOIN row_sets USING (row_set_id)
 JOIN sources ON sources.source_id = d.source_id
 LEFT JOIN logged ON logged.uid = uses.uid;
 
--- use_counts: for each subject in scope (subject, keyed_set_id), the uses that overlap its keyed sets.
+-- use_counts: for each subject in scope (subject, keyed_set_id), the uses that overlap its keyed sets by more than those may share.
 -- An inherited use keeps its uid, so it counts once however many histories copy it.
 CREATE OR REPLACE MACRO use_counts(scope) AS TABLE
 WITH all_pairs AS MATERIALIZED (

@@ -70,7 +70,7 @@ FROM query_table(grouped) WHERE a_keys IN (FROM lone) AND b_keys IN (FROM lone);
 CREATE OR REPLACE MACRO pair_doubts(pairs) AS TABLE
 WITH linked AS MATERIALIZED (
     -- key_links passes over one set of ids, which may still hold two spellings of one id.
-    SELECT a, b, a_rows, b_rows, link, a_keys, b_keys FROM key_links(pairs)
+    SELECT a, b, a_rows, b_rows, link, a_keys, b_keys FROM key_links(pairs) WHERE NOT b_shares
     UNION ALL SELECT a, b, a_rows, b_rows, 'id', first_of_kind(a_named, 'id') AS ids, ids FROM sides(pairs) WHERE ids = first_of_kind(b_named, 'id')
 ),
 alike AS MATERIALIZED (FROM lookalikes('linked')),
@@ -110,7 +110,7 @@ UNION ALL BY NAME SELECT split_id AS subject, check_name, detail FROM splits_of(
 -- history_doubts: the doubts about the histories in scope (history_id), as `subject`.
 CREATE OR REPLACE MACRO history_doubts(scope) AS TABLE
 WITH doubted_steps AS MATERIALIZED (FROM steps_of(scope)),
-opposed AS MATERIALIZED (SELECT * REPLACE (seen_id AS a, held_out_id AS b), history_id AS subject FROM opposed_uses('doubted_steps')),
+opposed AS MATERIALIZED (SELECT *, history_id AS subject FROM opposed_uses('doubted_steps') WHERE list_contains(rules, 'apart')),
 rivals AS MATERIALIZED (FROM opposed WHERE binding),
 -- One parent may well have fitted on what another selected on, as folds do. A test of those rows is another matter.
 inherited AS MATERIALIZED (FROM opposed WHERE NOT binding AND list_has_any([purpose, earlier_purpose], ['test', 'reserve']))
@@ -118,7 +118,7 @@ FROM pair_doubts('rivals')
 UNION ALL BY NAME
 SELECT DISTINCT subject, check_of(link) AS check_name,
     'uses inherited from different parents overlap: one holds out ' || link || 's that another parent saw.' AS detail
-FROM inherited JOIN touched_rows('inherited') USING (a, b)
+FROM inherited JOIN touched_rows('inherited') USING (a, b) WHERE NOT b_shares
 UNION ALL BY NAME
 SELECT DISTINCT subject, 'shared_rows' AS check_name,
     'some uses come from different sources with neither ids nor groups, so they cannot be compared.' AS detail

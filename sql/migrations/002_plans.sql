@@ -1,6 +1,6 @@
 -- From format 1 to format 2: plans with declared rules, named keys, and IDs for splits.
--- The large tables stay as they are. Constraints cannot be altered, so the small ones are made anew.
--- new names: row_sets row_set_words keyed_sets enclosures proofs remarks doubts history_metrics
+-- The large tables keep their lines. Constraints cannot be altered, so the small ones are made anew.
+-- new names: row_sets row_set_words keyed_sets enclosures proofs releases remarks doubts history_metrics split_keys split_times left_out_rows history_keys history_times
 
 CREATE TEMP TABLE old_selections AS FROM selections;
 CREATE TEMP TABLE old_annotations AS FROM annotations;
@@ -28,6 +28,7 @@ DROP MACRO TABLE IF EXISTS changed_selections;
 DROP MACRO TABLE IF EXISTS split_groups;
 ALTER TABLE selection_words RENAME COLUMN selection_id TO row_set_id;
 ALTER TABLE selection_words RENAME TO row_set_words;
+ALTER TABLE annotation_rows ADD COLUMN number BIGINT;
 
 -- include tables.sql
 

@@ -31,14 +31,23 @@ SELECT max(logged_at) FROM metrics WHERE use_uid = $uid;
 SELECT rerun_key, name, arg_max(value, logged_at) FROM uses JOIN metrics ON use_uid = uid
 WHERE history_id = $id AND uid = $uid AND purpose = 'test' AND rerun_key IS NOT NULL GROUP BY ALL ORDER BY name;
 
--- purposes: for each purpose, how far it is held out, the roles that it accepts, and the earlier purposes that it must not overlap.
-SELECT purpose, held_out, roles, refused_after FROM purposes;
+-- purposes: for each purpose, how far it is held out, the roles that it accepts, the earlier purposes that bind it, and its rules.
+SELECT purpose, held_out, roles, refused_after, rules FROM purposes;
 
--- pair_states: for each listed pair, whether it has a proof, and whether its sides differ in source or keys.
-SELECT held_out_id, seen_id, (held_out_id, seen_id) IN (SELECT (held_out_id, seen_id) FROM proofs),
-    x.source_id <> y.source_id OR x.keys <> y.keys
+-- releases: what each release of a history left of an earlier step, in order.
+SELECT held_step, rest_id FROM releases WHERE history_id = $id ORDER BY step;
+
+-- released_score: if a test was released, the first step that did so, and whether anything has been learnt since.
+SELECT min(r.step), min(r.step) < max(later.step)
+FROM releases r JOIN uses u ON u.history_id = r.history_id AND u.step = held_step
+LEFT JOIN uses later ON later.history_id = r.history_id AND later.purpose IN ('fit', 'preprocessing', 'cv', 'selection')
+WHERE r.history_id = $id AND u.uid = $uid HAVING count(*) > 0;
+
+-- pair_states: for each listed pair, the rules that it has a proof of, and whether its sides differ in source or keys.
+SELECT held_out_id, seen_id, coalesce(rules, []), x.source_id <> y.source_id OR x.keys <> y.keys
 FROM (SELECT unnest($held_out::INTEGER[]) AS held_out_id, unnest($seen::INTEGER[]) AS seen_id)
-JOIN keyed_sets x ON x.keyed_set_id = held_out_id JOIN keyed_sets y ON y.keyed_set_id = seen_id ORDER BY ALL;
+JOIN keyed_sets x ON x.keyed_set_id = held_out_id JOIN keyed_sets y ON y.keyed_set_id = seen_id
+LEFT JOIN (SELECT held_out_id, seen_id, list(rule) AS rules FROM proofs GROUP BY ALL) USING (held_out_id, seen_id) ORDER BY ALL;
 
 -- selected_elsewhere: for selection and cv, the oldest other history that did it on what keyed set $tested touches.
 WITH selecting AS MATERIALIZED (
@@ -60,4 +69,5 @@ WITH own_steps AS MATERIALIZED (
     SELECT $id, unnest($step), unnest($purpose), unnest($role), unnest($role_declared), unnest($keyed_set_id),
         unnest($inherited_from::VARCHAR[]), true
 )
-SELECT step, earlier_step, check_name, detail FROM use_faults('own_steps') ORDER BY earlier_step IS NOT NULL, step, earlier_step;
+SELECT step, earlier_step, a, b, rule, check_name FROM use_faults('own_steps')
+ORDER BY earlier_step IS NOT NULL, step, rule = 'time_order', earlier_step;

@@ -18,11 +18,12 @@ SELECT fingerprint, row_set_id FROM row_sets WHERE fingerprint IN (SELECT unnest
 -- add_words: stores the staged words of new row sets.
 INSERT INTO row_set_words SELECT row_set_id, word, bits FROM new_words;
 
--- row_set_header: the source and fingerprint of a row set.
-SELECT source_sha256, sources.row_count, fingerprint FROM row_sets JOIN sources USING (source_id) WHERE row_set_id = $id;
+-- row_set_headers: the source and fingerprint of each listed row set.
+SELECT row_set_id, source_sha256, sources.row_count, fingerprint FROM row_sets JOIN sources USING (source_id)
+WHERE row_set_id IN (SELECT unnest($ids::INTEGER[]));
 
--- row_set_words: the bitmap of a row set.
-SELECT word, bits FROM row_set_words WHERE row_set_id = $id ORDER BY word;
+-- row_set_words: their bitmaps.
+SELECT row_set_id, word, bits FROM row_set_words WHERE row_set_id IN (SELECT unnest($ids::INTEGER[])) ORDER BY row_set_id, word;
 
 -- annotation_id: the ID of an annotation, if it is stored.
 SELECT annotation_id FROM annotations WHERE fingerprint = $fingerprint;
@@ -30,17 +31,20 @@ SELECT annotation_id FROM annotations WHERE fingerprint = $fingerprint;
 -- add_annotation: declares the staged annotation.
 INSERT INTO annotations
 SELECT $id, $row_set_id, $fingerprint, count(*), bit_xor(value_checksum(code, text, type)),
-    (SELECT bit_xor(row_checksum(first_row::BIGINT, bits::UBIGINT, code)) FROM new_rows), $may_look_alike
+    (SELECT bit_xor(row_checksum(first_row::BIGINT, bits::UBIGINT, code, number::BIGINT)) FROM new_rows), $may_look_alike
 FROM new_values;
 
 -- add_annotation_values: stores its values.
 INSERT INTO annotation_values SELECT $id, code, text, type FROM new_values;
 
 -- add_annotation_rows: stores its rows, which finishes it.
-INSERT INTO annotation_rows SELECT $id, first_row, bits, code FROM new_rows;
+INSERT INTO annotation_rows SELECT $id, first_row, bits, code, number FROM new_rows;
 
 -- annotation_header: the row set that an annotation covers, and its fingerprint.
 SELECT row_set_id, fingerprint, may_look_alike FROM annotations WHERE annotation_id = $id;
+
+-- annotation_numbers: the number of each row.
+SELECT coalesce(number, 0) AS number FROM annotation_rows WHERE annotation_id = $id ORDER BY first_row;
 
 -- annotation_lines: which rows have which code.
 SELECT first_row, bits, code FROM annotation_rows WHERE annotation_id = $id;

@@ -24,7 +24,7 @@ SELECT outer_uid, outer_part FROM enclosures WHERE split_id = $id ORDER BY rowid
 SELECT s.name, s.kind, row_sets.row_count,
     coalesce((s.settings ->> 'validation')::DOUBLE, 0) AS validation, coalesce((s.settings ->> 'test')::DOUBLE, 0) AS test,
     list_max(list_transform(s.layout, lambda p: p.fold)) + 1 AS fold_count, s.seed,
-    len(of_kind(s.classes, 'stratum')) > 0 AS stratified, len(list_filter(s.rules, lambda r: r.rule = 'apart')) > 0 AS group_aware,
+    len(list_filter(s.classes, lambda c: c.kind LIKE 'stratum%')) > 0 AS stratified, len(list_filter(s.rules, lambda r: r.rule = 'apart')) > 0 AS group_aware,
     s.algorithm, parent.name AS extends, s.fingerprint, source_sha256, s.created_at, s.uid
 FROM splits s
 JOIN keyed_sets d USING (keyed_set_id)

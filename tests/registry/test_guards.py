@@ -82,7 +82,8 @@ class Hand:
     def prove(self, keyed_set, purpose="fit"):
         self.run(
             "INSERT INTO proofs SELECT DISTINCT if($2 = 'fit', $1, keyed_set_id), "
-            "if($2 = 'fit', keyed_set_id, $1) FROM uses WHERE purpose = $2 AND history_id = 1",
+            "if($2 = 'fit', keyed_set_id, $1), unnest(['apart', 'time_order']) "
+            "FROM uses WHERE purpose = $2 AND history_id = 1",
             [keyed_set, purpose],
         )
 
@@ -101,7 +102,7 @@ class Hand:
             self.run("INSERT INTO annotation_values SELECT 50, unnest(?), 'a', 1", [list(values)])
         if codes:
             self.run(
-                "INSERT INTO annotation_rows SELECT 50, unnest(?), 1, unnest(?)",
+                "INSERT INTO annotation_rows SELECT 50, unnest(?), 1, unnest(?), NULL",
                 [list(column) for column in zip(*codes, strict=True)],
             )
         return 50

@@ -16,7 +16,7 @@ from aner_db.records.keys import Annotation, NamedAnnotation, Rule
 from aner_db.records.plans import Plan, Slot
 from aner_db.records.rows import RowSet
 from aner_db.sources import keys_from_values
-from aner_db.splits.request import Draft, divide
+from aner_db.splits.eligible import Draft, divide
 from aner_db.splits.saving import save
 
 TRAIN, TEST, LEFT_OUT = Slot("train"), Slot("test"), Slot("left_out")

@@ -1,0 +1,60 @@
+"""Frees tested and reserved rows for training, and keeps new scores off the tests that were freed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from aner_db.errors import InputError, LeakageError, listed, quoted
+from aner_db.store.overlap import Comparer
+from aner_db.store.purposes import Line, binding_sets
+from aner_db.store.session import Session
+from aner_db.store.use_messages import differ
+
+GUARDING = ("test", "reserve")
+
+
+def apply_release(session: Session, history: str, steps: Sequence[Line], *, is_copy: bool) -> None:
+    """Store what the last of the steps leaves of each earlier test and reserve."""
+    *earlier, release = steps
+    guards, sets = [line for line in earlier if line["purpose"] in GUARDING], binding_sets(session, steps)
+    held = {line["step"]: sets[line["step"]] for line in guards if line["step"] in sets}
+    comparer, released_id = Comparer(session), release["keyed_set_id"]
+    rests = comparer.release(released_id, held.values())
+    session.insert(
+        "releases",
+        [
+            {
+                "history_id": release["history_id"],
+                "step": release["step"],
+                "held_step": step,
+                "rest_id": rests[n],
+            }
+            for step, n in held.items()
+            if n in rests
+        ],
+    )
+    if rests or is_copy:
+        return
+    ever_held = comparer.touched((released_id, line["keyed_set_id"]) for line in guards)
+    if not any(len(shared.same_rows()) for shared in ever_held.values()):
+        raise InputError(
+            f"{quoted(history)} has neither tested nor reserved these rows, so there is nothing to release.",
+            fix="pass the view that record_test() or reserve() was given, or some of its rows.",
+        )
+
+
+def refuse_new_scores(
+    session: Session, history: str, history_id: int, use_uid: str, values: Mapping[str, str]
+) -> None:
+    """Once a test's rows may have been fitted on, only the results that it already has can be logged."""
+    for step, has_learnt in session.rows("released_score", id=history_id, uid=use_uid):
+        logged = {
+            name: value for uid, name, _, value in session.rows("metrics_of", id=history_id) if uid == use_uid
+        }
+        new = [name for name, value in values.items() if name not in logged or differ(value, logged[name])]
+        if new and (logged or has_learnt):
+            raise LeakageError(
+                f"this test of {quoted(history)} cannot take another result: its rows were released.",
+                found=f"a new value of {listed(new)}, after the release in step {step}.",
+                fix="log every result before release(); score the retrained model on later rows.",
+            )
