@@ -114,7 +114,7 @@ class Dataset(Facade[View]):
         """The id of each row, or None without ids."""
         return self._inner.ids()
 
-    def with_groups(self, keys_or_column: Any, *, missing_groups: str = "refuse") -> Dataset:
+    def with_groups(self, keys_or_column: Any, *, missing_groups: str | None = None) -> Dataset:
         """The same rows with other groups, given as to `load`. An array follows the rows of this view."""
         return Dataset(self._inner.with_groups(keys_or_column, missing_groups))
 

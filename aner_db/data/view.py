@@ -141,8 +141,9 @@ class View:
         weights = self.context.weights
         return None if weights is None else weights.annotation.numbers_at(self.rows)
 
-    def with_groups(self, given: Any, missing_groups: str = "refuse") -> View:
+    def with_groups(self, given: Any, missing_groups: str | None = None) -> View:
         context = self.context
+        missing_groups = context.columns.missing_groups if missing_groups is None else missing_groups
         with collecting_doubts() as raised:
             grouping = read_groups(
                 context.origin, given, self.row_set, self.rows, missing_groups=missing_groups

@@ -37,11 +37,14 @@ SELECT purpose, held_out, roles, refused_after, rules FROM purposes;
 -- releases: what each release of a history left of an earlier step, in order.
 SELECT held_step, rest_id FROM releases WHERE history_id = $id ORDER BY step;
 
--- released_score: if a test was released, the first step that did so, and whether anything has been learnt since.
-SELECT min(r.step), min(r.step) < max(later.step)
-FROM releases r JOIN uses u ON u.history_id = r.history_id AND u.step = held_step
-LEFT JOIN uses later ON later.history_id = r.history_id AND later.purpose IN ('fit', 'preprocessing', 'cv', 'selection')
-WHERE r.history_id = $id AND u.uid = $uid HAVING count(*) > 0;
+-- after_test: what came after a test that can spoil a new score of it: each release of its rows and, if it has a time
+-- or was released, each use that learnt from other rows.
+WITH tested AS (FROM uses JOIN keyed_sets USING (keyed_set_id) WHERE history_id = $id AND uid = $uid),
+freed AS (SELECT r.step FROM releases r JOIN tested t ON r.history_id = t.history_id AND held_step = t.step)
+SELECT u.step, u.purpose, u.keyed_set_id, t.keyed_set_id FROM uses u JOIN tested t ON u.history_id = t.history_id AND u.step > t.step
+WHERE u.step IN (FROM freed) OR u.purpose IN ('fit', 'preprocessing', 'cv', 'selection')
+    AND (first_of_kind(t.keys, 'time') IS NOT NULL OR EXISTS (FROM freed))
+ORDER BY u.step;
 
 -- pair_states: for each listed pair, the rules that it has a proof of, and whether its sides differ in source or keys.
 SELECT held_out_id, seen_id, coalesce(rules, []), x.source_id <> y.source_id OR x.keys <> y.keys
