@@ -1,6 +1,6 @@
 """Fuzz the file readers: only AnerError may come out, and what loads must export unchanged.
 
-python benchmarks/fuzz_sources.py [--seconds 120] [idx] [dialect] [tables] [jsonl] [json_array]
+python benchmarks/fuzz_sources.py [--seconds 120] [idx] [dialect] [tables] [jsonl] [json_array] [options]
 """
 
 from __future__ import annotations
@@ -8,6 +8,8 @@ from __future__ import annotations
 import argparse
 import contextlib
 import csv
+import datetime
+import decimal
 import gzip
 import io
 import json
@@ -20,10 +22,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import aner_db as ad
 from aner_db.errors import AnerError, LeakageWarning
+from aner_db.facade import unwrap
+from aner_db.records.times import as_values, read_duration, read_moment, spell
 from aner_db.sources import Source, mnist_source, open_source, row_digests, streams, warn_of_lookalikes
 
 outcomes: Counter[str] = Counter()
@@ -216,14 +222,121 @@ def json_array(folder: Path, content: bytes) -> None:
             assert open_source(folder / "exported", format="json").sha256 == source.sha256
 
 
+ROWS = 3
+TIME_PIECES = [
+    *"-/.: TZ+,",
+    "2024",
+    "0000",
+    "9999",
+    "01",
+    "02",
+    "13",
+    "29",
+    "60",
+    "Jan",
+    "pm",
+    "UTC",
+    "\u017f",
+]
+LABEL_PIECES = [*"ab|,; []'\"\\\0", "7", "1.10", "True", "e\u0301", '{"a":', "}", "\\ud800"]
+ZONES = st.sampled_from([None, datetime.UTC, datetime.timezone(datetime.timedelta(hours=-5, seconds=7))])
+CELL_KINDS = [
+    st.integers(0, 1),
+    st.integers() | st.sampled_from([20240131, 2**63 - 1, -(2**63), 2**63]),
+    st.floats(),
+    st.booleans(),
+    st.decimals(places=8) | st.sampled_from([decimal.Decimal("1e40"), decimal.Decimal("1e-50")]),
+    st.dates(),
+    st.times() | st.timedeltas(),
+    st.datetimes(timezones=ZONES),
+    st.builds(format, st.datetimes(timezones=ZONES), st.sampled_from(["", "%d/%m/%Y", "%b %d, %Y %I:%M %p"])),
+    joined(st.sampled_from(TIME_PIECES), most=12),
+    joined(st.sampled_from(LABEL_PIECES), most=6),
+    st.lists(st.sampled_from(CELLS) | st.none(), max_size=3),
+    st.binary(max_size=3),
+    json_values,
+    json_values.map(json.dumps),
+]
+TYPES = [pa.timestamp("s"), pa.timestamp("ns", "No/Where"), pa.date64(), pa.duration("s"), pa.time64("ns")]
+
+
+def column_of(cell: st.SearchStrategy[Any]) -> st.SearchStrategy[list[Any]]:
+    return st.lists(cell, min_size=ROWS, max_size=ROWS)
+
+
+any_column = st.one_of(
+    st.sampled_from(CELL_KINDS).flatmap(column_of),
+    st.sampled_from(CELL_KINDS).flatmap(lambda cell: column_of(cell | st.none())),
+    column_of(st.one_of(CELL_KINDS)),
+    st.builds(
+        lambda counts, kind: pa.array(counts, pa.int64()).view(kind),
+        column_of(st.integers(-(2**63), 2**63 - 1)),
+        st.sampled_from(TYPES),
+    ),
+    st.builds(
+        np.array,
+        column_of(st.floats(-6e4, 6e4) | st.sampled_from([np.inf, np.nan])),
+        st.sampled_from(["f2", "f4"]),
+    ),
+)
+field = st.sampled_from(["a", "b", "a", "b", "a.a", "a.b.a", "c", ""]) | any_column
+key = field | st.lists(field, max_size=3).map(tuple) | st.just(("a", "b"))
+time_formats = st.sampled_from(["%s", "%Y%m%d", "%d/%m/%Y"]) | joined(
+    st.sampled_from([*"%(\\ -", *(f"%{letter}" for letter in "YYymbdjHIpMSfzZc")]), most=5
+)
+requests = st.one_of(
+    st.fixed_dictionaries({"time": field}, optional={"time_end": field, "time_format": time_formats}),
+    st.fixed_dictionaries(
+        {"groups": key | st.dictionaries(st.sampled_from(["k", "a"]), key)},
+        optional={"missing_groups": st.just("alone"), "may_share": field},
+    ),
+    st.fixed_dictionaries({"id": key}),
+    st.fixed_dictionaries({"multilabel": key}, optional={"separator": st.sampled_from(LABEL_PIECES)}),
+    st.fixed_dictionaries({"weight": field}),
+)
+
+
+@given(any_column, any_column, requests, st.booleans(), st.one_of(CELL_KINDS))
+def options(folder: Path, a: Any, b: Any, request: dict[str, Any], as_file: bool, cut: Any) -> None:
+    """Keys, times, labels and weights from any cells."""
+    for unit in ("utc", "date", "integer", "decimal"):
+        for read in (read_moment, read_duration):
+            with contextlib.suppress(AnerError):
+                read(cut, unit, "the cut")
+    data: Any = {"a": a, "b": b}
+    try:
+        open_source(data)
+    except AnerError:
+        return
+    if as_file and isinstance(a, list) and isinstance(b, list):
+        data = folder / "data.csv"
+        with data.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows([("a", "b"), *zip(a, b, strict=True)])
+    try:
+        view = unwrap(ad.load(data, **request))
+    except AnerError:
+        outcomes["refused"] += 1
+        return
+    outcomes["loaded"] += 1
+    for time_ in view.context.times:
+        ticks, unit = time_.annotation.numbers_at(view.rows), time_.annotation.unit
+        as_values(ticks, unit)
+        assert [read_moment(spell(tick, unit), unit, "a time").tick for tick in ticks] == ticks.tolist()
+    if sets := view.context.label_sets:
+        for row, code in zip(sets.matrix(view.rows), sets.annotation.codes, strict=True):
+            labels = sorted(map(str, sets.classes.values()[row == 1]))
+            assert labels == json.loads(sets.annotation.texts[code].as_py())
+
+
 def main() -> None:
-    targets = {target.__name__: target for target in (idx, dialect, tables, jsonl, json_array)}
+    targets = {target.__name__: target for target in (idx, dialect, tables, jsonl, json_array, options)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", help=f"any of {', '.join(targets)}")
     parser.add_argument("--seconds", type=float, default=120, help="for each target")
     arguments = parser.parse_args()
     warnings.simplefilter("error")
     warnings.simplefilter("ignore", LeakageWarning)
+    warnings.filterwarnings("ignore", "Generating overly large repr")
     batch = settings(max_examples=1000, deadline=None, database=None, suppress_health_check=list(HealthCheck))
     for name in arguments.targets or targets:
         outcomes.clear()

@@ -12,7 +12,7 @@ from aner_db.sources import arrays
 from aner_db.sources.fields import Field
 from aner_db.sources.identity.keys import CHECKS, Keys, as_integers, keys_of, missing_rows, refuse_missing
 
-ALONE_FIX = ' To link such rows to nothing, pass missing_groups="alone" (--missing-groups alone).'
+ALONE_FIX = ' To link such rows to nothing, load with missing_groups="alone" (--missing-groups alone).'
 
 
 class CoveringKeys(NamedTuple):

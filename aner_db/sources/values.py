@@ -37,7 +37,7 @@ def to_column(values: Any, what: str) -> Column:
         raise InputError(f"the values of {what} are nested too deeply.") from None
     except InputError:
         raise
-    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+    except (pa.ArrowException, TypeError, ValueError, ArithmeticError) as error:
         raise InputError(
             f"the values of {what} cannot be used.",
             found=quoted(error),

@@ -21,10 +21,14 @@ from aner_db.sources.identity.keys import INTEGER, MOST_KEY_BYTES, STRING, Keys,
 from aner_db.sources.identity.lookalikes import warn_of_lookalikes
 from aner_db.sources.identity.numbering import number_integers, number_strings
 
+_IN_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
 
 def part_of(column: Column, what: str, title: str, check: str) -> Keys:
     """Like `keys_of`, but also for times, floats and booleans. Errors call it `what`, and doubts `title`."""
     kind = arrays.plain_type(column.values.type)
+    if pa.types.is_timestamp(kind):
+        return _of_timestamps(arrays.plain(column.values))
     keys, are_times = _respelled(_as_spelled(column, what), title, check)
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):  # as numbers, 1.234 is nothing like 1234
         doubt_spellings(keys, title, check)
@@ -32,6 +36,14 @@ def part_of(column: Column, what: str, title: str, check: str) -> Keys:
         # The audits compare whole keys, so they would not find these again.
         warn_of_lookalikes(keys, title, check=check, is_kept=True)
     return keys
+
+
+def _of_timestamps(values: pa.Array) -> Keys:
+    codes, counts = number_integers(arrays.to_numpy(values))
+    seconds, rest = np.divmod(counts, in_second := _IN_A_SECOND[values.type.unit])
+    is_zoned = np.full(len(counts), values.type.tz is not None)
+    texts = _time_text(seconds, rest * (_IN_A_SECOND["ns"] // in_second), is_zoned)
+    return Keys(codes, texts, np.full(len(texts), STRING))
 
 
 def _as_spelled(column: Column, what: str) -> Keys:
@@ -99,15 +111,18 @@ def _with_plain_times(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
     reading = time_text.read(_only(texts, is_odd), [time_text.ISO], with_iso=True)
     is_odd[is_odd] = reading.is_read
     ticks, nanoseconds, is_zoned, _ = (values[reading.is_read] for values in reading)
-    spelled = arrays.from_numpy(ticks // SECOND).view(pa.timestamp("s")).cast(pa.large_string())
-    fractions = ticks % SECOND * 1000 + nanoseconds
-    if fractions.any():
-        digits = pc.ascii_lpad(arrays.from_numpy(fractions).cast(pa.large_string()), 9, "0")
-        spelled = pc.ascii_rtrim(pc.ascii_rtrim(arrays.joined(spelled, ".", digits), "0"), ".")
-    is_date = ~is_zoned & (ticks % DAY == 0) & (nanoseconds == 0)
-    spelled = _replaced(spelled, is_date, pc.utf8_slice_codeunits(_only(spelled, is_date), 0, 10))
-    spelled = _replaced(spelled, is_zoned, arrays.joined(_only(spelled, is_zoned), "Z"))
+    spelled = _time_text(ticks // SECOND, ticks % SECOND * 1000 + nanoseconds, is_zoned)
     return _replaced(texts, is_odd, spelled), is_time
+
+
+def _time_text(seconds: np.ndarray, nanoseconds: np.ndarray, is_zoned: np.ndarray) -> pa.Array:
+    spelled = arrays.from_numpy(seconds).view(pa.timestamp("s")).cast(pa.large_string())
+    if nanoseconds.any():
+        digits = pc.ascii_lpad(arrays.from_numpy(nanoseconds).cast(pa.large_string()), 9, "0")
+        spelled = pc.ascii_rtrim(pc.ascii_rtrim(arrays.joined(spelled, ".", digits), "0"), ".")
+    is_date = ~is_zoned & (seconds % (DAY // SECOND) == 0) & (nanoseconds == 0)
+    spelled = _replaced(spelled, is_date, pc.replace_substring(_only(spelled, is_date), " 00:00:00", ""))
+    return _replaced(spelled, is_zoned, arrays.joined(_only(spelled, is_zoned), "Z"))
 
 
 def composite_of(parts: Sequence[Keys], what: str) -> Keys:

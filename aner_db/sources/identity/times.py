@@ -253,7 +253,7 @@ def _of_numbers(field: Field, values: pa.Array) -> Times:
     rounded = np.rint(millionths)
     ticks = whole.astype(np.int64) * MILLION + rounded.astype(np.int64)
     # A float stands for its shortest decimal, which a text file has. Near a half, that may round otherwise.
-    slack = sizes * (np.finfo(numbers.dtype).eps.item() * MILLION) + 1e-9
+    slack = np.spacing(np.abs(numbers)).astype(np.float64) * (MILLION / 2) + 1e-9
     if len(rows := np.flatnonzero(np.abs(millionths - rounded) + slack >= 0.5)):
         near = floats[rows] if numbers.itemsize == 2 else numbers[rows]
         ticks[rows] = _millionths(arrays.from_numpy(near).cast(pa.string()).cast(pa.decimal128(38, 24)))

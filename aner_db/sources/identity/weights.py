@@ -11,6 +11,7 @@ from aner_db.sources.fields import Field
 from aner_db.sources.identity.keys import missing_rows
 
 _MOST_TOTAL = 2**53  # so that every sum is exact, also as a float
+_THOUSANDS_FIX = ' If the file groups thousands, name its decimal mark: decimal="." or "," (--decimal).'
 
 
 def weights_of(field: Field) -> np.ndarray:
@@ -26,16 +27,16 @@ def weights_of(field: Field) -> np.ndarray:
     if not arrays.is_number(values.type):
         is_text = arrays.is_text(values.type)
         is_number = arrays.matches(values, cells.POINT_NUMBER) if is_text else np.zeros(1, bool)
-        _refuse(field, ~is_number, "is not a number", "name a column of counts, such as tokens or seconds.")
+        fix = "name a column of counts, such as tokens or seconds." + _THOUSANDS_FIX * field.column.untyped
+        _refuse(field, ~is_number, "is not a number", fix)
     if not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         values = values.cast(pa.float64())
     numbers = arrays.to_numpy(values)
     _refuse(field, numbers < 0, "is negative", "give weights of 0 or more.")
     if numbers.dtype.kind == "f":
+        fix = "count in a finer unit, such as milliseconds, and round."
         unfit = (numbers != np.floor(numbers)) | np.isinf(numbers)
-        _refuse(
-            field, unfit, "is not a whole number", "count in a finer unit, such as milliseconds, and round."
-        )
+        _refuse(field, unfit, "is not a whole number", fix + _THOUSANDS_FIX * field.column.untyped)
     with np.errstate(over="ignore"):
         total = numbers.sum(dtype=np.float64)
     if total >= _MOST_TOTAL:
