@@ -243,7 +243,7 @@ def _shared_names(
     """Any name is accepted, since it may be that of a key which only the training rows have."""
     # The end stands for its time, and a key wins over either.
     own = {entry.name: times[0].name for entry in times} | {key.name: key.name for key in groups}
-    of_id = [] if declared.id is None else ["id", *[columns.id] * isinstance(columns.id, str)]
+    of_id = [] if declared.id is None else ["id", columns.id_title or "id"]
     names = set()
     for given in column_names(() if declared.may_share is None else declared.may_share, "may_share"):
         name = name_text(given, "a name in may_share")

@@ -16,12 +16,11 @@ def read_times(
 ) -> tuple[NamedAnnotation, ...]:
     """The "time", then the "time_end" if there is one. An array is named after its kind."""
     given = {"time": time} if time_end is None else {"time": time, "time_end": time_end}
-    fields = [sources.given_field(source, values, "times", beside=beside) for values in given.values()]
-    names = [source.resolve_path(values) if isinstance(values, str) else k for k, values in given.items()]
-    fields = [
-        field if isinstance(values, str) else field._replace(what=kind)
-        for field, (kind, values) in zip(fields, given.items(), strict=True)
-    ]
+    fields, names = [], []
+    for kind, values in given.items():
+        field = sources.given_field(source, values, "times", beside=beside)
+        fields.append(field if isinstance(values, str) else field._replace(what=kind))
+        names.append(source.resolve_path(values) if isinstance(values, str) else kind)
     return tuple(
         NamedAnnotation(kind, name, Annotation.of_numbers(whole, arrays.read_only(ticks.view()), unit))
         for kind, name, (ticks, unit) in zip(given, names, times_of(fields, time_format), strict=True)

@@ -213,6 +213,11 @@ def test_keys_outside_a_view_give_no_warning_but_may_look_alike():
         regrouped(view, {"p": "p", "one": [1, 2, 3]})
 
 
+def test_keys_that_look_alike_warn_at_load():
+    with pytest.warns(LeakageWarning, match='the key "ward" has values that differ only'):
+        ad.load(VISITS, groups={"patient": "patient", "ward": ["a", "A", "b", "b"]})
+
+
 def test_series_in_a_dict_must_share_an_index():
     keys = pd.Series([1, 1, 2, 2])
     with pytest.raises(InputError, match="another order"):
@@ -221,6 +226,13 @@ def test_series_in_a_dict_must_share_an_index():
         )
     with pytest.raises(InputError, match="another order"):
         regrouped(ad.load(pd.DataFrame(VISITS)), {"a": keys[::-1]})
+
+
+def test_a_column_key_with_an_unrelated_index_warns():
+    columns = {"x": pd.Series([1, 2]), "y": pd.Series([3, 4]), "user": pd.Series([5, 5], list("ab"))}
+    view = unwrap(ad.load(columns, exclude="user"))
+    with pytest.warns(LeakageWarning, match="matched by position"):
+        read_column_key(view.context.origin.source, "user", view.row_set)
 
 
 def test_may_share_is_sorted_and_spelled_as_the_keys_are():

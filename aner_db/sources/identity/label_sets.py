@@ -178,9 +178,8 @@ def pairs_of_indicators(fields: Iterable[tuple[str, Field]]) -> Pairs:
             )
         labels.append(label)
         rows.append(np.flatnonzero(is_set))
-    if (
-        unset := [label for label, own in zip(labels, rows, strict=True) if not len(own)]
-    ) != labels and unset:
+    unset = [label for label, own in zip(labels, rows, strict=True) if not len(own)]
+    if 0 < len(unset) < len(labels):
         warn(
             f"no row has {counted(len(unset), 'label')}, so classes() and label_matrix() leave that out.",
             found=f"{listed(unset)}.",

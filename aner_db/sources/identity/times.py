@@ -243,6 +243,7 @@ def _of_numbers(field: Field, values: pa.Array) -> Times:
         if numbers.dtype == np.uint64:
             _refuse_large(field, numbers >= 2**63)
         return Times(numbers.astype(np.int64, copy=False), "integer")
+    numbers = numbers.astype(np.promote_types(numbers.dtype, np.float32), copy=False)
     floats = numbers.astype(np.float64, copy=False)
     sizes, whole = np.abs(floats), np.floor(floats)
     _refuse_large(field, sizes >= 2.0**63)
@@ -255,7 +256,7 @@ def _of_numbers(field: Field, values: pa.Array) -> Times:
     # A float stands for its shortest decimal, which a text file has. Near a half, that may round otherwise.
     slack = np.spacing(np.abs(numbers)).astype(np.float64) * (MILLION / 2) + 1e-9
     if len(rows := np.flatnonzero(np.abs(millionths - rounded) + slack >= 0.5)):
-        near = floats[rows] if numbers.itemsize == 2 else numbers[rows]
+        near = numbers[rows]
         ticks[rows] = _millionths(arrays.from_numpy(near).cast(pa.string()).cast(pa.decimal128(38, 24)))
     return _simplest(ticks)
 
@@ -303,12 +304,13 @@ def _with_ends(fields: Sequence[Field], times: list[Times]) -> list[Times]:
     if start.unit != end.unit:
         start, end = (_finer(field, own) for field, own in zip(fields, times, strict=True))
     if (is_early := end.ticks < start.ticks).any():
+        fix = "time_end is when the outcome became known, so correct the rows or swap the columns."
+        if (times[0].unit, times[1].unit) == ("local", "date"):
+            fix += " A date counts as its midnight: give the end of the day."
         raise InputError(
             f"time_end is before time in {counted(int(is_early.sum()), 'row')}.",
             found=_both(start, end, fields[1], int(is_early.argmax())),
-            fix="time_end is when the outcome became known, so correct the rows or swap the columns."
-            + " A date counts as its midnight: give the end of the day."
-            * (times[1].unit == "date" != end.unit),
+            fix=fix,
         )
     return [start, end]
 
