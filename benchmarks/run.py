@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import Result
 
-MODULES = ("splits", "small", "balance", "batches", "classifier", "scale", "durability")
+MODULES = ("splits", "small", "balance", "multilabel", "batches", "classifier", "scale", "durability")
 
 
 def figure(value: float, unit: str) -> str:
@@ -42,7 +42,7 @@ def main() -> int:
         "--quick", action="store_true", help="tiny sizes: shows that they run, and measures nothing"
     )
     parser.add_argument(
-        "--data", type=Path, metavar="FOLDER", help="the real grouped data sets, for `balance`"
+        "--data", type=Path, metavar="FOLDER", help="the real data sets, for `balance` and `multilabel`"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.modules) - set(MODULES):

@@ -2,6 +2,7 @@
 
 from breaks import (
     audits,
+    balance,
     cold_starts,
     doubts,
     edges,
@@ -20,6 +21,7 @@ _LISTS = (
     storage,
     overlap,
     splits,
+    balance,
     histories,
     doubts,
     audits,

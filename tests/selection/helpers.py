@@ -1,6 +1,12 @@
 """Tables for the selection tests, written as row counts."""
 
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
+
+from aner_db.selection.balance import Stratum
 
 SEEDS = [*range(19), 2**64 - 1]
 
@@ -45,3 +51,24 @@ def lumpy(group_count, class_count, seed):
     random.shuffle(groups)
     strays = random.integers(class_count, size=len(groups))
     return np.where(random.random(len(groups)) < 0.3, strays, groups % class_count), groups
+
+
+def benchmark(name):
+    """The names in a module of benchmarks/."""
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / f"{name}.py")))
+
+
+def labelled(matrix):
+    """The stratum of a table of rows by labels."""
+    sets, codes = np.unique(matrix, axis=0, return_inverse=True)
+    return Stratum(codes.ravel(), np.append(0, sets.sum(axis=1).cumsum()), sets.nonzero()[1])
+
+
+def by_label(matrix, assigned):
+    """The sums of the columns (axis 1) in each part that occurs (axis 0)."""
+    return np.array([matrix[assigned == part].sum(axis=0) for part in np.unique(assigned)])
+
+
+def division(assigned):
+    """Which rows are together, whatever the numbers of their parts."""
+    return frozenset((assigned == part).tobytes() for part in np.unique(assigned))
