@@ -64,3 +64,14 @@ class Tamper:
     def _flip(self, row_id, row_set):
         where = f"row_set_id = {row_set} AND word = {row_id >> 6}"
         self.run(f"UPDATE row_set_words SET bits = xor(bits, row_bit({row_id})) WHERE {where}")
+
+
+def rows(*views):
+    """The row IDs of each view, or of the only one."""
+    found = [view.row_ids().tolist() for view in views]
+    return found if len(found) > 1 else found[0]
+
+
+def sides(split):
+    """The row IDs of train, test and what is left out."""
+    return rows(split.train(), split.test(), split.left_out())

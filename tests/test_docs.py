@@ -127,5 +127,6 @@ def test_the_schema_page_lists_the_views_of_format_2():
     db = ad.connect()
     views = dict(re.findall(r"^\| `(\w+)` \| (`.*`) \| .* \|$", text("schema"), flags=re.MULTILINE))
     assert {view: re.findall(r"\w+", columns) for view, columns in views.items()} == {
-        view: db.sql(f"FROM {view}").column_names for view in ("history_metrics", "doubts")
+        view: db.sql(f"FROM {view}").column_names for view in views
     }
+    assert len(views) == 7

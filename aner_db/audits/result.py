@@ -118,9 +118,9 @@ class Audit:
         return self.ok  # or `assert parts.audit()` could never fail
 
     def shared(self, a: str, b: str) -> Shared:
-        """Parts are named by role, or as "fold 0". For folds, "train" and "validation" cover every fold."""
+        """Parts are named by role, or as "fold 0". For folds, "train" and the other role cover all."""
         names = [part.name for part in self.parts]
-        if self.facts.get("fold_count") and {a, b} in ({"train", "validation"}, {"train", "test"}):
+        if self.facts.get("fold_count") and {a, b} == {"train", self.facts.get("held_out", "validation")}:
             names = [a, b]
         if self._compare is None or a == b or a not in names or b not in names:
             raise InputError(

@@ -34,7 +34,21 @@ _NOT_REQUIRED = {
     "shared_groups": "not group-aware, so allowed",
     "classes": "not stratified by it, so allowed",
 }
-_SHOWN_SETTINGS = ("size", "start", "window", "gap", "keep", "repeats", "order", "tolerance")
+_SHOWN_SETTINGS = (
+    "per",
+    "last_validation",
+    "last_test",
+    "key",
+    "held_out",
+    "size",
+    "start",
+    "window",
+    "gap",
+    "keep",
+    "repeats",
+    "order",
+    "tolerance",
+)
 _ONE_SIDE = "there are no two sides to compare"
 _SIDES = ("shared_rows", "shared_groups")
 
@@ -78,6 +92,8 @@ def audit_split(database: Database, split: SplitName) -> Audit:
     if header.claim("leaves_out"):
         rests = {part_name(s.fold, LEFT_OUT): eligible_rows - totals[s.division] for s in header.layout}
         facts["left_out"] = {name: rows for name, rows in rests.items() if rows}
+    if header.settings.get("held_out") == "test":
+        facts["held_out"] = "test"
     if header.details.get("is_forced"):
         facts["seed_has_no_effect"] = True
     checks = _checks(found)

@@ -33,7 +33,7 @@ def weigh_keys(check: Check, reports: Sequence[KeyReport]) -> Check:
     notes = [
         uncompared and f"{uncompared} is on one side only, or in another namespace",
         blind and f"all rows of one side lack {blind}",
-        apart and f"no {apart} is on two sides",
+        apart and f"no value of {apart} is on two sides",
         lacking and not blind and f"a key is missing on {counted(lacking, 'held-out row')}",
         shared and f"{_names(shared)} may be shared, with {counted(count, 'value')} on two sides",
     ]

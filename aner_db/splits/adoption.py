@@ -42,7 +42,8 @@ def read_marks(view: View, given: Any) -> Marks:
     if isinstance(given, str):
         source, columns = view.context.origin.source, view.context.columns
         column = source.resolve(given)
-        view = view.changed(view.row_set, columns=replace(columns, exclude=(*columns.exclude, column)))
+        exclude = tuple(dict.fromkeys((*columns.exclude, column)))
+        view = view.changed(view.row_set, columns=replace(columns, exclude=exclude))
         cells = column_classes(source, column, view.rows)
         own = cells.codes if len(cells.codes) == len(view) else cells.codes[view.rows]
     else:
@@ -97,7 +98,7 @@ def adopt(
     rules = eligible.rules()
     if eligible.binding_time:
         line = Timeline(eligible)
-        fix = f"make a new split with time_partition(), or store this one with may_share={quoted(line.name)}."
+        fix = f"make a new split with time_partition(), or store this one with may_share={quoted(line.name)} (--may-share)."
         refuse_disorder(line, numbers, what, fix)
         rules = line.rules()
     _, validation, test = (sizes / max(sizes.sum(), 1)).tolist()
@@ -131,5 +132,5 @@ def _column_detail(marks: Marks) -> dict[str, str]:
 def _fix(call: str) -> str:
     return (
         f"make a new split with {call}(), or pass group_aware=False to store this one as it is. "
-        "If that key may be on both sides, name it in may_share=."
+        "If that key may be on both sides, name it in may_share= (--may-share)."
     )

@@ -172,11 +172,11 @@ def _by_values(
     places, values = one_out.number_values(eligible, key)
     slots = {slot.fold or 0: slot for slot in header.layout if slot.role != LEFT_OUT}
     settled = known.parts(slots, eligible)
-    # A column that is no key of groups is known only by its values.
-    by_value = {str(value): fold for fold, value in enumerate(old_values)} if key else {}
-    fold_of = np.array([*(by_value.get(str(value), -1) for value in values), -1])
-    is_settled = (settled >= 0) & (places >= 0)
-    fold_of[places[is_settled & (fold_of[places] < 0)]] = settled[is_settled & (fold_of[places] < 0)]
+    if key is None:
+        fold_of = np.append(settled, -1)
+    else:
+        by_value = {str(value): fold for fold, value in enumerate(old_values)}
+        fold_of = np.array([*(by_value.get(str(value), -1) for value in values), -1])
     new = np.flatnonzero(fold_of[:-1] < 0)
     fold_of[new] = len(old_values) + np.arange(len(new))
     folds = np.where(known.left_out(), -1, fold_of[places])

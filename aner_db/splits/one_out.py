@@ -102,6 +102,6 @@ def _chosen_key(eligible: Eligible, key: str | None) -> NamedAnnotation | None:
         raise InputError(
             "leave_one_out needs to know which key to leave out.",
             found=f"the keys are {listed(named.name for named in eligible.apart)}.",
-            fix=f"name one, as in leave_one_out({quoted(eligible.apart[0].name)}).",
+            fix=f"name one, as in leave_one_out({quoted(eligible.apart[0].name)}) (--leave-one-out KEY).",
         )
     return next(iter(eligible.apart), None)

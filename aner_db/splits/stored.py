@@ -31,9 +31,12 @@ _CARRIED_DETAILS = ("stratify", "parent", "rows_added", "rows_removed", "adopted
 _CARRIED_SETTINGS = (
     "may_share",
     "cuts",
+    "size",
     "gap",
     "window",
     "per",
+    "last_validation",
+    "last_test",
     "keep",
     "key",
     "repeats",
@@ -155,7 +158,7 @@ class StoredSplit:
             "split": header.name,
             "seed": header.seed,
             "fractions": None
-            if header.fold_count
+            if header.fold_count or not any(map(header.settings.get, HELD_OUT))
             else {role: header.settings.get(role, 0.0) for role in ("validation", "test")},
             "fold": None,
             "fold_count": header.fold_count,

@@ -46,7 +46,7 @@ def apply_release(session: Session, history: str, steps: Sequence[Line], *, is_c
 def refuse_new_scores(
     session: Session, history: str, history_id: int, use_uid: str, values: Mapping[str, str]
 ) -> None:
-    """Once a model may have seen a test's rows, or later ones, that test takes only the results that it has."""
+    """Once a model may have seen a test's rows, or later ones, the test takes no new result."""
     later = session.rows("after_test", id=history_id, uid=use_uid)
     metrics = session.rows("metrics_of", id=history_id) if later else []
     logged = {name: value for uid, name, _, value in metrics if uid == use_uid}

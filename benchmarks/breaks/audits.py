@@ -29,14 +29,14 @@ BREAKS = [
         {
             _GAPS: [
                 swap("has_groups IS NOT TRUE", "has_groups IS FALSE"),
-                never("NOT same_source AND has_groups IS NULL"),
+                never("NOT same_source AND are_shared IS NOT FALSE"),
             ],
             "test_what_a_history_could_compare_decides_each_check": [
                 swap("has_groups IS NOT TRUE", "has_groups IS NULL"),
                 cut("NOT same_source AND "),
-                cut(" AND has_groups IS NULL"),
+                cut(" AND are_shared IS NOT FALSE"),
             ],
-            _ENSEMBLE: [swap("rival_uses(", "opposed_uses(")],
+            _ENSEMBLE: [swap("rival_uses(", "opposed_uses(", after="(FROM ")],
             _NESTING: [
                 no_lines("enclosure_faults('nested')"),
                 never("split_id IN (SELECT split_id FROM enclosures)"),

@@ -106,17 +106,13 @@ _OF_PYTHON = [
         },
     ),
     *in_file(
-        "aner_db/data/context.py",
-        {
-            _OUTSIDE: [cut(" or used is not keys")],
-            _DIVIDED + "[groups]": [never('warn_of_lookalikes(used, "groups")')],
-        },
-    ),
-    *in_file(
         "aner_db/data/view.py",
         {
             _LATE: [swap("*raised", "*()")],
-            _LOADING: [always('doubt.check != "shared_groups"'), swap(', "shared_groups")', ",)")],
+            _LOADING: [
+                always('doubt.check != "shared_groups"'),
+                cut('"shared_groups", ', before='"time_order"'),
+            ],
             "test_a_doubt_about_ids_outlasts_new_groups": [
                 never('doubt.check != "shared_groups"'),
                 swap('("shared_rows", ', '("", '),

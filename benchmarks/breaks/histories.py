@@ -30,9 +30,9 @@ BREAKS = [
             ],
             "test_an_inherited_use_binds_a_later_one": [cut("later.inherited_from IS NULL OR ")],
             _CHILD: [always("later.inherited_from IS NULL OR earlier.inherited_from IS NULL")],
-            _LEAKING: [swap("IS NOT TRUE", "IS FALSE"), never("max(step) <> count(*)")],
+            _LEAKING: [swap("IS NOT TRUE", "IS FALSE", after="role) "), never("max(step) <> count(*)")],
             "test_one_declared_role_vouches_for_nothing": [swap("AND", "OR", after="later.role_declared ")],
-            "test_a_planted_fault_outside_the_splits[SET keyed_set_id]": [no_lines("clashes('rivals')")],
+            "test_a_planted_fault_outside_the_splits[SET keyed_set_id]": [no_lines("breaches('rivals')")],
             "test_a_planted_fault_outside_the_splits[DELETE]": [
                 no_lines("step_faults(steps)", after="FROM ")
             ],

@@ -25,14 +25,14 @@ BREAKS = [
                 cut(" AND len(of_kind(other, key.kind)) = 1")
             ],
             _ACROSS: [
-                never("same_source OR same_namespace"),
+                never("same_source OR same_namespace", after="'group', "),
                 never("same_namespace AND a_keys <> b_keys"),
-                swap("same_source OR same_namespace", "same_source"),
+                swap("same_source OR same_namespace", "same_source", after="'group', "),
                 cut(" WHERE same_source", after="(FROM sides(pairs)"),
             ],
             _NAMESPACE: [
-                always("same_source OR same_namespace"),
-                swap("same_source OR same_namespace", "same_namespace"),
+                always("same_source OR same_namespace", after="'group', "),
+                swap("same_source OR same_namespace", "same_namespace", after="'group', "),
                 cut("same_namespace AND ", before="a_keys <> b_keys"),
             ],
             "test_ids_are_compared_within_one_source_too": [
@@ -45,9 +45,9 @@ BREAKS = [
             _INCOMPARABLE: [
                 swap("counterpart(x, a_named, b_named) IS NULL", "false"),
                 swap("counterpart(y, b_named, a_named) IS NULL", "false"),
-                cut("key.kind = 'group' OR "),
-                cut(" OR NOT same_source"),
-                always("NOT same_source", after="'group' OR "),
+                never("(same_source OR same_namespace)"),
+                never("same_namespace AND NOT same_source"),
+                cut(" AND NOT same_source"),
                 cut(" OR NOT types_match(x.type, y.type)"),
                 cut("x.text <> y.text OR "),
             ],

@@ -19,8 +19,8 @@ _OF_SQL = [
         "sql/audits/4_parts.sql",
         {
             "test_parts_must_divide_their_split": [
-                never("bit_or(if(is_part, bits, 0)) <> bit_or(if(is_part, 0, bits))"),
-                never("sum(if(is_part, bit_count(bits), -bit_count(bits))) <> 0"),
+                never("placed <> if(is_open, placed & whole, whole)"),
+                never("sum(if(is_part, bit_count(bits), 0)) <> bit_count(placed)"),
                 never("min(row_set_id) <> max(row_set_id)"),
             ],
             "test_a_part_cannot_reach_outside_the_eligible_rows": [swap("eligible::INTEGER", "1")],
@@ -42,12 +42,19 @@ _OF_SQL = [
             "test_a_part_cannot_shed_its_groups_to_split_one": [swap("p.keys", "s.keys")],
             "test_a_part_cannot_come_from_another_source": [swap("p.source_id", "s.source_id")],
             "test_a_planted_fault[SET namespace]": [swap("p.namespace", "s.namespace")],
-            _RULES + "[left_out holds]": [never("claims(rules, 'coverage', NULL)")],
-            "test_rows_that_are_left_out": [always("claims(rules, 'coverage', NULL)")],
-            _RULES + "[rule luck]": [swap("claim.rule = 'coverage'", "claim.about IS NULL")],
+            _RULES + "[left_out holds]": [never("claims(rules, 'coverage', NULL)", after="'left_out' AND ")],
+            "test_rows_that_are_left_out": [
+                always("claims(rules, 'coverage', NULL)", after="'left_out' AND ")
+            ],
+            _RULES + "[rule luck]": [
+                swap("claim.rule IN ('coverage', 'leaves_out', 'may_share')", "claim.about IS NULL")
+            ],
             _RULES + "[rule apart]": [cut("n.name = claim.about AND ")],
             _RULES + "[rule classes]": [
-                always("(claim.rule, n.kind) IN (('apart', 'group'), ('classes', 'stratum'))")
+                always(
+                    "(claim.rule, n.kind) IN (('apart', 'group'), ('classes', 'stratum'), ('time_order', "
+                    "'per'))"
+                )
             ],
             "test_folds_with_their_own_train_parts": [
                 swap("lambda p: p.division", "lambda p: 0"),
@@ -76,11 +83,11 @@ _OF_SQL = [
             "test_several_strata_are_each_checked": [
                 never("claims(rules, 'classes', name)"),
                 always("claims(rules, 'classes', name)"),
-                swap("('label', 'stratum')", "('label')"),
+                swap("c.kind <> 'weight'", "c.kind = 'label'"),
                 no_lines("absent_classes('classed')"),
             ],
             "test_a_split_by_a_column_names_a_class_that_a_part_lacks": [
-                swap("('label', 'stratum')", "('stratum')")
+                swap("c.kind <> 'weight'", "c.kind = 'stratum'")
             ],
             "test_each_division_keeps_groups_and_classes_by_itself": [
                 cut("role <> 'left_out' AND ", before="c.kind")
@@ -91,7 +98,7 @@ _OF_SQL = [
             _NESTING: [never("link = 'row'")],
             _FENCES: [
                 never("link = 'id'"),
-                cut(" OR keeps_groups"),
+                cut(" OR keeps_groups AND NOT a_shares"),
                 always("keeps_groups", after="OR "),
                 cut("is_extension AND "),
             ],
@@ -119,7 +126,6 @@ _OF_PYTHON = [
     *in_file(
         "aner_db/data/context.py",
         {
-            _HELD_OUT: [swap('("validation", "test")', '("test",)', after="HELD_OUT = ")],
             "test_a_registry_moved_with_its_data_finds_it_and_notices_a_change": [
                 never("source.sha256 != sha256")
             ],
@@ -130,20 +136,20 @@ _OF_PYTHON = [
         {
             _HELD_OUT: [skip('self.refuse_held_out("trained on")')],
             "test_bad_requests": [never("len(repeated)")],
-            "test_with_groups": [swap("keys.take(np.argsort(self.rows))", "keys")],
         },
     ),
     *in_file("aner_db/data/standardizer.py", {_HELD_OUT: [no_call("view.refuse_held_out")]}),
+    *in_file("aner_db/records/plans.py", {_HELD_OUT: [swap('("validation", "test")', '("test",)')]}),
     *in_file(
-        "aner_db/splits/request.py",
+        "aner_db/splits/eligible.py",
         {
             _HELD_OUT: [no_call("view.refuse_held_out")],
             "test_mnist_has_one_test_source": [never("holds_out_test and view.context.test_is_separate")],
-            "test_true_is_never_weakened": [never("self.group_aware and not has_groups")],
-            "test_a_row_moved_away_from_its_group": [never("self.group_aware", after='of_kind("group") if ')],
-            "test_a_class_lost_from_a_part": [swap("for stratum in strata", "for stratum in ()")],
+            "test_true_is_never_weakened": [never("self._is_aware and not groups")],
+            "test_a_row_moved_away_from_its_group": [swap("return (*apart, ", "return (*(), ")],
         },
     ),
+    *in_file("aner_db/splits/request.py", {"test_a_class_lost_from_a_part": [cut(", *every_class")]}),
     *in_file(
         "aner_db/splits/saving.py",
         {
@@ -155,27 +161,37 @@ _OF_PYTHON = [
         },
     ),
     *in_file("aner_db/splits/stored.py", {_NESTED: [swap("*context.enclosures", "*()")]}),
-    *in_file("aner_db/splits/adoption.py", {"test_adopt": [never("divided.any()", after="if ")]}),
+    *in_file("aner_db/splits/leaks.py", {"test_adopt": [never("len(divided)", after="if ")]}),
     *in_file(
-        "aner_db/splits/extension.py",
+        "aner_db/splits/known_rows.py",
         {
             "test_a_group_that_would_span_two_parts_is_refused": [
                 swap("np.flatnonzero(lowest < highest)", "()")
             ],
             "test_rows_and_groups_that_were_dropped_come_back_in_their_old_part": [
-                never("request.group_aware", after="Touched.rows if ")
+                never("grown.apart", after="bound if ")
             ],
             "test_a_renamed_group_is_followed_through_its_known_ids": [
-                never("request.group_aware and request.eligible.groups")
+                never("(chains := eligible.chains) is not None")
             ],
-            _NESTED: [never("len(touched.rows())"), never("group_aware", after="touched if ")],
+            _NESTED: [
+                no_call("_refuse_held_out_rows", before="comparer"),
+                never("group_aware", after="touched if "),
+            ],
             "test_what_would_hide_old_rows_is_refused": [
-                never("old.context.namespace != grown.context.namespace"),
                 no_call("comparer.require_comparable"),
                 never("lookalikes", after="if "),
             ],
-            "test_rows_that_are_left_out": [never("header.algorithm not in _EXTENSIBLE")],
-            _SECOND: [no_call("doubt_other_extensions", before="others")],
+        },
+    ),
+    *in_file(
+        "aner_db/splits/extension.py",
+        {
+            "test_what_would_hide_old_rows_is_refused": [
+                never("old.context.namespace != grown.context.namespace")
+            ],
+            "test_rows_that_are_left_out": [swap("header.algorithm not in (", "False and 0 in (")],
+            _SECOND: [no_call("doubt_other_extensions", before="known")],
         },
     ),
     *in_file(

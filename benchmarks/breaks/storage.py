@@ -11,7 +11,7 @@ BREAKS = [
         "sql/audits/1_basics.sql",
         {
             "test_a_planted_fault[checksums]": [swap("* 4 + type + 1", "* 4 + 1")],
-            "test_a_row_given_to_another_group_of_its_part": [cut("code::BIGINT * 1664525 + ")],
+            "test_a_row_given_to_another_group_of_its_part": [swap("2147483647, code)", "2147483647, 0)")],
         },
     ),
     *in_file(
@@ -42,12 +42,12 @@ BREAKS = [
             "test_a_row_without_a_key_gets_none_of_its_neighbours": [cut(" OR is_partial")],
             "test_ids_must_cover_a_dataset_too": [swap("unnest(keys, ", "unnest(of_kind(keys, 'group'), ")],
             _UNKNOWN: [
-                never("len(terms) > 0"),
+                cut(" + len(terms)"),
                 never("n.annotation_id IS NULL"),
-                swap("n.kind = 'group'", "n.kind <> 'id'"),
+                swap("n.kind = 'per'", "n.kind <> 'id'"),
                 swap("'group ' || n.name", "concat(n.name, n.annotation_id)"),
-                cut(" AND NOT n.is_partial"),
-                swap("THEN 'id'", "THEN n.name"),
+                cut("NOT n.is_partial AND "),
+                swap("THEN n.kind", "THEN n.name"),
             ],
             "test_a_planted_fault[keyed_sets SET fingerprint]": [
                 no_lines("changed_keyed_sets('distinct_sets')")
@@ -84,7 +84,7 @@ BREAKS = [
             "test_a_row_without_a_key_gets_none_of_its_neighbours": [
                 always("self._covered_rows[places] == rows")
             ],
-            "test_a_term_of_a_later_release_is_not_dropped": [cut(", *map(json.dumps, self.terms)")],
+            "test_a_term_of_a_later_release_is_not_dropped": [swap("in self.terms:", "in ():")],
         },
     ),
 ]

@@ -21,6 +21,7 @@ _TEST_OF_TRIGGER = {
     "nested_splits_stay_inside": _NESTING,
     "proofs_hold": "test_a_leaking_use_is_refused",
     "uses_do_not_leak": "test_a_leaking_use_is_refused",
+    "releases_free_only_their_rows": "test_a_release_cannot_free_more_than_its_rows",
     "splits_have_a_free_name": _RETIRED,
     "histories_have_a_free_name": _RETIRED,
     "remarks_have_a_subject": _FINISHED,
@@ -58,7 +59,7 @@ BREAKS = [
                 no_lines("added", before=" JOIN splits ON"),
             ],
             "test_a_leaking_use_is_refused": [
-                no_lines("clashes('claimed')"),
+                no_lines("breaches('claimed')"),
                 no_lines("step_faults('changed_steps')"),
                 no_lines("rival_uses('changed_steps')"),
                 swap("step >= first_step", "step > first_step"),
@@ -68,8 +69,8 @@ BREAKS = [
             ],
             "test_a_proof_needs_two_stored_keyed_sets": [no_lines("claimed", before=" ANTI JOIN")],
             "test_a_proof_holds_only_for_its_own_pair": [
-                swap("USING (held_out_id, seen_id)", "USING (held_out_id)"),
-                swap("USING (held_out_id, seen_id)", "USING (seen_id)"),
+                cut("seen_id, ", after="USING (held_out_id, "),
+                cut("held_out_id, ", after="USING ("),
             ],
             _RETIRED: [swap("live('splits')", "splits"), swap("live('histories')", "histories")],
             _APPEND_ONLY: [cut("count(*) > 1 OR ")],
@@ -90,7 +91,7 @@ BREAKS = [
         "sql/tables.sql",
         {
             _APPEND_ONLY: [
-                cut(",\n    PRIMARY KEY (held_out_id, seen_id)"),
+                cut(",\n    PRIMARY KEY (held_out_id, seen_id, rule)"),
                 cut(",\n    PRIMARY KEY (split_id, outer_uid, outer_part)"),
             ],
             "test_a_remark_of_an_unknown_kind_is_refused": [cut(" CHECK (kind IN ('doubt', 'retired'))")],

@@ -12,7 +12,7 @@ JOIN keyed_sets x ON x.keyed_set_id = p.a
 JOIN keyed_sets y ON y.keyed_set_id = p.b;
 
 -- Which of the other side's keys a key is compared with: that of its kind and name, or where each side
--- has just one of the kind, that one. NULL if there is none.
+-- has just one of the kind, that one. NULL if there is none. Its lambda would capture an argument that is named k.
 CREATE OR REPLACE MACRO counterpart(key, own, other) AS (list_filter(other, lambda k: k.kind = key.kind
     AND (k.name = key.name OR len(of_kind(own, key.kind)) = 1 AND len(of_kind(other, key.kind)) = 1)))[1];
 

@@ -16,6 +16,10 @@ CREATE OR REPLACE MACRO number_spelling(text, mark, separators) AS if(
 CREATE OR REPLACE MACRO path_spelling(text) AS
     regexp_replace(regexp_replace(replace(text, '\', '/'), '/(\.?/)+', '/', 'g'), '^\./', '');
 
+-- A composite key without spaces, and without zeros before the numbers among its parts.
+CREATE OR REPLACE MACRO composite_spelling(text) AS
+    if(starts_with(text, '('), regexp_replace(replace(text, ' ', ''), '([(,])[+0]+([0-9])', '\1\2', 'g'), NULL);
+
 -- What is left of a path without its first folders. A bare word, as in 2024/1, counts only after an absolute path.
 CREATE OR REPLACE MACRO path_tails(path) AS list_filter(
     list_transform(range(2, len(string_split(path, '/')) + 1), lambda i: array_to_string(string_split(path, '/')[i:], '/')),
@@ -29,7 +33,8 @@ punctuated AS MATERIALIZED (FROM bare_keys WHERE regexp_matches(bare, '[.,/\\'' 
 SELECT annotation_id, code, text, type, ltrim(spelling, '+0') AS spelling, is_tail FROM (
     SELECT *, bare AS spelling, false AS is_tail FROM bare_keys
     UNION ALL SELECT *, unnest(list_filter(
-        list_distinct([number_spelling(bare, '.', ', '''), number_spelling(bare, ',', '. '''), path_spelling(bare)]), lambda s: s <> bare
+        list_distinct([number_spelling(bare, '.', ', '''), number_spelling(bare, ',', '. '''), path_spelling(bare), composite_spelling(bare)]),
+        lambda s: s <> bare
     )), false FROM punctuated
     UNION ALL SELECT *, unnest(path_tails(path_spelling(bare))), true FROM punctuated
 );

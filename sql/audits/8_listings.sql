@@ -16,8 +16,8 @@ LEFT JOIN (FROM words_of('covering') JOIN covering USING (row_set_id)) c USING (
 -- With it, the values that b shares where it may, the rows of b that lack it, and whether a whole side does.
 CREATE OR REPLACE MACRO key_reports(pairs) AS TABLE
 WITH both_keys AS (
-    SELECT *, unnest(list_transform(of_kind(b_named, 'group'), lambda k: {own: k, other: counterpart(k, b_named, a_named)})
-        || list_transform(list_filter(of_kind(a_named, 'group'), lambda k: counterpart(k, a_named, b_named) IS NULL), lambda k: {own: NULL, other: k})
+    SELECT *, unnest(list_transform(of_kind(b_named, 'group'), lambda y: {own: y, other: counterpart(y, b_named, a_named)})
+        || list_transform(list_filter(of_kind(a_named, 'group'), lambda x: counterpart(x, a_named, b_named) IS NULL), lambda x: {own: NULL, other: x})
     ) AS pair FROM sides(pairs)
 ),
 treated AS MATERIALIZED (

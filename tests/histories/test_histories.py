@@ -68,7 +68,8 @@ def test_a_refusal_names_the_culprits_and_changes_nothing(visits, db):
         'the test rows share 1 group with rows that "mlp" was fitted on.\n'
         '  Found: also in step 1 (fit): groups "p19" (1 row).\n'
         "  Fix: take all parts from one split of the grouped data, "
-        "and start a new history for each fold and rerun."
+        "and start a new history for each fold and rerun. "
+        'If "patient" may be on both sides, give the split or load may_share=.'
     )
     assert contents(db) == before
 

@@ -116,7 +116,7 @@ def test_a_class_lost_from_a_part(tamper):
     severe = "annotation_id = 1 AND code = 2"
     tamper.run(
         f"INSERT INTO annotation_rows FROM (SELECT 1, first_row, bits & {in_test} AS b, "
-        f"0 FROM annotation_rows WHERE {severe}) WHERE b <> 0",
+        f"0, NULL FROM annotation_rows WHERE {severe}) WHERE b <> 0",
         f"UPDATE annotation_rows SET bits = bits & ~{in_test} WHERE {severe}",
     )
     checks = failed(tamper)
@@ -163,7 +163,7 @@ def test_a_class_lost_from_a_part(tamper):
         (
             "UPDATE keyed_sets SET namespace = 'x' WHERE keyed_set_id = 2",
             "schema",
-            "train does not have the source and keys",
+            "train does not have the source, keys and terms",
         ),
         ("UPDATE parts SET division = 1 WHERE role = 'test'", "distinct_roles", "test is stored 1 times"),
         ("UPDATE keyed_sets SET fingerprint = 'f' WHERE keyed_set_id = 2", "fingerprints", "keyed set 2"),

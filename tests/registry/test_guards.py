@@ -171,7 +171,7 @@ def test_ids_must_cover_a_dataset_too(hand):
 def test_a_part_cannot_shed_its_groups_to_split_one(hand):
     hand.split()
     keyed_sets = {"train": hand.keyed_set([0, 1, 2]), "test": hand.keyed_set([3, 4, 5, 6, 7], groups=None)}
-    with refused("test does not have the source and keys"):
+    with refused("test does not have the source, keys and terms"):
         hand.parts(**keyed_sets)
 
 
@@ -183,7 +183,7 @@ def test_a_part_cannot_come_from_another_source(hand):
 
     hand.split(group_aware="false", keyed_set_id=without_keys(range(8), 1))
     keyed_sets = {"train": without_keys(range(6), 1), "test": without_keys([6, 7], 2)}
-    with refused("test does not have the source and keys"):
+    with refused("test does not have the source, keys and terms"):
         hand.parts(**keyed_sets)
 
 
@@ -193,14 +193,14 @@ def test_a_part_cannot_come_from_another_source(hand):
         ("('group', 'g', {groups}, false), ('group', 'g', {ids}, false)", ""),
         ("('id', 'id', {ids}, false), ('id', 'other', {ids}, false)", ""),
         ("('id', 'id', {ids}, true)", ""),
-        ("('time', 't', {ids}, false)", ""),
-        ("('group', 'g', NULL, true)", ""),
+        ("('place', 't', {ids}, false)", ""),
+        ("('id', 'id', NULL, false)", ""),
         ("", "('before', 't', NULL)"),
     ],
 )
 def test_a_keyed_set_takes_only_keys_and_terms_that_can_be_checked(hand, keys, terms):
     keys, row_set = keys.format(groups=hand.groups, ids=hand.ids), hand.row_set([0])
-    with refused("a repeated or unknown key, or an unknown term"):
+    with refused("a repeated or unknown key or term"):
         hand.run(f"INSERT INTO keyed_sets VALUES (99, 'f', 1, {row_set}, '', [{keys}], [{terms}])")
 
 
@@ -227,8 +227,8 @@ def test_a_split_needs_labels_for_all_its_rows(hand):
         ),
         ("INSERT INTO row_set_words VALUES (77, 0, 1)", "is not declared"),
         ("INSERT INTO parts SELECT 1, 0, NULL, 'validation', keyed_set_id FROM parts LIMIT 1", ""),
-        ("INSERT INTO annotation_rows VALUES (1, 0, 1, 1)", "one code for each of its rows"),
-        ("INSERT INTO annotation_rows VALUES (77, 0, 1, 0)", "annotation 77"),
+        ("INSERT INTO annotation_rows VALUES (1, 0, 1, 1, NULL)", "one code for each of its rows"),
+        ("INSERT INTO annotation_rows VALUES (77, 0, 1, 0, NULL)", "annotation 77"),
         ("INSERT INTO annotation_values VALUES (1, 2, 'new', 1)", "one value for each"),
         ("INSERT INTO metrics VALUES ('nothing', 'loss', '2030-01-01', '1')", "there is no use"),
         ("INSERT INTO remarks VALUES ('nothing', 'doubt', NULL, 'why', '2030-01-01')", "about nothing"),
@@ -278,7 +278,7 @@ def test_nothing_can_refer_to_what_is_unfinished(hand, build, reason):
     ("rows", "options", "reason"),
     [
         ([0, 6], {}, r"shares \w+ with keyed set \d+: such as row 0"),
-        ([0, 6], {"proved": False}, r"step 2 \(test\) may leak: no proof keeps it apart from step 1 \(fit\)"),
+        ([0, 6], {"proved": False}, r"step 2 \(test\) may leak: no proof keeps it .* step 1 \(fit\)"),
         ([0], {"inherited_from": "other", "proved": False}, "may leak"),
         ([0], {"inherited_from": "other"}, "shares"),
         ([6, 7], {"step": 3}, "gap"),
@@ -309,7 +309,7 @@ def test_a_proof_holds_only_for_its_own_pair(hand, proved):
     if proved == "seen":
         hand.prove(clean)
     else:
-        hand.run("INSERT INTO proofs VALUES (?, ?)", [leaking, clean])
+        hand.run("INSERT INTO proofs SELECT ?, ?, unnest(['apart', 'time_order'])", [leaking, clean])
     with refused("may leak"):
         hand.use(leaking, proved=False)
 
@@ -317,7 +317,10 @@ def test_a_proof_holds_only_for_its_own_pair(hand, proved):
 def test_a_use_is_checked_against_every_earlier_one(hand):
     hand.use(hand.keyed_set([2]), purpose="fit", role="train")
     leaking = hand.keyed_set([0])
-    hand.run("INSERT INTO proofs SELECT ?, keyed_set_id FROM uses WHERE step = 2", [leaking])
+    hand.run(
+        "INSERT INTO proofs SELECT ?, keyed_set_id, unnest(['apart', 'time_order']) FROM uses WHERE step = 2",
+        [leaking],
+    )
     with refused(r"step 3 \(test\) may leak.* step 1"):
         hand.use(leaking, step=3, inherited_from="other", proved=False)
 
@@ -372,6 +375,7 @@ def test_no_table_can_be_changed_emptied_or_repeated(parts, db):
         history.record_fit(parts.train()).log({"loss": 1})
         with warnings.catch_warnings(action="ignore"):  # the second test leaves a remark
             history.record_test(parts.test())
+    history.release(parts.test())
     before = contents(stored)
     assert [table for table, stored_lines in before.items() if not stored_lines] == ["refusals"]
     with client(stored) as connection:

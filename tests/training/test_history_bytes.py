@@ -146,7 +146,7 @@ def test_a_term_of_a_later_release_is_not_dropped(data):
     terms = [{"rule": "before", "about": "day", "setting": None}]
     db = ad.connect()
     db.history("other", parents=[ad.connect().restore_history(data)])  # so the rows are known without it
-    with pytest.raises(ad.RegistryError, match="unknown term"):
+    with pytest.raises(ad.RegistryError, match="unknown key or term"):
         db.restore_history(edited(data, setting("history.uses.0.view.terms", terms)))
 
 
