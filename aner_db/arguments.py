@@ -55,7 +55,9 @@ def file_path(value: Any, what: str) -> Path:
 
 def column_names(value: Any, what: str) -> tuple[str, ...]:
     """One name, or any collection of them, such as a frame's columns."""
-    is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes) and getattr(value, "ndim", 1)
+    is_many = (
+        isinstance(value, Iterable) and not isinstance(value, str | bytes) and getattr(value, "ndim", 1) > 0
+    )
     given = list(value) if is_many else [value]
     if not all(isinstance(name, str) for name in given):
         raise InputError(f"{what} must be names of columns, not {quoted(value, 60)}.")

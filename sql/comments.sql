@@ -96,7 +96,11 @@ COMMENT ON COLUMN enclosures.outer_part IS 'The name of a part of that split.';
 COMMENT ON TABLE proofs IS 'Pairs of keyed sets that a trigger has shown to keep a rule.';
 COMMENT ON COLUMN proofs.held_out_id IS 'The one that is further held out.';
 COMMENT ON COLUMN proofs.seen_id IS 'The other.';
-COMMENT ON COLUMN proofs.rule IS 'apart (no shared row, id or group), other_rows (no shared row or id) or time_order.';
+COMMENT ON COLUMN proofs.rule IS 'apart (no shared row, id or group) or other_rows (no shared row or id).';
+
+COMMENT ON TABLE time_proofs IS 'Pairs of keyed sets with times that a trigger has shown to be in order, or to share the time.';
+COMMENT ON COLUMN time_proofs.held_out_id IS 'The later one.';
+COMMENT ON COLUMN time_proofs.seen_id IS 'The other.';
 
 COMMENT ON TABLE remarks IS 'What is known of a split, history or use besides its rows.';
 COMMENT ON COLUMN remarks.subject_uid IS 'The split, history or use.';

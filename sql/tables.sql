@@ -118,9 +118,11 @@ CREATE TABLE IF NOT EXISTS histories (
 CREATE TABLE IF NOT EXISTS proofs (
     held_out_id INTEGER NOT NULL,
     seen_id INTEGER NOT NULL,
-    rule VARCHAR NOT NULL CHECK (rule IN ('apart', 'other_rows', 'time_order')),
+    rule VARCHAR NOT NULL CHECK (rule IN ('apart', 'other_rows')),
     PRIMARY KEY (held_out_id, seen_id, rule)
 );
+
+CREATE TABLE IF NOT EXISTS time_proofs (held_out_id INTEGER NOT NULL, seen_id INTEGER NOT NULL);
 
 CREATE TABLE IF NOT EXISTS uses (
     history_id INTEGER NOT NULL REFERENCES histories,

@@ -43,7 +43,7 @@ SELECT refuse(detail) FROM (
     UNION ALL SELECT detail FROM divided_keys('apart')
     UNION ALL SELECT detail FROM cover_faults('class_columns')
     UNION ALL SELECT 'no proof shows that ' || b_part || ' follows ' || a_part || ' in time'
-        FROM ordered_parts('changed_parts') ANTI JOIN proofs ON (seen_id, held_out_id, rule) = (a, b, 'time_order')
+        FROM ordered_parts('changed_parts') ANTI JOIN time_proofs ON seen_id = a AND held_out_id = b
 );
 
 CREATE TRIGGER nested_splits_stay_inside AFTER INSERT ON enclosures
@@ -62,18 +62,31 @@ WITH claimed AS MATERIALIZED (SELECT seen_id AS a, held_out_id AS b, rule FROM a
 SELECT refuse('keyed set ' || b || ' ' || verb || ' keyed set ' || a || ': ' || detail) FROM breaches('claimed')
 UNION ALL SELECT refuse('a proof needs two stored keyed sets') FROM claimed ANTI JOIN sides('claimed') USING (a, b);
 
+CREATE TRIGGER time_proofs_hold AFTER INSERT ON time_proofs
+REFERENCING NEW TABLE AS added FOR EACH STATEMENT
+INSERT INTO refusals
+WITH in_order AS MATERIALIZED (SELECT seen_id AS a, held_out_id AS b FROM added)
+SELECT refuse('keyed set ' || b || ' ' || verb || ' keyed set ' || a || ': ' || detail) FROM disorders('in_order')
+UNION ALL SELECT refuse('a proof needs two stored keyed sets, and is stored once')
+FROM time_proofs SEMI JOIN added USING (held_out_id, seen_id) GROUP BY held_out_id, seen_id
+HAVING count(*) > 1 OR held_out_id NOT IN (SELECT keyed_set_id FROM keyed_sets) OR seen_id NOT IN (SELECT keyed_set_id FROM keyed_sets);
+
 CREATE TRIGGER uses_do_not_leak AFTER INSERT ON uses
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
 INSERT INTO refusals
 WITH changed_steps AS MATERIALIZED (
     SELECT uses.*, step >= first_step AS is_new
     FROM uses JOIN (SELECT history_id, min(step) AS first_step FROM added GROUP BY ALL) USING (history_id)
-)
+),
+timed AS (SELECT keyed_set_id FROM keyed_sets WHERE has_time(keys))
 SELECT refuse(detail) FROM step_faults('changed_steps')
 UNION ALL
 SELECT refuse(format('step {} ({}) may leak: no proof keeps it {} step {} ({})',
-    step, purpose, if(rule = 'time_order', 'in time order with', 'apart from'), earlier_step, earlier_purpose))
-FROM (SELECT *, a AS seen_id, b AS held_out_id, unnest(rules) AS rule FROM rival_uses('changed_steps')) ANTI JOIN proofs USING (held_out_id, seen_id, rule);
+    step, purpose, if(p.rule IS NULL, 'apart from', 'in time order with'), earlier_step, earlier_purpose))
+FROM rival_uses('changed_steps') r
+LEFT JOIN proofs p ON p.held_out_id = b AND p.seen_id = a AND p.rule = r.rule
+LEFT JOIN time_proofs t ON t.held_out_id = b AND t.seen_id = a
+WHERE p.rule IS NULL OR orders AND t.seen_id IS NULL AND a IN (FROM timed) AND b IN (FROM timed);
 
 CREATE TRIGGER releases_free_only_their_rows AFTER INSERT ON releases
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT

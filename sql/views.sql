@@ -73,10 +73,12 @@ SELECT source_sha256, path, row_count, label_column, group_column, id_column
 FROM sources LEFT JOIN loads USING (source_id);
 
 CREATE OR REPLACE VIEW violations WITH (DEFER_BINDING) AS
+WITH all_steps AS (FROM steps_of('histories'))
 SELECT split AS subject, check_name, detail, 'split' AS subject_type FROM split_findings('splits') WHERE binding
 UNION ALL SELECT split, check_name, detail, 'split' FROM enclosure_faults('enclosures')
 UNION ALL SELECT split, check_name, detail, 'split' FROM order_faults('splits')
 UNION ALL SELECT name, check_name, detail, 'history' FROM release_faults('releases') JOIN histories USING (history_id)
+UNION ALL SELECT name, check_name, detail, 'history' FROM use_disorders('all_steps') JOIN histories USING (history_id)
 UNION ALL SELECT history, check_name, detail, 'history' FROM history_findings('histories')
 UNION ALL SELECT subject, check_name, detail, subject_type FROM unused_annotation_faults('annotations');
 

@@ -98,7 +98,9 @@ def adopt(
     rules = eligible.rules()
     if eligible.binding_time:
         line = Timeline(eligible)
-        fix = f"make a new split with time_partition(), or store this one with may_share={quoted(line.name)} (--may-share)."
+        fix = (
+            f"split with time_partition(), or keep this one with may_share={quoted(line.name)} (--may-share)."
+        )
         refuse_disorder(line, numbers, what, fix)
         rules = line.rules()
     _, validation, test = (sizes / max(sizes.sum(), 1)).tolist()

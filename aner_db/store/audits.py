@@ -161,6 +161,8 @@ def _splits(session: Session, split_id: int | None) -> Examination:
 def _histories(session: Session, history_id: int | None) -> Examination:
     [(any_release, any_is_timed, any_has_more_keys)] = session.rows("history_extras", id=history_id)
     findings = _findings(session, "history_findings", "history", id=history_id)
+    if any_is_timed:
+        findings += _findings(session, "disorder_findings", "history", id=history_id)
     if any_release:
         findings += _findings(session, "release_findings", "history", id=history_id)
     return Examination(

@@ -240,7 +240,7 @@ def log(
 ) -> None:
     with database.writing() as session:
         found_id = history_id(session, identity)
-        if is_test:
+        if is_test and session.value("last_use", id=found_id) != use_uid:
             refuse_new_scores(session, identity.name, found_id, use_uid, values)
         earlier = session.rows("keyed_scores", id=found_id, uid=use_uid) if is_test else []
         last = session.value("last_logged", uid=use_uid)

@@ -16,7 +16,13 @@ class Purpose(NamedTuple):
     held_out: int
     roles: list[str]
     refused_after: list[str]
-    rules: list[str]  # by which it binds later uses
+    rule: str
+    orders: bool
+
+    @property
+    def rules(self) -> list[str]:
+        """Those by which it binds later uses."""
+        return [self.rule, "time_order"] if self.orders else [self.rule]
 
 
 _purposes: dict[str, Purpose] = {}
@@ -49,15 +55,16 @@ def prove(session: Session, claims: Mapping[Pair, Collection[str]]) -> dict[Pair
     if not claims:
         return {}
     states = session.rows("pair_states", seen=[a for a, _ in claims], held_out=[b for _, b in claims])
-    session.insert(
-        "proofs",
-        [
-            {"held_out_id": b, "seen_id": a, "rule": rule}
-            for b, a, proved, _ in states
-            for rule in sorted({*claims[a, b]} - {*proved})
-        ],
-    )
-    return {(a, b): not differ for b, a, _, differ in states}
+    proofs, time_proofs = [], []
+    for b, a, proved, are_timed, _ in states:
+        for rule in sorted({*claims[a, b]} - {*proved}):
+            if rule != "time_order":
+                proofs.append({"held_out_id": b, "seen_id": a, "rule": rule})
+            elif are_timed:
+                time_proofs.append({"held_out_id": b, "seen_id": a})
+    session.insert("proofs", proofs)
+    session.insert("time_proofs", time_proofs)
+    return {(a, b): not differ for b, a, *_, differ in states}
 
 
 def prove_uses(session: Session, steps: Sequence[Line], new: Sequence[Line]) -> list[Rivals]:

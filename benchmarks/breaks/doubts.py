@@ -30,7 +30,7 @@ _OF_SQL = [
                 swap("ltrim(spelling, '+0')", "spelling"),
                 cut("number_spelling(bare, '.', ', '''), "),
                 cut("number_spelling(bare, ',', '. '''), "),
-                cut(", path_spelling(bare)", before="]"),
+                cut(", path_spelling(bare)", before=", composite"),
                 swap("true FROM punctuated", "true FROM punctuated WHERE false"),
                 never("is_tail", before=", [false]"),
                 always("regexp_matches(path, '^(~|[a-z][a-z0-9]*:)?/')"),

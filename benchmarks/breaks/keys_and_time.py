@@ -41,8 +41,6 @@ _OF_SQL = [
                 swap("(b_rows, starts, b_per, x.text)", "(b_rows, starts, b_per, y.text)"),
                 never("a_per IS NULL"),
             ],
-            "test_a_release_spoils_its_rows_but_not_the_rest_of_their_groups": [always("rule = 'apart'")],
-            _RETRAINED: [cut(" OR check_name = 'shared_rows'")],
         },
     ),
     *in_file(
@@ -53,6 +51,8 @@ _OF_SQL = [
                 always("list_has_any(b_shared, [a_key.name, key_name])"),
             ],
             _ACCEPTS: [cut(" WHERE NOT a_shares")],
+            "test_a_release_spoils_its_rows_but_not_the_rest_of_their_groups": [always("rule = 'apart'")],
+            _RETRAINED: [cut(" OR check_name = 'shared_rows'")],
             _ONE_SIDE: [cut(" AND NOT list_contains(b_shared, key.name)")],
             "test_a_benchmark_without_groups_in_another_namespace_is_recorded": [
                 always("(same_source OR same_namespace)"),
@@ -87,7 +87,7 @@ _OF_SQL = [
                     "p.terms)", "if(role = 'test', list_filter(rules, lambda r: r.rule <> 'apart'), p.terms))"
                 )
             ],
-            _PARTS + "[must either]": [never("first_of_kind(keys, 'time') IS NOT NULL")],
+            _PARTS + "[must either]": [never("key.kind = 'time'")],
             _PARTS + "[no proof]": [swap("role_rank(x.role) <= role_rank(y.role)", "false")],
             "test_a_lost_row": [
                 always("claims(rules, 'leaves_out', NULL) AND NOT claims(rules, 'coverage', NULL)")
@@ -99,10 +99,10 @@ _OF_SQL = [
         "sql/audits/6_histories.sql",
         {
             _RESERVE: [
-                swap("'release'], ['apart', 'time_order'])", "'release'], ['apart'])"),
-                swap("'release'], ['apart'])", "'release'], ['apart', 'time_order'])"),
+                swap("true),\n    ('release'", "false),\n    ('release'"),
+                swap("'apart',      false", "'apart', true"),
             ],
-            _RETRAINED: [swap("'cv', 'release'], ['apart'])", "'cv'], ['apart'])")],
+            _RETRAINED: [cut(", 'release'", before="], 'apart',      false")],
             "test_the_audit_finds_a_fit_on_rows_that_were_never_released": [never("r.step IS NULL")],
             "test_a_release_frees_nothing_until_that_is_stored": [never("rest_id IS NOT NULL")],
             _FREES: [
@@ -135,21 +135,38 @@ _OF_SQL = [
     *in_file(
         "sql/triggers.sql",
         {
-            "test_a_use_needs_the_proof_of_each_rule": [cut(", rule", after="USING (held_out_id, seen_id")],
+            "test_a_use_needs_the_proof_of_each_rule": [
+                never("t.seen_id IS NULL"),
+                cut("t.held_out_id = b AND "),
+            ],
+            "test_the_proof_of_a_release_does_not_stand_for_that_of_a_fit": [cut(" AND p.rule = r.rule")],
+            "test_a_proof_of_order_cannot_wait_for_its_keyed_sets": [
+                swap("held_out_id NOT IN", "false AND held_out_id NOT IN"),
+                swap("seen_id NOT IN", "false AND seen_id NOT IN"),
+            ],
             _PARTS + "[no proof]": [no_lines("ordered_parts('changed_parts')")],
+        },
+    ),
+    *in_file(
+        "sql/queries/histories.sql",
+        {
+            "test_a_nested_cross_validation_is_no_doubt_but_a_selection_on_all_rows_is": [
+                always("keyed_set_id NOT IN (FROM nested)"),
+                never("keyed_set_id NOT IN (FROM nested)"),
+            ]
         },
     ),
     *in_file(
         "sql/views.sql",
         {
-            _MOVED: [no_lines("order_faults('splits')")],
+            _MOVED: [no_lines("order_faults('splits')"), no_lines("use_disorders('all_steps')")],
             "test_the_audits_find_a_release_that_frees_too_much": [no_lines("release_faults('releases')")],
         },
     ),
     *in_file(
         "sql/queries/audits.sql",
         {
-            _MOVED: [no_lines("order_faults('audited_splits')")],
+            _MOVED: [no_lines("order_faults('audited_splits')"), no_lines("use_disorders('timed_steps')")],
             "test_the_audits_find_a_release_that_frees_too_much": [
                 no_lines("release_faults('audited_lifts')")
             ],
@@ -199,7 +216,7 @@ _OF_PYTHON = [
                 swap("time := self.binding_time", "time := None")
             ],
             "test_linked_rows_move_together": [swap("chains(self.apart_codes)", "self.apart_codes[0]")],
-            "test_fractions_count_weights": [always("named is None")],
+            "test_a_stored_split_counts_weights": [always("named is None")],
         },
     ),
     *in_file(

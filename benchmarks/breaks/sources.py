@@ -52,9 +52,6 @@ BREAKS = [
         "aner_db/data/view.py",
         {
             _REORDERED: [no_call("check_index", before="positions_or_mask")],
-            _OF_VIEW: [
-                no_call("check_index", before="keys_or_column"),
-            ],
         },
     ),
     *in_file(

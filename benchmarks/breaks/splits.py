@@ -14,7 +14,7 @@ _IN_ORDER = "test_extending_the_outer_split_and_the_inner_by_its_part_is_silent"
 _POSTPONED = "test_a_private_registry_starts_only_when_it_is_asked_something"
 
 _OF_SQL = [
-    *in_file("sql/audits/1_basics.sql", {_CLAIMED: [cut(" AND r.about IS NOT DISTINCT FROM subject")]}),
+    *in_file("sql/audits/1_basics.sql", {_CLAIMED: [swap("subject::VARCHAR", "(rules[-1]).about")]}),
     *in_file(
         "sql/audits/4_parts.sql",
         {
@@ -49,12 +49,9 @@ _OF_SQL = [
             _RULES + "[rule luck]": [
                 swap("claim.rule IN ('coverage', 'leaves_out', 'may_share')", "claim.about IS NULL")
             ],
-            _RULES + "[rule apart]": [cut("n.name = claim.about AND ")],
+            _RULES + "[rule apart]": [swap("'apart ' || n.name", "'apart ' || claim.about")],
             _RULES + "[rule classes]": [
-                always(
-                    "(claim.rule, n.kind) IN (('apart', 'group'), ('classes', 'stratum'), ('time_order', "
-                    "'per'))"
-                )
+                swap("WHEN 'group' THEN 'apart '", "WHEN 'group' THEN claim.rule || ' '")
             ],
             "test_folds_with_their_own_train_parts": [
                 swap("lambda p: p.division", "lambda p: 0"),

@@ -20,6 +20,7 @@ _TEST_OF_TRIGGER = {
     "parts_divide_their_split": "test_parts_must_divide_their_split",
     "nested_splits_stay_inside": _NESTING,
     "proofs_hold": "test_a_leaking_use_is_refused",
+    "time_proofs_hold": "test_a_test_of_the_past_has_no_proof",
     "uses_do_not_leak": "test_a_leaking_use_is_refused",
     "releases_free_only_their_rows": "test_a_release_cannot_free_more_than_its_rows",
     "splits_have_a_free_name": _RETIRED,
@@ -69,11 +70,11 @@ BREAKS = [
             ],
             "test_a_proof_needs_two_stored_keyed_sets": [no_lines("claimed", before=" ANTI JOIN")],
             "test_a_proof_holds_only_for_its_own_pair": [
-                cut("seen_id, ", after="USING (held_out_id, "),
-                cut("held_out_id, ", after="USING ("),
+                cut(" AND p.seen_id = a"),
+                cut("p.held_out_id = b AND "),
             ],
             _RETIRED: [swap("live('splits')", "splits"), swap("live('histories')", "histories")],
-            _APPEND_ONLY: [cut("count(*) > 1 OR ")],
+            _APPEND_ONLY: [cut("count(*) > 1 OR ", before=what) for what in ("subject_uid", "held_out_id")],
         },
     ),
     *in_file(

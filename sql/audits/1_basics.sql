@@ -26,9 +26,10 @@ CREATE OR REPLACE MACRO of_kind(named, wanted) AS list_filter(named, lambda n: n
 
 CREATE OR REPLACE MACRO first_of_kind(named, wanted) AS (of_kind(named, wanted))[1].annotation_id;
 
+CREATE OR REPLACE MACRO has_time(keys) AS list_contains(list_transform(keys, lambda n: n.kind), 'time');
+
 -- Whether a list of rules has this one, about this key or stratum.
-CREATE OR REPLACE MACRO claims(rules, wanted, subject) AS
-    len(list_filter(rules, lambda r: r.rule = wanted AND r.about IS NOT DISTINCT FROM subject)) > 0;
+CREATE OR REPLACE MACRO claims(rules, wanted, subject) AS list_contains(rules, {rule: wanted, about: subject::VARCHAR, setting: NULL::VARCHAR});
 
 -- The keys and the time that a list of rules lets parts share.
 CREATE OR REPLACE MACRO shared_names(rules) AS list_transform(list_filter(rules, lambda r: r.rule = 'may_share'), lambda r: r.about);

@@ -125,3 +125,7 @@ SELECT a, b, check_of(link) AS check_name, 'shares ' || link || 's with' AS verb
 FROM touched_rows(pairs) WHERE NOT b_shares GROUP BY a, b, link
 UNION ALL
 SELECT a, b, 'schema', 'cannot be compared with', detail FROM mismatches(pairs);
+
+-- breaches: those clashes of `claimed` (a, b, rule) that break its rule. 'other_rows' forbids only shared rows and ids.
+CREATE OR REPLACE MACRO breaches(claimed) AS TABLE
+FROM clashes(claimed) JOIN (SELECT DISTINCT a, b, rule FROM query_table(claimed)) USING (a, b) WHERE rule = 'apart' OR check_name = 'shared_rows';

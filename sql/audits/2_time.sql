@@ -87,14 +87,9 @@ JOIN found_spans x ON (x.row_set_id, x.annotation_id, x.per_id) = (a_rows, ends,
 JOIN found_spans y ON (y.row_set_id, y.annotation_id, y.per_id, y.text) = (b_rows, starts, b_per, x.text)
 WHERE types_match(x.type, y.type) AND (is_comparable AND ticks(y.earliest, y.unit) > reached) IS NOT TRUE;
 
--- breaches: for `claims` (a, b, rule), one line for each way in which a pair breaks its rule. No lines is a pass.
--- 'apart' is no shared row, id or group, 'other_rows' no shared row or id, and 'time_order' that b follows a.
-CREATE OR REPLACE MACRO breaches(claimed) AS TABLE
-WITH kept_apart AS MATERIALIZED (SELECT DISTINCT a, b, rule FROM query_table(claimed) WHERE rule <> 'time_order'),
-kept_in_order AS (FROM query_table(claimed) WHERE rule = 'time_order'),
-binding_times AS (FROM timelines('kept_in_order') WHERE NOT is_shared)
-FROM clashes('kept_apart') JOIN kept_apart USING (a, b) WHERE rule = 'apart' OR check_name = 'shared_rows'
-UNION ALL
-SELECT a, b, if(is_comparable, 'time_order', 'schema'), if(is_comparable, 'is out of time order with', 'cannot be compared with'),
-    min(detail), 'time_order'
+-- disorders: as clashes, for the pairs that are out of an order that binds them. No lines is a pass.
+CREATE OR REPLACE MACRO disorders(pairs) AS TABLE
+WITH binding_times AS (FROM timelines(pairs) WHERE NOT is_shared)
+SELECT a, b, if(is_comparable, 'time_order', 'schema') AS check_name,
+    if(is_comparable, 'is out of time order with', 'cannot be compared with') AS verb, min(detail) AS detail
 FROM late_spans('binding_times') GROUP BY a, b, is_comparable;

@@ -11,10 +11,11 @@ SELECT * EXCLUDE (fingerprint), split_id AS subject, part_name(fold, role) AS pa
 FROM parts JOIN keyed_sets USING (keyed_set_id) WHERE split_id IN (SELECT split_id FROM query_table(scope));
 
 -- Whether the audits can check a rule of a split with these keys and classes.
-CREATE OR REPLACE MACRO is_checkable(claim, named) AS claim.rule IN ('coverage', 'leaves_out', 'may_share') OR len(list_filter(named,
-    lambda n: n.name = claim.about AND (claim.rule, n.kind) IN (('apart', 'group'), ('classes', 'stratum'), ('time_order', 'per'))
-        OR claim.about IS NULL AND (claim.rule, n.kind) = ('time_order', 'time')
-)) > 0;
+CREATE OR REPLACE MACRO is_checkable(claim, named) AS (claim.setting IS NULL OR claim.rule = 'time_order') AND (
+    claim.rule IN ('coverage', 'leaves_out', 'may_share') OR list_contains(list_transform(named, lambda n: CASE n.kind
+        WHEN 'group' THEN 'apart ' || n.name WHEN 'stratum' THEN 'classes ' || n.name WHEN 'per' THEN 'time_order ' || n.name WHEN 'time' THEN 'time_order'
+    END), concat_ws(' ', claim.rule, claim.about))
+);
 
 -- How far a part is held out.
 CREATE OR REPLACE MACRO role_rank(role) AS list_position(['train', 'validation', 'test'], role);
@@ -44,8 +45,8 @@ WHERE check_name = 'coverage' OR (p.source_id, p.keys, p.namespace, p.terms) IS 
     if(role IN ('validation', 'test'), list_filter(rules, lambda r: r.rule IN ('may_share', 'time_order')), s.terms))
 UNION ALL
 SELECT split_id, 'time_order', name, 'the split has a time, and must either keep its order or share it'
-FROM query_table(chosen) WHERE list_contains(shared_names(rules), (of_kind(keys, 'time'))[1].name)
-    = (order_term(rules) IS NOT NULL) AND first_of_kind(keys, 'time') IS NOT NULL
+FROM (SELECT *, unnest(keys) AS key FROM query_table(chosen))
+WHERE key.kind = 'time' AND claims(rules, 'may_share', key.name) = (order_term(rules) IS NOT NULL)
 UNION ALL
 SELECT split_id, 'schema', name, concat_ws(' ', 'the split claims the rule', claim.rule, to_json(claim.about), 'but has no such rule, key or stratum')
 FROM (SELECT *, unnest(rules) AS claim FROM query_table(chosen)) WHERE is_checkable(claim, keys || classes) IS NOT TRUE;
@@ -67,11 +68,11 @@ SELECT *, kind = 'id' OR kind = 'group' AND claims(rules, 'apart', name) AS is_a
     FROM query_table(stored) JOIN (SELECT split_id, rules FROM splits) USING (split_id) WHERE role <> 'left_out'
 );
 
--- ordered_parts: in the splits that claim an order in time, each part b with each part a that it must follow.
+-- ordered_parts: each part b whose terms have an order in time, with each part a that it must follow.
 CREATE OR REPLACE MACRO ordered_parts(stored) AS TABLE
-WITH in_order AS (FROM query_table(stored) SEMI JOIN (FROM splits WHERE order_term(rules) IS NOT NULL) USING (split_id))
 SELECT split_id, x.keyed_set_id AS a, y.keyed_set_id AS b, x.part AS a_part, y.part AS b_part
-FROM in_order x JOIN in_order y USING (split_id, division) WHERE role_rank(x.role) <= role_rank(y.role) AND x.part <> y.part;
+FROM query_table(stored) x JOIN (FROM query_table(stored) WHERE order_term(terms) IS NOT NULL) y USING (split_id, division)
+WHERE role_rank(x.role) <= role_rank(y.role) AND x.part <> y.part;
 
 -- order_faults: the parts of the splits in scope that do not follow those that they must. It trusts no proof.
 CREATE OR REPLACE MACRO order_faults(scope) AS TABLE

@@ -1,23 +1,23 @@
 -- The rules of histories. `steps` holds every use of the histories to check, with the columns of
 -- `uses` and `is_new`, which says whether the use is to be checked against the earlier ones.
 
--- A new use must not break the `rules` of any earlier one that it is `refused_after`. A score that has been taken
--- is not spoilt by later rows, so a test sets no order in time.
-CREATE OR REPLACE VIEW purposes (purpose, held_out, roles, refused_after, rules) AS VALUES
-    ('fit',           0, ['train', 'unassigned'],      ['test', 'reserve'],                                    ['apart', 'time_order']),
-    ('preprocessing', 0, ['train', 'unassigned'],      ['test', 'reserve'],                                    ['apart', 'time_order']),
-    ('cv',            0, ['train', 'unassigned'],      ['test', 'reserve'],                                    ['apart', 'time_order']),
-    ('selection',     1, ['validation', 'unassigned'], ['fit', 'preprocessing', 'test', 'reserve'],            ['apart', 'time_order']),
-    ('test',          2, ['test', 'unassigned'],       ['fit', 'preprocessing', 'selection', 'cv', 'release'], ['apart']),
-    ('reserve',       2, ['test', 'unassigned'],       ['fit', 'preprocessing', 'selection', 'cv', 'release'], ['apart', 'time_order']),
-    ('release',       0, ['test', 'unassigned'],       [],                                                     ['other_rows']);
+-- Each earlier use that a new one is `refused_after` binds it by its `rule` and, if it `orders`, in time. A score that
+-- has been taken is not spoilt by later rows, so a test sets no order.
+CREATE OR REPLACE VIEW purposes (purpose, held_out, roles, refused_after, rule, orders) AS VALUES
+    ('fit',           0, ['train', 'unassigned'],      ['test', 'reserve'],                                    'apart',      true),
+    ('preprocessing', 0, ['train', 'unassigned'],      ['test', 'reserve'],                                    'apart',      true),
+    ('cv',            0, ['train', 'unassigned'],      ['test', 'reserve'],                                    'apart',      true),
+    ('selection',     1, ['validation', 'unassigned'], ['fit', 'preprocessing', 'test', 'reserve'],            'apart',      true),
+    ('test',          2, ['test', 'unassigned'],       ['fit', 'preprocessing', 'selection', 'cv', 'release'], 'apart',      false),
+    ('reserve',       2, ['test', 'unassigned'],       ['fit', 'preprocessing', 'selection', 'cv', 'release'], 'apart',      true),
+    ('release',       0, ['test', 'unassigned'],       [],                                                     'other_rows', false);
 
 -- opposed_uses: each new use with each earlier one that binds it; b is the keyed set that is further held out, and a
 -- the other. Of a test or reserve that was released, only the rest binds.
 -- Two inherited uses do not bind one another: each was checked in the history that recorded it.
 CREATE OR REPLACE MACRO opposed_uses(steps) AS TABLE
 WITH ranked AS (FROM query_table(steps) JOIN purposes USING (purpose))
-SELECT later.history_id, later.step, later.purpose, earlier.step AS earlier_step, earlier.purpose AS earlier_purpose, earlier.rules,
+SELECT later.history_id, later.step, later.purpose, earlier.step AS earlier_step, earlier.purpose AS earlier_purpose, earlier.rule, earlier.orders,
     if(later.held_out > earlier.held_out, earlier.keyed_set_id, later.keyed_set_id) AS a,
     if(later.held_out > earlier.held_out, later.keyed_set_id, coalesce(rest_id, earlier.keyed_set_id)) AS b,
     later.role_declared AND earlier.role_declared AS roles_declared,
@@ -37,15 +37,23 @@ UNION ALL
 SELECT history_id, max(step), 'coverage', 'the steps up to ' || max(step) || ' have a gap'
 FROM query_table(steps) GROUP BY history_id HAVING max(step) <> count(*);
 
--- use_faults: one line for each broken rule. It compares the rows anew, and trusts no proof. No lines is a pass.
+CREATE OR REPLACE MACRO rival_detail(step, purpose, verb, earlier_step, earlier_purpose, detail) AS
+    format('step {} ({}) {} step {} ({}): {}', step, purpose, verb, earlier_step, earlier_purpose, detail);
+
+-- use_faults: one line for each broken rule but that of time. It compares the rows anew, and trusts no proof. No lines is a pass.
 CREATE OR REPLACE MACRO use_faults(steps) AS TABLE
-WITH rivals AS MATERIALIZED (SELECT *, unnest(rules) AS rule FROM rival_uses(steps))
-SELECT history_id, step, earlier_step, a, b, rule, check_name,
-    'step ' || step || ' (' || purpose || ') ' || verb || ' step ' || earlier_step || ' (' || earlier_purpose || '): '
-        || detail AS detail
+WITH rivals AS MATERIALIZED (FROM rival_uses(steps))
+SELECT history_id, step, earlier_step, a, b, rule, check_name, rival_detail(step, purpose, verb, earlier_step, earlier_purpose, detail) AS detail
 FROM rivals JOIN breaches('rivals') USING (a, b, rule)
 UNION ALL
 SELECT history_id, step, NULL, NULL, NULL, NULL, check_name, detail FROM step_faults(steps);
+
+-- use_disorders: the same for the order in time.
+CREATE OR REPLACE MACRO use_disorders(steps) AS TABLE
+WITH ordered_rivals AS MATERIALIZED (FROM rival_uses(steps) WHERE orders)
+SELECT history_id, step, earlier_step, a, b, 'time_order' AS rule, check_name,
+    rival_detail(step, purpose, verb, earlier_step, earlier_purpose, detail) AS detail
+FROM ordered_rivals JOIN disorders('ordered_rivals') USING (a, b);
 
 -- release_faults: lines of `lifts`, which has the columns of releases, that free more of a test or reserve than the
 -- releases since have named, by row or id. No lines is a pass.
@@ -79,7 +87,7 @@ FROM (
 CREATE OR REPLACE MACRO steps_of(scope) AS TABLE
 SELECT *, true AS is_new FROM uses WHERE history_id IN (SELECT history_id FROM query_table(scope));
 
--- history_findings: every check of the histories in scope (history_id) but that of their releases.
+-- history_findings: every check of the histories in scope (history_id) but those of their order in time and their releases.
 CREATE OR REPLACE MACRO history_findings(scope) AS TABLE
 WITH audited_steps AS MATERIALIZED (FROM steps_of(scope)),
 owners AS MATERIALIZED (

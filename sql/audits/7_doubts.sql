@@ -115,7 +115,7 @@ UNION ALL BY NAME SELECT split_id AS subject, check_name, detail FROM splits_of(
 -- history_doubts: the doubts about the histories in scope (history_id), as `subject`.
 CREATE OR REPLACE MACRO history_doubts(scope) AS TABLE
 WITH doubted_steps AS MATERIALIZED (FROM steps_of(scope)),
-opposed AS MATERIALIZED (SELECT *, history_id AS subject FROM opposed_uses('doubted_steps') WHERE list_contains(rules, 'apart')),
+opposed AS MATERIALIZED (SELECT *, history_id AS subject FROM opposed_uses('doubted_steps') WHERE rule = 'apart'),
 rivals AS MATERIALIZED (FROM opposed WHERE binding),
 -- One parent may well have fitted on what another selected on, as folds do. A test of those rows is another matter.
 inherited AS MATERIALIZED (FROM opposed WHERE NOT binding AND list_has_any([purpose, earlier_purpose], ['test', 'reserve']))

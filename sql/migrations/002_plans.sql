@@ -1,6 +1,6 @@
 -- From format 1 to format 2: plans with declared rules, named keys, and IDs for splits.
 -- The large tables keep their lines. Constraints cannot be altered, so the small ones are made anew.
--- new names: row_sets row_set_words keyed_sets enclosures proofs releases remarks doubts history_metrics split_keys split_times left_out_rows history_keys history_times
+-- new names: row_sets row_set_words keyed_sets enclosures proofs time_proofs releases remarks doubts history_metrics split_keys split_times left_out_rows history_keys history_times
 
 CREATE TEMP TABLE old_selections AS FROM selections;
 CREATE TEMP TABLE old_annotations AS FROM annotations;

@@ -21,6 +21,11 @@ WITH audited_histories AS MATERIALIZED (SELECT history_id FROM histories WHERE c
 SELECT history AS subject, check_name, true AS binding, count(*) AS count, min((0, detail, 1, detail), 10) AS culprits
 FROM history_findings('audited_histories') GROUP BY ALL ORDER BY subject, check_name;
 
+-- disorder_findings: the same for the order of their uses in time.
+WITH timed_steps AS MATERIALIZED (SELECT *, true AS is_new FROM uses WHERE coalesce(history_id = $id, true))
+SELECT name AS subject, check_name, true AS binding, count(*) AS count, min((0, detail, 1, detail), 10) AS culprits
+FROM use_disorders('timed_steps') JOIN histories USING (history_id) GROUP BY ALL ORDER BY subject, check_name;
+
 -- release_findings: the same for their releases.
 WITH audited_lifts AS (FROM releases WHERE coalesce(history_id = $id, true))
 SELECT name AS subject, check_name, true AS binding, count(*) AS count, min((0, detail, 1, detail), 10) AS culprits
@@ -43,11 +48,11 @@ FROM history_doubts('audited_histories') JOIN histories ON history_id = subject 
 -- split_scope: how many splits are audited, and how many have classes and groups; and whether any is nested, has
 -- a time, or has more to say of its keys than that one is on every row.
 SELECT count(*), count(*) FILTER (len(classes) > len(of_kind(classes, 'weight'))), count(*) FILTER (len(of_kind(keys, 'group')) > 0),
-    bool_or(split_id IN (SELECT split_id FROM enclosures)), bool_or(first_of_kind(keys, 'time') IS NOT NULL), bool_or(NOT is_plain(keys, rules))
+    bool_or(split_id IN (SELECT split_id FROM enclosures)), bool_or(has_time(keys)), bool_or(NOT is_plain(keys, rules))
 FROM splits JOIN keyed_sets USING (keyed_set_id) WHERE coalesce(split_id = $id, true);
 
 -- history_extras: whether any history has a release, a time, or more to say of its keys, as in split_scope.
-SELECT bool_or(purpose = 'release'), bool_or(first_of_kind(keys, 'time') IS NOT NULL),
+SELECT bool_or(purpose = 'release'), bool_or(has_time(keys)),
     bool_or(NOT is_plain(keys, terms)) OR count(DISTINCT namespace) > 1
 FROM uses JOIN keyed_sets USING (keyed_set_id) WHERE coalesce(history_id = $id, true);
 
@@ -70,7 +75,7 @@ GROUP BY split_id, splits.name, by_role.name, rule ORDER BY split_id, by_role.na
 -- history_key_reports: the same for each history.
 WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(history_id = $id, true)),
 steps AS MATERIALIZED (FROM steps_of('chosen')),
-rivals AS MATERIALIZED (SELECT name AS subject, a, b FROM rival_uses('steps') JOIN chosen USING (history_id) WHERE list_contains(rules, 'apart'))
+rivals AS MATERIALIZED (SELECT name AS subject, a, b FROM rival_uses('steps') JOIN chosen USING (history_id) WHERE rule = 'apart')
 FROM key_reports('rivals') ORDER BY subject, name, rule;
 
 -- split_time_reports: the same for the time of each split that has one. What is shared are the held-out rows that do not
@@ -80,7 +85,7 @@ stored AS MATERIALIZED (
     SELECT *, first_of_kind(keys, 'time') AS starts, coalesce(first_of_kind(keys, 'time_end'), starts) AS annotation_id, 0 AS per_id
     FROM parts_of('audited_splits') WHERE starts IS NOT NULL AND role <> 'left_out'
 ),
-unordered AS MATERIALIZED (FROM stored SEMI JOIN (FROM splits WHERE NOT claims(rules, 'time_order', NULL)) USING (split_id)),
+unordered AS MATERIALIZED (FROM stored SEMI JOIN (FROM splits WHERE order_term(rules) IS NULL) USING (split_id)),
 bounds AS MATERIALIZED (
     SELECT split_id, row_set_id, starts AS annotation_id, max(latest) OVER (
         PARTITION BY split_id, division ORDER BY role_rank(role) GROUPS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW
@@ -97,7 +102,7 @@ FROM splits_of('audited_splits') LEFT JOIN early USING (split_id) WHERE time_nam
 -- history_time_pairs: each pair of keyed sets that a history must keep in order, if they have times.
 WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(history_id = $id, true)),
 steps AS MATERIALIZED (FROM steps_of('chosen')),
-rivals AS MATERIALIZED (SELECT DISTINCT name, a, b FROM rival_uses('steps') JOIN chosen USING (history_id) WHERE list_contains(rules, 'time_order'))
+rivals AS MATERIALIZED (SELECT DISTINCT name, a, b FROM rival_uses('steps') JOIN chosen USING (history_id) WHERE orders)
 SELECT name, a, b, time_name, starts + ends IS NOT NULL, is_shared, per FROM timelines('rivals') JOIN rivals USING (a, b) ORDER BY ALL;
 
 -- part_periods: the first and last time of each part of one split, as ticks of a unit; and how many of its rows are
@@ -152,7 +157,7 @@ SELECT part, sum(number * bit_count(bits))::BIGINT FROM coded_rows('weighted') J
 -- history_scopes: one line for each history, oldest first, with what limits the checks of its uses.
 WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(history_id = $id, true)),
 steps AS MATERIALIZED (FROM steps_of('chosen')),
-rivals AS MATERIALIZED (FROM rival_uses('steps') WHERE list_contains(rules, 'apart')),
+rivals AS MATERIALIZED (FROM rival_uses('steps') WHERE rule = 'apart'),
 links AS MATERIALIZED (SELECT a, b, bool_or(link = 'group') AS has_groups, bool_and(b_shares) AS are_shared FROM key_links('rivals') GROUP BY ALL),
 compared AS (
     SELECT history_id, count(*) AS pairs, count(*) FILTER (has_groups IS NOT TRUE) AS without_groups,

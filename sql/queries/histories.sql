@@ -31,11 +31,14 @@ SELECT max(logged_at) FROM metrics WHERE use_uid = $uid;
 SELECT rerun_key, name, arg_max(value, logged_at) FROM uses JOIN metrics ON use_uid = uid
 WHERE history_id = $id AND uid = $uid AND purpose = 'test' AND rerun_key IS NOT NULL GROUP BY ALL ORDER BY name;
 
--- purposes: for each purpose, how far it is held out, the roles that it accepts, the earlier purposes that bind it, and its rules.
-SELECT purpose, held_out, roles, refused_after, rules FROM purposes;
+-- purposes: for each purpose, how far it is held out, the roles that it accepts, the earlier purposes that bind it, and how it binds.
+SELECT purpose, held_out, roles, refused_after, rule, orders FROM purposes;
 
 -- releases: what each release of a history left of an earlier step, in order.
 SELECT held_step, rest_id FROM releases WHERE history_id = $id ORDER BY step;
+
+-- last_use: the uid of a history's last use.
+SELECT arg_max(uid, step) FROM uses WHERE history_id = $id;
 
 -- after_test: what came after a test that can spoil a new score of it: each release of its rows and, if it has a time
 -- or was released, each use that learnt from other rows.
@@ -43,19 +46,29 @@ WITH tested AS (FROM uses JOIN keyed_sets USING (keyed_set_id) WHERE history_id 
 freed AS (SELECT r.step FROM releases r JOIN tested t ON r.history_id = t.history_id AND held_step = t.step)
 SELECT u.step, u.purpose, u.keyed_set_id, t.keyed_set_id FROM uses u JOIN tested t ON u.history_id = t.history_id AND u.step > t.step
 WHERE u.step IN (FROM freed) OR u.purpose IN ('fit', 'preprocessing', 'cv', 'selection')
-    AND (first_of_kind(t.keys, 'time') IS NOT NULL OR EXISTS (FROM freed))
+    AND (has_time(t.keys) OR EXISTS (FROM freed))
 ORDER BY u.step;
 
--- pair_states: for each listed pair, the rules that it has a proof of, and whether its sides differ in source or keys.
-SELECT held_out_id, seen_id, coalesce(rules, []), x.source_id <> y.source_id OR x.keys <> y.keys
+-- pair_states: for each listed pair, what it has a proof of, whether both sides have a time, and whether they differ
+-- in source or keys.
+SELECT held_out_id, seen_id, coalesce(rules, []), has_time(x.keys) AND has_time(y.keys),
+    x.source_id <> y.source_id OR x.keys <> y.keys
 FROM (SELECT unnest($held_out::INTEGER[]) AS held_out_id, unnest($seen::INTEGER[]) AS seen_id)
 JOIN keyed_sets x ON x.keyed_set_id = held_out_id JOIN keyed_sets y ON y.keyed_set_id = seen_id
-LEFT JOIN (SELECT held_out_id, seen_id, list(rule) AS rules FROM proofs GROUP BY ALL) USING (held_out_id, seen_id) ORDER BY ALL;
+LEFT JOIN (
+    SELECT held_out_id, seen_id, list(rule) AS rules FROM (FROM proofs UNION ALL SELECT *, 'time_order' FROM time_proofs) GROUP BY ALL
+) USING (held_out_id, seen_id) ORDER BY ALL;
 
 -- selected_elsewhere: for selection and cv, the oldest other history that did it on what keyed set $tested touches.
-WITH selecting AS MATERIALIZED (
+-- In a nested cross-validation, each outer fold selects on what the others test, so splits inside those do not count.
+WITH inside_siblings AS (
+    SELECT e.split_id FROM parts p JOIN splits USING (split_id) JOIN enclosures e ON outer_uid = uid AND outer_part <> part_name(fold, role)
+    WHERE p.keyed_set_id = $tested AND role = 'test' AND fold IS NOT NULL
+),
+nested AS (SELECT keyed_set_id FROM (FROM splits UNION ALL BY NAME FROM parts) SEMI JOIN inside_siblings USING (split_id)),
+selecting AS MATERIALIZED (
     SELECT history_id, step, purpose, keyed_set_id AS b, $tested::INTEGER AS a FROM uses
-    WHERE purpose IN ('selection', 'cv') AND uid NOT IN (SELECT uid FROM uses WHERE history_id = $id)
+    WHERE purpose IN ('selection', 'cv') AND keyed_set_id NOT IN (FROM nested) AND uid NOT IN (SELECT uid FROM uses WHERE history_id = $id)
 )
 SELECT purpose, arg_min((name, step), (history_id, step)), count(DISTINCT history_id)
 FROM selecting JOIN histories USING (history_id)
@@ -72,5 +85,5 @@ WITH own_steps AS MATERIALIZED (
     SELECT $id, unnest($step), unnest($purpose), unnest($role), unnest($role_declared), unnest($keyed_set_id),
         unnest($inherited_from::VARCHAR[]), true
 )
-SELECT step, earlier_step, a, b, rule, check_name FROM use_faults('own_steps')
+SELECT step, earlier_step, a, b, rule, check_name FROM (FROM use_faults('own_steps') UNION ALL FROM use_disorders('own_steps'))
 ORDER BY earlier_step IS NOT NULL, step, rule = 'time_order', earlier_step;

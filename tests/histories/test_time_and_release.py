@@ -66,7 +66,7 @@ def test_a_reserve_refuses_later_rows_at_once_and_a_test_does_not(history, lab, 
     tested = lab.history("tested")
     use = tested.record_test(months[1], key="february")
     use.log({"error": 2})
-    tested.record_fit(months[2])
+    tested.record_fit(months[2], key="march")
     with pytest.raises(ad.LeakageError, match="do not follow"):
         tested.record_test(months[1])
     tested.record_test(months[1], key="february").log({"error": 2})
@@ -151,7 +151,7 @@ def test_a_model_is_retrained_as_time_passes(history, lab, months):
     for call in (history.record_test, history.reserve):
         with pytest.raises(ad.LeakageError, match="has released for training"):
             call(february)
-    history.record_fit(february)
+    history.record_fit(february, key="refit")
     history.record_test(march)
     with pytest.raises(ad.LeakageError):
         history.record_test(february)

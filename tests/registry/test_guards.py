@@ -82,7 +82,7 @@ class Hand:
     def prove(self, keyed_set, purpose="fit"):
         self.run(
             "INSERT INTO proofs SELECT DISTINCT if($2 = 'fit', $1, keyed_set_id), "
-            "if($2 = 'fit', keyed_set_id, $1), unnest(['apart', 'time_order']) "
+            "if($2 = 'fit', keyed_set_id, $1), 'apart' "
             "FROM uses WHERE purpose = $2 AND history_id = 1",
             [keyed_set, purpose],
         )
@@ -278,7 +278,7 @@ def test_nothing_can_refer_to_what_is_unfinished(hand, build, reason):
     ("rows", "options", "reason"),
     [
         ([0, 6], {}, r"shares \w+ with keyed set \d+: such as row 0"),
-        ([0, 6], {"proved": False}, r"step 2 \(test\) may leak: no proof keeps it .* step 1 \(fit\)"),
+        ([0, 6], {"proved": False}, r"step 2 \(test\) may leak: no proof keeps it apart from step 1 \(fit\)"),
         ([0], {"inherited_from": "other", "proved": False}, "may leak"),
         ([0], {"inherited_from": "other"}, "shares"),
         ([6, 7], {"step": 3}, "gap"),
@@ -309,7 +309,7 @@ def test_a_proof_holds_only_for_its_own_pair(hand, proved):
     if proved == "seen":
         hand.prove(clean)
     else:
-        hand.run("INSERT INTO proofs SELECT ?, ?, unnest(['apart', 'time_order'])", [leaking, clean])
+        hand.run("INSERT INTO proofs SELECT ?, ?, 'apart'", [leaking, clean])
     with refused("may leak"):
         hand.use(leaking, proved=False)
 
@@ -318,7 +318,7 @@ def test_a_use_is_checked_against_every_earlier_one(hand):
     hand.use(hand.keyed_set([2]), purpose="fit", role="train")
     leaking = hand.keyed_set([0])
     hand.run(
-        "INSERT INTO proofs SELECT ?, keyed_set_id, unnest(['apart', 'time_order']) FROM uses WHERE step = 2",
+        "INSERT INTO proofs SELECT ?, keyed_set_id, 'apart' FROM uses WHERE step = 2",
         [leaking],
     )
     with refused(r"step 3 \(test\) may leak.* step 1"):
@@ -376,6 +376,7 @@ def test_no_table_can_be_changed_emptied_or_repeated(parts, db):
         with warnings.catch_warnings(action="ignore"):  # the second test leaves a remark
             history.record_test(parts.test())
     history.release(parts.test())
+    ad.load({"at": [1, 2]}, time="at", registry=db).time_partition(test=0.5)
     before = contents(stored)
     assert [table for table, stored_lines in before.items() if not stored_lines] == ["refusals"]
     with client(stored) as connection:

@@ -44,7 +44,9 @@ class Hand:
         return self.next
 
     def prove(self, seen, held_out, *rules):
-        self.run("INSERT INTO proofs SELECT ?, ?, unnest(?)", [held_out, seen, list(rules)])
+        for rule in rules:
+            table, more = ("time_proofs", "") if rule == "time_order" else ("proofs", f", '{rule}'")
+            self.run(f"INSERT INTO {table} VALUES ({held_out}, {seen}{more})")
 
     def of_step(self, history, step):
         return self.run(
@@ -92,6 +94,19 @@ def test_a_use_needs_the_proof_of_each_rule(hand):
     hand.prove(fitted, past, "apart", "other_rows")
     with refused(r"step 4 \(test\) may leak: no proof keeps it in time order with step 1"):
         hand.use(1, 4, "test", past)
+
+
+def test_the_proof_of_a_release_does_not_stand_for_that_of_a_fit(hand):
+    sharing = hand.keyed_set([5])
+    hand.prove(hand.of_step(1, 1), sharing, "other_rows", "time_order")
+    with refused("no proof keeps it apart from step 1"):
+        hand.use(1, 3, "test", sharing)
+
+
+@pytest.mark.parametrize("line", ["(500, 1)", "(1, 500)"])
+def test_a_proof_of_order_cannot_wait_for_its_keyed_sets(hand, line):
+    with refused("needs two stored keyed sets"):
+        hand.run(f"INSERT INTO time_proofs VALUES {line}")
 
 
 def test_a_second_key_cannot_be_shared_unless_the_held_out_side_says_so(hand):

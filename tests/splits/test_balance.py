@@ -82,7 +82,7 @@ def test_bins_keep_equal_values_together_and_missing_ones_apart():
     assert parts.audit().parts[1].strata == {"v": {"1.0 to 1.0": 2, "2.0 to 5.0": 2, "missing": 1}}
 
 
-def test_fractions_count_weights(db):
+def test_a_stored_split_counts_weights(db):
     data = ad.load({"w": [8, 1, 1, 0, 10, 20]}, weight="w", registry=db)
     data.partition(test=0.25, seed=3, name="main")
     parts = db.split("main")

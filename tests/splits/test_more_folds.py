@@ -80,7 +80,7 @@ def test_rows_without_the_key_are_left_out_of_every_fold():
         (lambda: ad.check_folds(ad.load({"x": np.arange(101)}), "x"), ad.LimitError, "at most 100 folds"),
     ],
 )
-def test_bad_requests(call, error, message):
+def test_bad_requests_for_folds(call, error, message):
     with pytest.raises(error, match=message):
         call()
 
@@ -164,3 +164,16 @@ def test_hundreds_of_folds_are_stored_reopened_and_audited(db):
     audit = folds.audit()
     assert audit.ok and len(str(audit)) < 20_000 and "fewest in a part" in str(audit)
     assert lines(db, "SELECT count(*) FROM row_set_words")[0][0] < 1300
+
+
+@pytest.mark.slow
+def test_a_nested_cross_validation_is_no_doubt_but_a_selection_on_all_rows_is():
+    data = sites(registry=(db := ad.connect()))
+    first, second, third = data.leave_one_out("site", held_out="test")
+    inner = first.train().kfold(2, seed=0, may_share="site")
+    db.history("first").record_cv(inner)
+    db.history("first").record_selection(inner.fold(0).validation())
+    db.history("second").record_test(second.test())
+    db.history("all").record_cv(data.kfold(3, seed=0))
+    with pytest.warns(ad.LeakageWarning, match="1 other history cross-validated on"):
+        db.history("third").record_test(third.test())

@@ -90,7 +90,7 @@ def test_a_cold_start_leaves_out_the_rows_that_join_two_parts(keep):
         (lambda: ad.check(train=chain(), test=chain(), may_share=["site"]), 'names "site"'),
     ],
 )
-def test_bad_requests(call, message):
+def test_bad_requests_about_keys(call, message):
     with pytest.raises(ad.InputError, match=message):
         call()
 
