@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, permutations
-from typing import Any
 
 import numpy as np
 
+from aner_db.audits import given_parts
 from aner_db.audits.duplicates import NamePair, columns_to_compare, find_duplicates
-from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
+from aner_db.audits.given_parts import HELD_OUT_LAST, outcome
+from aner_db.audits.result import FAILED, NOT_CHECKED, Audit, Check, Shared
 from aner_db.audits.stored import with_doubts
 from aner_db.audits.terms import as_facts, time_check, weigh_keys
 from aner_db.data.context import keys_at
 from aner_db.data.sharing import checked_names
 from aner_db.data.view import View
-from aner_db.errors import Doubt, InputError, LeakageError, collecting_doubts, counted, listed, quoted
-from aner_db.records.keys import first_of_kind, shared_names
+from aner_db.errors import Doubt, InputError, LeakageError, collecting_doubts, quoted
+from aner_db.records.keys import shared_names
 from aner_db.records.rows import count_once, union
 from aner_db.store.overlap import (
     Comparer,
@@ -30,8 +31,6 @@ from aner_db.store.overlap import (
 )
 from aner_db.store.purposes import Pair
 
-_HELD_OUT_LAST = ("train", "unassigned", "validation", "test")
-
 
 def require_disjoint(given: Sequence[View]) -> None:
     views = {
@@ -40,7 +39,7 @@ def require_disjoint(given: Sequence[View]) -> None:
         if len(view)
     }
     if any(view.context.terms for view in views.values()):  # of two, the one further held out decides
-        views = dict(sorted(views.items(), key=lambda item: _HELD_OUT_LAST.index(item[1].role())))
+        views = dict(sorted(views.items(), key=lambda item: HELD_OUT_LAST.index(item[1].role())))
     with comparing() as comparer:
         ids = _stage(comparer, views)
         names = _names_of_pairs(ids)
@@ -80,28 +79,23 @@ def check(
         in_turn = {**names, **({pair: names[pair[::-1]][::-1] for pair in backwards} if are_folds else {})}
         orders = comparer.time_orders(in_turn) if any(view.context.times for view in views.values()) else {}
         early = {in_turn[pair]: order for pair, order in orders.items() if order.rule == "time_order"}
+        too_early = {pair: order.rows for pair, order in early.items()}
         twins = find_duplicates(comparer, views, columns, chosen=isinstance(duplicates, Iterable))
         shared = {
             (a, b): Shared(
                 len(rows.same_rows()),
                 _count_groups(views[b], {**rows.by_key, **rows.allowed}),
                 len(twins.rows.get((a, b), ())),
-                union(
-                    [
-                        rows.rows(),
-                        twins.rows.get((a, b), union([])),
-                        *([early[a, b].rows] if (a, b) in early else []),
-                    ]
-                ),
+                union([rows.rows(), *(more[a, b] for more in (twins.rows, too_early) if (a, b) in more)]),
                 _unchecked(views[a], views[b], bool(columns)),
             )
             for (a, b), rows in touched.items()
         }
         checks = {
-            "coverage": _coverage(comparer, views),
-            "distinct_roles": _roles(views),
-            "schema": _schema(views),
-            "classes": _classes(comparer, views),
+            "coverage": given_parts.coverage(comparer, views),
+            "distinct_roles": given_parts.roles(views),
+            "schema": given_parts.schema(views),
+            "classes": given_parts.classes(comparer, views),
             "shared_rows": _shared_rows(views, touched, shared),
             "shared_groups": weigh_keys(_shared_groups(comparer, views, ids, touched, shared), keys),
             **({"time_order": _time_order(early, orders)} if orders else {}),
@@ -109,7 +103,7 @@ def check(
             "fingerprints": Check(NOT_CHECKED, note="nothing is stored to compare them with"),
         }
     total = sum(map(len, views.values()))
-    parts = [_size(role, view, total) for role, view in views.items()]
+    parts = [given_parts.size(role, view, total) for role, view in views.items()]
     listed_doubts = [*dict.fromkeys(line.doubt for line in doubts), *twins.doubts]
     return Audit(
         "the given parts",
@@ -219,12 +213,6 @@ def _last_seen_by(
     return _last_seen(views, {pair: rows.by_key.get(key, union([])) for pair, rows in touched.items()})
 
 
-def _outcome(count: int, samples: list[Any], failure: str, blind: bool, excuse: str, success: str) -> Check:
-    if count:
-        return Check(FAILED, count, samples[:10], f"{failure}: {listed(samples, 3)}")
-    return Check(NOT_CHECKED, note=excuse) if blind else Check(OK, note=success)
-
-
 def _shared_rows(
     views: Mapping[str, View], touched: Mapping[NamePair, Touched], shared: Mapping[NamePair, Shared]
 ) -> Check:
@@ -234,7 +222,7 @@ def _shared_rows(
     for role, rows in culprits.items():
         keys = keys_at(views[role].context.ids, rows[:10]) if by_id else None
         samples += (rows[:10] if keys is None else keys).tolist()
-    return _outcome(
+    return outcome(
         sum(map(len, culprits.values())),
         samples,
         f"{'ids' if by_id else 'row IDs'} in several parts",
@@ -257,7 +245,7 @@ def _shared_groups(
         for name in names
         for role, rows in _last_seen_by(name, views, touched).items()
     ]
-    return _outcome(
+    return outcome(
         sum(count for count, _ in found),
         [key for _, keys in found for key in keys],
         "groups in several parts",
@@ -266,95 +254,4 @@ def _shared_groups(
         if any(view.context.groups for view in views.values())
         else "no groups were given (groups=, --groups), and they are never guessed",
         "no group is in two parts",
-    )
-
-
-def _coverage(comparer: Comparer, views: Mapping[str, View]) -> Check:
-    if len({view.source_sha256() for view in views.values()}) > 1:
-        return Check(NOT_CHECKED, note="the parts come from different sources")
-    repeated, samples, unused = comparer.coverage([view.row_set for view in views.values()])
-    return _outcome(
-        repeated,
-        samples,
-        "row IDs in several parts",
-        unused > 0,
-        f"{counted(unused, 'row')} of the source in no part; it is not known which were eligible",
-        "each row of the source is in exactly one part",
-    )
-
-
-def _roles(views: Mapping[str, View]) -> Check:
-    misused = [
-        f"{view.role()} as {role}"
-        for role, view in views.items()
-        if role in _HELD_OUT_LAST and view.role() not in (role, "unassigned")
-    ]
-    return _outcome(
-        len(misused), misused, "views given in another role", False, "", "no view is given in another role"
-    )
-
-
-def _schema(views: Mapping[str, View]) -> Check:
-    train = next(iter(views.values())).context
-    origins = [view.context.origin for view in views.values() if view.source_sha256() != train.origin.sha256]
-    if not origins:
-        return Check(OK, note="the parts come from one source")
-    needed = train.columns.features or [
-        n for n in train.origin.source.column_names if n not in train.columns.set_aside()
-    ]
-    everywhere = set.intersection(
-        *({name.casefold() for name in origin.source.column_names} for origin in origins)
-    )
-    missing = [name for name in needed if name.casefold() not in everywhere]
-    return _outcome(
-        len(missing),
-        missing,
-        "columns of train that another part lacks",
-        False,
-        "",
-        "every part has train's columns",
-    )
-
-
-def _class_sizes(view: View) -> dict[str, int]:
-    labels, sets = view.context.labels, view.context.label_sets
-    if sets:
-        of_sets = np.bincount(sets.annotation.codes_at(view.rows), minlength=len(sets.starts) - 1)
-        texts, counts = (
-            sets.classes.texts,
-            np.bincount(sets.members, of_sets.repeat(np.diff(sets.starts)), len(sets.classes)),
-        )
-    elif labels:
-        texts, counts = labels.texts, np.bincount(view.labels(), minlength=len(labels.texts))
-    else:
-        return {}
-    return {text: int(count) for text, count in zip(texts.to_pylist(), counts, strict=True) if count}
-
-
-def _classes(comparer: Comparer, views: Mapping[str, View]) -> Check:
-    are_sets = any(view.context.label_sets for view in views.values())
-    labelled = {
-        role: (view.row_set, labels)
-        for role, view in views.items()
-        if (labels := first_of_kind(view.context.classes(), "label_sets" if are_sets else "label"))
-    }
-    if len(labelled) < len(views):
-        return Check(NOT_CHECKED, note="no label was given (label=, --label)")
-    count, absent = comparer.absent_classes(labelled, are_sets=are_sets)
-    if count:  # worth knowing, but no leak, and nobody asked for stratification
-        return Check(NOT_CHECKED, count, absent, f"allowed, but not in every part: {listed(absent, 3)}")
-    return Check(OK, note="every class is in every part")
-
-
-def _size(role: str, view: View, total: int) -> PartSize:
-    return PartSize(
-        role,
-        len(view),
-        None,
-        len(view) / total,
-        view.group_count(),
-        view.fingerprint(),
-        view.source_sha256(),
-        _class_sizes(view),
-        view.period(),
     )

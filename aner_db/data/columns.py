@@ -29,8 +29,8 @@ class Columns:
 
     label: str | None = None
     target: str | None = None
-    groups: Any = None  # a GroupRequest
-    id: Any = None  # a column, or a tuple of them
+    groups: GroupRequest = None
+    id: str | tuple[str, ...] | None = None
     features: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
     time: str | None = None

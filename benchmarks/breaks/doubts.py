@@ -83,7 +83,7 @@ _OF_SQL = [
     *in_file(
         "sql/queries/histories.sql",
         {
-            _TUNED + "[cross]": [swap("('selection', 'cv')", "('selection')", before=" AND uid")],
+            _TUNED + "[cross]": [swap("('selection', 'cv')", "('selection')", before=" AND keyed_set_id")],
             "test_what_cannot_be_compared_is_refused_or_warned_of": [never("x.source_id <> y.source_id")],
         },
     ),

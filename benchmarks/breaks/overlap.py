@@ -67,13 +67,13 @@ BREAKS = [
             ],
         },
     ),
+    *in_file("aner_db/audits/given_parts.py", {_NAMESPACE: [never("blind", after="note=excuse) if ")]}),
     *in_file(
         "aner_db/audits/given.py",
         {
             "test_a_shared_row_is_found_across_independent_loads": [
                 swap("combinations(ids, 2)", "list(combinations(ids, 2))[:1]")
             ],
-            _NAMESPACE: [never("blind", after="note=excuse) if ")],
             _INCOMPARABLE: [
                 no_call("comparer.require_comparable"),
                 swap("if all(", "if any(", before="views[name]"),
