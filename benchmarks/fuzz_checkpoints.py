@@ -31,6 +31,8 @@ ODD_VALUES = [
     *(None, True, False, -1, 0, 1, 2, 64, 2**31, 2**53, 2**63 - 1, 2**64, -(2**63), 10**400),
     *(0.0, 1e-320, 1e308, float("nan"), float("inf")),
     *("", "\0", "\ud800", "é'\"\x1b", "x" * 5000, "0" * 64, "test", "fit", "sgd", "train"),
+    *("release", "time", "time_end", "per", "group", "may_share", "time_order", "utc", "integer", "decimal"),
+    *("1 months", "-3 days", "999999999 months", "1e30", "0.5"),
     *("NaN", '"\\ud800"', "1e999", "[" * 500 + "]" * 500, [], {}, [[]], [0], [2**40, 2**40]),
 ]
 ODD_WORDS = [struct.pack("<q", n) for n in (0, 1, -1, 2**40, 2**63 - 1, -(2**63))] + [
@@ -101,9 +103,9 @@ class Subjects:
         rows = np.arange(80)
         groups = np.array([row // 4 if row % 8 < 4 else f"é{row // 4}" for row in range(80)], object)
         view = ad.from_tensors(np.column_stack([np.sin(rows), rows]), rows % 2, groups=groups, id=rows)
-        self.parts = parts = view.partition(validation=0.2, test=0.2, seed=0)
+        parts = view.partition(validation=0.2, test=0.2, seed=0)
         self.path = folder / "model"
-        self.originals: dict[str, list[bytes]] = {"checkpoint": [], "history": []}
+        self.originals: dict[str, list[tuple[bytes, ad.Partition]]] = {"checkpoint": [], "history": []}
         for model in (
             ad.Classifier(hidden=(2,), seed=0),
             ad.FullBatchClassifier(optimizer="sgd", seed=0, standardizer=False),
@@ -112,26 +114,47 @@ class Subjects:
             model.history.reserve(parts.test(), key="final")
             if isinstance(model, ad.FullBatchClassifier):
                 model.evaluate(view.partition(validation=0.5, seed=1).validation())
-            model.save(self.path)
-            self.originals["checkpoint"].append(self.path.read_bytes())
-            self.originals["history"].append(model.history.to_bytes())
+            self._keep(model, parts)
+        self._add_timed(rows)
 
-    def use_history(self, data: bytes) -> None:
+    def _add_timed(self, rows: np.ndarray) -> None:
+        """With a partial and an empty key, ends, a gap, an order within a key, and a release."""
+        days = np.datetime64("2024-01-01") + rows
+        table = {"x": np.sin(rows), "y": rows % 2, "day": days, "known": days + 1, "user": rows % 3}
+        table |= {"device": [int(row) if row % 5 else None for row in rows], "ward": [None] * len(rows)}
+        keys = {"groups": ["user", "device", "ward"], "missing_groups": "alone"}
+        view = ad.load(table, label="y", time="day", time_end="known", id=rows, **keys)
+        first = view.select(rows < 60).time_partition(validation=0.2, test=0.2, gap="2d", may_share="user")
+        for model, later in (
+            (ad.Classifier(seed=0), view.time_partition(test=0.1, gap="1w", may_share="user")),
+            (ad.FullBatchClassifier(seed=0), view.leave_last(per="user")),
+        ):
+            model.fit(first.train(), epochs=1, validation=first.validation()).evaluate(first.test())
+            model.history.release(first.test())
+            model.history.reserve(later.test())
+            self._keep(model, later)
+
+    def _keep(self, model: ad.Classifier | ad.FullBatchClassifier, parts: ad.Partition) -> None:
+        model.save(self.path)
+        self.originals["checkpoint"].append((self.path.read_bytes(), parts))
+        self.originals["history"].append((model.history.to_bytes(), parts))
+
+    def use_history(self, data: bytes, parts: ad.Partition) -> None:
         decode_history(data)  # spares most inputs the cost of a new registry
         history = ad.connect().restore_history(data)
         history.uses()
         require_readable(history.to_bytes())
-        history.record_test(self.parts.test()).log({"accuracy": 1})
+        history.record_test(parts.test()).log({"accuracy": 1})
 
-    def use_checkpoint(self, data: bytes) -> None:
+    def use_checkpoint(self, data: bytes, parts: ad.Partition) -> None:
         saved = checkpoint.decode(data, "the checkpoint")
         self.path.write_bytes(data)
         kind = ad.Classifier if saved.settings.batch_size else ad.FullBatchClassifier
         model = kind.load(self.path, registry=ad.connect())  # so that no damaged path is followed
-        repr(model), model.log, model.parameters(), model.predict(self.parts.test())
-        model.fit(self.parts.train(), epochs=1).save(self.path)
+        repr(model), model.log, model.parameters(), model.predict(parts.test())
+        model.fit(parts.train(), epochs=1).save(self.path)
         require_readable(self.path.read_bytes())
-        str(model.evaluate(self.parts.test()))
+        str(model.evaluate(parts.test()))
 
 
 def require_readable(data: bytes) -> None:
@@ -157,9 +180,10 @@ def main() -> int:
         while time.monotonic() < deadline:
             case = f"{options.seed}/{outcomes.total()}"
             chance = random.Random(case)
-            data = damaged(chance.choice(subjects.originals[options.target]), chance)
+            original, parts = chance.choice(subjects.originals[options.target])
+            data = damaged(original, chance)
             try:
-                use(data)
+                use(data, parts)
                 outcomes["accepted"] += 1
             except ad.AnerError as error:
                 outcomes[type(error).__name__] += 1

@@ -14,8 +14,8 @@ class Evaluation:
     """`loss` is the mean cross-entropy, and `overlap` counts the rows that the model was fitted on.
 
     `affected` also counts the rows that spoil the score in another way: by sharing a group with fitted rows,
-    or through another earlier use. `compared` is False if some fitted rows come from a source without
-    comparable keys, so that an overlap would not show. `use` is None if nothing was recorded.
+    by coming too early, or through another earlier use. `compared` is False if some fitted rows come from a
+    source without comparable keys, so that an overlap would not show. `use` is None if nothing was recorded.
     """
 
     accuracy: float
@@ -38,7 +38,7 @@ class Evaluation:
         if self.affected > self.overlap:
             lines.append(
                 f"not held out either: {counted(self.affected - self.overlap, 'row')}, "
-                "through a shared group or another earlier use"
+                "through a shared group or another earlier use, or by coming too early"
             )
         if self.use is None:
             lines.append("not a held-out score, so not recorded as one")

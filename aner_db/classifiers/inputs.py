@@ -18,6 +18,15 @@ ClassValue = int | bool | str
 BLOCK_ELEMENTS = 1 << 16  # as float64, a block stays in the processor's cache
 
 
+def _require_one_label(view: View) -> None:
+    if view.context.label_sets:
+        raise InputError(
+            "this model learns one class for each row, and the view has several labels.",
+            found=f"it was loaded with multilabel=, from {quoted(view.context.label_name)}.",
+            fix="load one label with label=, or use Guarded with a OneVsRestClassifier, or TorchDataset.",
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Inputs:
     feature_names: tuple[str, ...]
@@ -27,6 +36,7 @@ class Inputs:
     @classmethod
     def of(cls, view: View, standardizer: bool | Standardizer) -> Inputs:
         """The inputs of a model whose first view this is. Its values are checked here."""
+        _require_one_label(view)
         classes, names = tuple(view.classes().tolist()), tuple(view.feature_names())
         if not names:
             raise InputError("this view has no features.", fix="name numeric columns with features=.")
@@ -49,6 +59,7 @@ class Inputs:
 
     def labels(self, view: View) -> np.ndarray:
         """For each row, the index of its class among the model's."""
+        _require_one_label(view)
         # With the type, since True == 1 in Python.
         places = {(type(value), value): place for place, value in enumerate(self.classes)}
         theirs, codes = view.classes().tolist(), view.labels()

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -12,16 +13,21 @@ from aner_db.audits.stored import audit_registry, audit_split
 from aner_db.errors import AnerError, Doubt, counted
 from aner_db.records.plans import SplitName
 from aner_db.report import formats
+from aner_db.report.keys import Key, caveats
+from aner_db.report.layout import MOST_LISTED, Layout
+from aner_db.report.timeline import STEPS, Timeline, timeline
 from aner_db.store import audits, reports
 from aner_db.store.database import Database
-from aner_db.store.overlap import FoundDoubt
-from aner_db.store.reports import Line
+from aner_db.store.histories import Identity
+from aner_db.store.overlap import FoundDoubt, KeyReport
+from aner_db.store.reports import GroupSizes, Line
 from aner_db.system import progress
 
 MOST_LINES = 300  # in any table of sources, splits, histories, tests or faults
 MOST_SPLITS = 20
 MOST_HISTORIES = 60
 MOST_STEPS = 40
+_UNREADABLE = (AnerError, ValueError, LookupError, AttributeError, TypeError)  # what damaged settings raise
 
 Item = TypeVar("Item")
 
@@ -59,21 +65,28 @@ class Split:
     shared_groups: int  # allowed, as the split is not group-aware
     is_tested: bool
     doubts: list[Doubt]
+    keys: list[Key]
     anchor: str | None = None  # set if it has a section
     audit: Audit | None = None
-    group_sizes: dict[str, dict[int, int]] = field(default_factory=dict)  # part, size, groups of that size
+    layout: Layout | None = None
+    group_sizes: dict[str, GroupSizes] = field(default_factory=dict)  # by key
+    timeline: Timeline | None = None
 
     @property
     def status(self) -> str:
         if self.faults or (self.audit is not None and not self.audit.ok):
             return FAILED
-        return "groups shared" if self.shared_groups else NOT_CHECKED if _hide_leaks(self.doubts) else OK
+        has_gaps = _hide_leaks(self.doubts) or any(key.is_unchecked for key in self.keys)
+        return "groups shared" if self.shared_groups else NOT_CHECKED if has_gaps else OK
 
     @property
     def caveats(self) -> list[str]:
         notes = [] if self.line["has_groups"] else ["groups not checked: none were given"]
         if self.shared_groups:
             notes = [f"not group-aware: {counted(self.shared_groups, 'group')} in several parts"]
+        notes += caveats(self.keys)
+        if self.audit is not None and self.audit.facts.get("seed_has_no_effect"):
+            notes.append("the seed has no effect")
         return _first_doubt(self.doubts) + notes
 
 
@@ -91,6 +104,8 @@ class History:
     line: Line
     faults: list[Fault]
     doubts: list[Doubt]
+    keys: list[Key]
+    releases: int
     anchor: str | None = None
     steps: Shown[Line] = field(default_factory=lambda: Shown([], 0))
 
@@ -102,7 +117,12 @@ class History:
     def has_gaps(self) -> bool:
         """Whether a leak could hide where the checks cannot look."""
         line = self.line
-        return bool(line["blind"] or (line["tests"] and not line["fits"]) or _hide_leaks(self.doubts))
+        is_blind = line["blind"] or any(key.is_unchecked for key in self.keys)
+        return bool(is_blind or (line["tests"] and not line["fits"]) or _hide_leaks(self.doubts))
+
+    @property
+    def lacks_groups(self) -> bool:
+        return bool(self.line["without_groups"]) and all(key.is_time for key in self.keys)
 
     @property
     def caveats(self) -> list[str]:
@@ -110,9 +130,11 @@ class History:
         notes = {
             "it was tested, but no fit is recorded": line["tests"] and not line["fits"],
             "some uses come from sources with no ids or groups to compare them by": line["blind"],
-            "groups not checked: none were given": line["without_groups"],
+            "groups not checked: none were given": self.lacks_groups,
+            f"{counted(self.releases, 'release')} of test rows for training": self.releases,
         }
         found = _first_doubt(self.doubts) + [note for note, applies in notes.items() if applies]
+        found += caveats(self.keys)
         return found if found or line["pairs"] else ["no held-out use of its own to check"]
 
 
@@ -130,13 +152,18 @@ class Contents:
 
     def tables(self) -> dict[str, Shown[Any]]:
         """The lines that fit, those in trouble first."""
+        test_sets = [
+            line for line in self.test_sets if line["exact_tests"] or (line["fold"] or 0) < MOST_LISTED
+        ]
         return {
             "faults": shown(self.faults, MOST_LINES),
             "doubts": shown(self.doubts, MOST_LINES, lambda line: line.doubt.check in LEAK_CHECKS),
             "sources": shown(self.sources, MOST_LINES),
             "splits": shown(self.splits, MOST_LINES, _split_priority),
             "histories": shown(self.histories, MOST_LINES, _history_priority),
-            "test_sets": shown(self.test_sets, MOST_LINES, lambda line: line["exact_tests"]),
+            "test_sets": Shown(
+                shown(test_sets, MOST_LINES, lambda line: line["exact_tests"]).items, len(self.test_sets)
+            ),
         }
 
 
@@ -150,7 +177,7 @@ def _history_priority(history: History) -> tuple[bool, bool]:
 
 def gather(database: Database) -> Contents:
     found = audits.examine_registry(database)
-    sources, split_lines, test_sets, results = reports.overview(database, MOST_LINES)
+    sources, split_lines, test_sets, results, history_lines = reports.overview(database, MOST_LINES)
     faults: dict[tuple[str, str], list[Fault]] = defaultdict(list)
     shared: dict[str, int] = {}
     for kind, subject, check, binding, total, culprits in found.findings:
@@ -164,14 +191,29 @@ def gather(database: Database) -> Contents:
     for line in found.doubts:
         doubts[line.subject].append(line.doubt)
     tested = {line["split"] for line in test_sets if line["exact_tests"]}
+    keys = _keys(database, found, {line["name"]: line for line in split_lines}, history_lines)
     splits = [
-        Split(line, faults["split", name], shared.get(name, 0), name in tested, doubts["split", name])
+        Split(
+            line,
+            faults[subject],
+            shared.get(name, 0),
+            name in tested,
+            doubts[subject],
+            keys[subject],
+        )
         for line in split_lines
-        for name in [line["name"]]
+        for name, subject in [(line["name"], ("split", line["name"]))]
     ]
     histories = [
-        History(scope._asdict(), faults["history", scope.name], doubts["history", scope.name])
+        History(
+            scope._asdict(),
+            faults[subject],
+            doubts[subject],
+            keys[subject],
+            history_lines[scope.name]["releases"],
+        )
         for scope in found.histories
+        for subject in [("history", scope.name)]
     ]
     _add_split_details(database, shown(splits, MOST_SPLITS, _split_priority).items)
     _add_steps(database, shown(histories, MOST_HISTORIES, _history_priority).items)
@@ -188,17 +230,48 @@ def gather(database: Database) -> Contents:
     )
 
 
+def _keys(
+    database: Database, found: audits.Examination, splits: Mapping[str, Line], histories: Mapping[str, Line]
+) -> dict[tuple[str, str], list[Key]]:
+    """Those of each subject. An examination gives only its name, which a split and a history may share."""
+    keys: dict[tuple[str, str], list[Key]] = defaultdict(list)
+    named = _named_keys(found)
+    ambiguous = {name for name, _ in named if name in splits and name in histories}
+    for name, key in named:
+        if name not in ambiguous:
+            keys["split" if name in splits else "history", name].append(key)
+    for name in ambiguous:
+        of_history = audits.examine_history(database, Identity(name, histories[name]["uid"]))
+        keys["history", name] = [key for _, key in _named_keys(of_history)]
+        with contextlib.suppress(*_UNREADABLE):  # its section reports that
+            of_split = audits.examine_split(database, SplitName(name, splits[name]["uid"])).found
+            keys["split", name] = [key for _, key in _named_keys(of_split)]
+    return keys
+
+
+def _named_keys(found: audits.Examination) -> list[tuple[str, Key]]:
+    kinds = ((found.keys, False), (found.times, True))
+    return [(name, Key(report, is_time)) for lines, is_time in kinds for name, report in lines]
+
+
 def _add_split_details(database: Database, splits: Sequence[Split]) -> None:
     with progress("Auditing", len(splits), "split") as bar:
         for number, split in enumerate(splits, start=1):
             split.anchor, name = f"split-{number}", split.line["name"]
             try:
-                split.audit = audit_split(database, SplitName(name, split.line["uid"]))
-            except (AnerError, ValueError, LookupError, AttributeError):
+                audit = audit_split(database, SplitName(name, split.line["uid"]))
+                header, split.group_sizes, times = reports.split_details(database, split.line, STEPS)
+                layout = Layout(header, audit)
+                split.timeline = times and timeline(layout, times)
+            except _UNREADABLE:
                 # The error's own message is left out, as it may hold the registry's path.
                 split.faults.append(Fault("split", name, "schema", 1, ["its stored settings cannot be read"]))
                 continue
-            split.group_sizes = reports.group_sizes(database, split.line["uid"])
+            split.audit, split.layout = audit, layout
+            if all(key.is_time for key in split.keys):  # an audit does not list one plain key
+                rule = "apart" if header.group_aware else "ignored"
+                plain = [KeyReport(key, rule, split.shared_groups) for key in split.line["key_names"]]
+                split.keys[:0] = [Key(report, False) for report in plain]
             bar.update()
 
 
@@ -211,4 +284,6 @@ def _add_steps(database: Database, histories: Sequence[History]) -> None:
             line["is_first"] = (line["purpose"], line["fingerprint"]) not in met
             met.add((line["purpose"], line["fingerprint"]))
         # A long history mostly repeats itself, so what it saw for the first time comes before the rest.
-        history.steps = shown(own, MOST_STEPS, lambda line: (line["purpose"] == "test", line["is_first"]))
+        history.steps = shown(
+            own, MOST_STEPS, lambda line: (line["purpose"] in ("test", "release"), line["is_first"])
+        )

@@ -1,4 +1,4 @@
-"""Turns a split's counts into its three plots and its table of classes."""
+"""Turns a split's counts into its plots, each with a legend and a note."""
 
 from __future__ import annotations
 
@@ -10,10 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from aner_db.audits.result import PartSize
 from aner_db.errors import counted
-from aner_db.report import plots
+from aner_db.records.plans import LEFT_OUT
+from aner_db.report import formats, plots
+from aner_db.report.balance import Balance
 from aner_db.report.contents import Split
+from aner_db.report.layout import Layout
+from aner_db.store.reports import GroupSizes
 
 # Paul Tol's "muted" scheme, which colour-blind readers can tell apart, and a ramp that survives grey print.
 _CLASS_COLOURS = (
@@ -21,8 +24,7 @@ _CLASS_COLOURS = (
 )  # fmt: skip
 _OTHER_COLOUR = "#d0d4d9"
 _SIZE_COLOURS = ("#d5e4f2", "#a6c8e4", "#6fa6d1", "#3f7fb8", "#21578f", "#0e2f57")
-_MOST_CLASSES = 20
-_MOST_COLUMNS = 6
+_MOST_PLOTS = 6  # of strata, and of keys
 
 
 class Panel(NamedTuple):
@@ -34,72 +36,107 @@ class Panel(NamedTuple):
     note: str
 
 
-class ClassTable(NamedTuple):
-    header: list[str]
-    lines: list[tuple[str, list[tuple[int, float]]]]  # a class, and its rows and share in each column
-    left_out: int
-
-
-def panels(split: Split) -> list[Panel]:
-    parts = split.audit.parts if split.audit else ()
-    if not parts:
+def panels(split: Split, balances: Sequence[Balance]) -> list[Panel]:
+    layout, prefix = split.layout, split.anchor
+    if layout is None or not layout.compared:
         return []
-    return [
-        _sizes(parts, f"{split.anchor}-sizes"),
-        _classes(parts, f"{split.anchor}-classes"),
-        _groups(parts, split.group_sizes, f"{split.anchor}-groups"),
+    classes = [
+        (_labels if balance.is_multilabel else _classes)(balance, f"{prefix}-classes-{number}")
+        for number, balance in enumerate(balances[:_MOST_PLOTS])
     ]
+    keys = list(split.group_sizes.items())
+    groups = [
+        _groups(layout, name if len(keys) > 1 else None, sizes, f"{prefix}-groups-{number}")
+        for number, (name, sizes) in enumerate(keys[:_MOST_PLOTS])
+    ]
+    if not classes and len(groups) < 2:
+        classes = [Panel("Class balance", None, [], "This split has no label.")]
+    if not groups and len(classes) < 2:
+        groups = [Panel("Group sizes", None, [], "This split has no groups.")]
+    return [_sizes(layout, f"{prefix}-sizes"), *classes, *groups]
 
 
-def class_table(parts: Sequence[PartSize]) -> ClassTable:
-    """The largest classes in each part; for many folds, in the folds where each has its least and most."""
-    totals = _class_totals(parts)
-    whole, lines = totals.total(), []
-    for label, count in totals.most_common(_MOST_CLASSES):
-        cells = [
-            (part.classes.get(label, 0), part.classes.get(label, 0) / (part.rows or 1)) for part in parts
-        ]
-        if len(parts) > _MOST_COLUMNS:
-            cells = [extreme(cells, key=lambda cell: cell[1]) for extreme in (min, max)]
-        lines.append((label, [(count, count / whole), *cells]))
-    header = ["lowest fold", "highest fold"] if len(parts) > _MOST_COLUMNS else [part.name for part in parts]
-    return ClassTable(["all rows", *header], lines, len(totals) - len(lines))
+def time_panel(split: Split) -> Panel | None:
+    line, layout = split.timeline, split.layout
+    if line is None or layout is None or not line.lanes:
+        return None
+    roles = {block.role for lane in line.lanes for block in lane.blocks}
+    legend = [
+        (colour, role.replace("_", " ")) for role, colour in plots.ROLE_COLOURS.items() if role in roles
+    ]
+    if any(start < cut for lane in line.lanes for start, cut in lane.gaps):
+        legend.append((plots.GAP_COLOUR, "gap"))
+    notes = ["Rows over time, each part on a scale of its own."]
+    if layout.header.fold_count:
+        notes = [f"The first to the last row of each side of a fold.{layout.sample_note}"]
+    if len(line.lanes) <= plots.MOST_WITH_CUTS and any(lane.gaps for lane in line.lanes):
+        notes.append("A black line marks a cut.")
+    order = layout.header.claim("time_order")
+    if order is None:
+        notes.append("The time may be shared, so the parts are in no order.")
+    elif order.about is not None:
+        later = counted(layout.audit.facts.get("later_training_rows", 0), "training row")
+        notes.append(
+            f"The order holds within each {formats.text(order.about, 60)} only, so the periods may overlap, "
+            f"with {later} later than the first {layout.slot(layout.compared[-1]).role} row."
+        )
+    svg = plots.lanes(line.lanes, line.marks, f"{split.anchor}-time")
+    return Panel(f"Time line of {formats.text(line.name, 60)}", svg, legend, " ".join(notes))
 
 
-def _class_totals(parts: Sequence[PartSize]) -> Counter[str]:
-    totals: Counter[str] = Counter()
-    for part in parts:
-        totals.update(part.classes)
-    return totals
+def _sizes(layout: Layout, prefix: str) -> Panel:
+    is_weighted = any(part.weight is not None for part in layout.compared)
+    sizes = {part.name: (part.weight or 0) if is_weighted else part.rows for part in layout.audit.parts}
+    totals = Counter[int]()
+    for part in layout.audit.parts:
+        totals[layout.slot(part).division] += sizes[part.name]
+    bars = [
+        plots.Bar(
+            part.name, slot.role, sizes[part.name], part.requested and part.requested * totals[slot.division]
+        )
+        for part in layout.drawn
+        for slot in [layout.slot(part)]
+    ]
+    note = "Weight of each part." if is_weighted else "Rows in each part."
+    if layout.has_own_train:
+        note = f"{'Weight' if is_weighted else 'Rows'} that each fold holds out."
+    if any(bar.requested for bar in bars):
+        note += " The tick marks the request."
+    if LEFT_OUT in layout.left_out and not is_weighted:
+        bars.append(plots.Bar("left out", LEFT_OUT, layout.left_out[LEFT_OUT], None))
+    return Panel("Part sizes", plots.bars(bars, prefix), [], note + layout.sample_note)
 
 
-def _sizes(parts: Sequence[PartSize], prefix: str) -> Panel:
-    total = sum(part.rows for part in parts)
-    requested = [None if part.requested is None else part.requested * total for part in parts]
-    svg = plots.bars([part.name for part in parts], [part.rows for part in parts], requested, prefix)
-    note = "Rows in each part." if None in requested else "Rows in each part. The tick marks the request."
-    return Panel("Part sizes", svg, [], note)
+def _title(balance: Balance, of_label: str) -> str:
+    return of_label if balance.column is None else f"Balance of {formats.text(balance.column, 40)}"
 
 
-def _classes(parts: Sequence[PartSize], prefix: str) -> Panel:
-    totals = _class_totals(parts)
-    if not totals:
-        return Panel("Class balance", None, [], "This split has no label.")
-    labels = [label for label, _ in totals.most_common(len(_CLASS_COLOURS))]
-    counts = np.array([[part.classes.get(label, 0) for label in labels] for part in parts])
+def _classes(balance: Balance, prefix: str) -> Panel:
+    parts, labels = balance.layout.drawn, balance.leading(len(_CLASS_COLOURS))
+    counts = np.array([[balance.of(part).get(label, 0) for label in labels] for part in parts])
     legend = list(zip(_CLASS_COLOURS, labels, strict=False))
-    if others := len(totals) - len(labels):
-        rest = [sum(part.classes.values()) for part in parts] - counts.sum(axis=1)
+    if others := len(balance.totals) - len(labels):
+        rest = [sum(balance.of(part).values()) for part in parts] - counts.sum(axis=1)
         counts = np.column_stack([counts, rest])
         legend.append((_OTHER_COLOUR, f"({counted(others, 'other class')})"))
     svg = plots.shares([part.name for part in parts], counts, [colour for colour, _ in legend], prefix)
-    return Panel("Class balance", svg, legend, "Share of each part's rows.")
+    return Panel(_title(balance, "Class balance"), svg, legend, "Share of each part's rows.")
 
 
-def _groups(parts: Sequence[PartSize], sizes: dict[str, dict[int, int]], prefix: str) -> Panel:
-    if not sizes:
-        return Panel("Group sizes", None, [], "This split has no groups.")
-    bins = size_bins(sorted({size for own in sizes.values() for size in own}))
+def _labels(balance: Balance, prefix: str) -> Panel:
+    """The shares of several labels do not add up to a whole, so they cannot be stacked."""
+    note = (
+        f"For {counted(len(balance.totals), 'label')}, from the lowest to the highest share in a part, "
+        "as a multiple of the share in all. 1 is even."
+    )
+    return Panel(_title(balance, "Label balance"), plots.ranges(*balance.extremes(), prefix), [], note)
+
+
+def _groups(layout: Layout, key: str | None, sizes: GroupSizes, prefix: str) -> Panel:
+    parts, title = layout.drawn, "Group sizes" + ("" if key is None else f" of {formats.text(key, 40)}")
+    bins = size_bins(sorted({size for part in parts for size in sizes.get(part.name, ())}))
+    if not bins:
+        return Panel(title, None, [], "No row here has this key.")
     counts = np.array(
         [
             [
@@ -115,7 +152,7 @@ def _groups(parts: Sequence[PartSize], sizes: dict[str, dict[int, int]], prefix:
     names = [f"{low:,}" if low == high else f"{low:,} to {high:,}" for low, high in bins]
     svg = plots.shares([part.name for part in parts], counts, colours, prefix)
     legend = list(zip(colours, names, strict=True))
-    return Panel("Group sizes", svg, legend, "Share of each part's groups, by their rows in it.")
+    return Panel(title, svg, legend, "Share of each part's groups, by their rows in it.")
 
 
 def size_bins(sizes: Sequence[int]) -> list[tuple[int, int]]:

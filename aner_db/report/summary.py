@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from aner_db.audits.result import FAILED, LEAK_CHECKS, NOT_CHECKED, OK
 from aner_db.errors import counted
-from aner_db.report.contents import Contents
+from aner_db.report.contents import Contents, History, Split
+from aner_db.report.keys import Key
 from aner_db.store.reports import Line
 
 
@@ -66,6 +67,26 @@ def _points(contents: Contents) -> list[Point]:
             [split.line["name"] for split in splits if split.shared_groups],
         ),
         Point(
+            "Keys or times that may be shared",
+            "Scores there say nothing of new values of those keys, or of the future if it is the time.",
+            _having(contents, lambda key: key.report.rule == "may_share"),
+        ),
+        Point(
+            "In time order only within a key",
+            "Training rows of one value may be later than held-out rows of another.",
+            _having(contents, lambda key: key.report.per is not None),
+        ),
+        Point(
+            "Keys that held-out rows lack",
+            "Such a row is linked to nothing, so a related one may lie on the other side.",
+            _having(contents, lambda key: key.report.rule == "apart" and key.report.without_key > 0),
+        ),
+        Point(
+            "Test rows that were released",
+            "These histories may train on them afterwards, so each score is that of the model at its step.",
+            [history.line["name"] for history in histories if history.releases],
+        ),
+        Point(
             "Test rows that were selected on",
             "If that selection guided a tested model, its score is optimistic.",
             _names(line for line in tested if line["times_selected"]),
@@ -94,11 +115,19 @@ def _points(contents: Contents) -> list[Point]:
             "None were given, so related rows, such as those of one patient, may lie on both sides.",
             [
                 *(split.line["name"] for split in splits if not split.line["has_groups"]),
-                *(history.line["name"] for history in histories if history.line["without_groups"]),
+                *(history.line["name"] for history in histories if history.lacks_groups),
             ],
         ),
     ]
     return [point for point in points if point.names]
+
+
+def _having(contents: Contents, applies: Callable[[Key], bool]) -> list[str]:
+    """The splits and histories with such a key."""
+    subjects: list[Split | History] = [*contents.splits, *contents.histories]
+    return list(
+        dict.fromkeys(subject.line["name"] for subject in subjects if any(map(applies, subject.keys)))
+    )
 
 
 def _names(test_sets: Iterable[Line]) -> list[str]:

@@ -10,8 +10,10 @@ import jinja2
 from aner_db.arguments import flag
 from aner_db.errors import InputError, counted, quoted
 from aner_db.report import formats
+from aner_db.report.balance import balances
 from aner_db.report.contents import Contents, gather
-from aner_db.report.panels import class_table, panels
+from aner_db.report.layout import MOST_LISTED
+from aner_db.report.panels import panels, time_panel
 from aner_db.report.summary import summarize
 from aner_db.store.database import Database
 from aner_db.store.paths import lock_file, write_ahead_log
@@ -72,7 +74,12 @@ def _render(contents: Contents) -> str:
         "percent": formats.percent,
         "text": formats.text,
     }
-    environment.globals |= {"class_table": class_table, "panels": panels}
+    environment.globals |= {
+        "balances": balances,
+        "most_listed": MOST_LISTED,
+        "panels": panels,
+        "time_panel": time_panel,
+    }
     return environment.get_template("report.html").render(
         contents=contents, summary=summarize(contents), written=now(), version=__version__
     )

@@ -9,6 +9,8 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from aner_db.api.views import Folds
+from aner_db.facade import unwrap
+from aner_db.sklearn.sides import sides_of
 from aner_db.sklearn.verification import verify_groups, verify_x, verify_y
 from aner_db.splits.stored import folds_of
 
@@ -25,14 +27,14 @@ class CV(BaseCrossValidator):
         return self.folds.count()
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The train and validation positions of each fold. The data is verified at the call."""
+        """The train and held-out positions of each fold. The data is verified at the call."""
         view = self.folds.view()
         verify_x(view, X)
         if y is not None:
             verify_y(view, y)
         if groups is not None:
             verify_groups(self.folds, groups)
-        return ((view.positions(fold.train()), view.positions(fold.validation())) for fold in self.folds)
+        return sides_of(unwrap(self.folds))
 
     def __deepcopy__(self, memo: object) -> Self:
         return self  # or clone() would copy the whole source for every candidate

@@ -43,6 +43,7 @@ _FITTED_ON_SAME_X = {
     "SelfTrainingClassifier": "estimator_",
     "TransformedTargetRegressor": "regressor_",
     "_BaseHeterogeneousEnsemble": "estimators_",
+    "_MultiOutputEstimator": "estimators_",
 }
 # Steps whose transform() gives a row what it got in the fit. A TargetEncoder's, for one, does not.
 _REPEATABLE_STEPS = frozenset(

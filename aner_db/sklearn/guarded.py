@@ -20,7 +20,8 @@ from aner_db.history.recorder import Intent
 from aner_db.sklearn.containers import estimators_in
 from aner_db.sklearn.evidence import require_declared_rows
 from aner_db.sklearn.inputs import Inputs
-from aner_db.sklearn.inspection import cv_intents, kept_weights, learned, prepare_searches
+from aner_db.sklearn.inspection import kept_weights, learned
+from aner_db.sklearn.searches import cv_intents, prepare_searches, refuse_test_folds
 from aner_db.sources import check_index
 
 
@@ -71,6 +72,7 @@ class Guarded:
         view_of(view, "what Guarded fits on").require_training()
         if "groups" in params:
             raise InputError("Guarded takes the groups from the view.", fix="pass view.with_groups(keys).")
+        refuse_test_folds(self.estimator)
         kept = kept_weights(self.estimator)
         if unknown := [name for digest, name in kept.items() if digest not in self._recorded_weights]:
             raise _unknown_rows(
@@ -81,14 +83,17 @@ class Guarded:
         with collecting_doubts() as doubts:
             for name, values in params.items():  # such as sample_weight
                 check_index(values, name, unwrap(view).context.origin.loaded, view.row_ids())
-            params |= prepare_searches(self.estimator, view, X, y)
+            params |= prepare_searches(self.estimator, view, X, y, params)
         self._record_fit(view, doubts)
         self.estimator.fit(X, y, **params)
         self._keep(inputs)
         return self
 
-    def score(self, view: Dataset, *, scoring: str | None = None) -> float:
-        """A selection on a validation view, else a test. Logged as "score", or under the name `scoring`."""
+    def score(self, view: Dataset, *, scoring: str | None = None, key: str | None = None) -> float:
+        """A selection on a validation view, else a test. Logged as "score", or under the name `scoring`.
+
+        A call with the `key` of an earlier one is that use again, as in `History.record_test`.
+        """
         model, inputs = self._require_fitted(view)
         if not isinstance(scoring, str | None):
             raise InputError(f'scoring must be the name of a scorer, such as "f1", not {quoted(scoring)}.')
@@ -98,16 +103,16 @@ class Guarded:
             raise InputError("this estimator cannot be scored that way.", found=quoted(error)) from error
         X, y = inputs.x(view), inputs.y(view)
         use = (
-            self.history.record_selection(view)
+            self.history.record_selection(view, key=key)
             if view.role() == "validation"
-            else self.history.record_test(view)
+            else self.history.record_test(view, key=key)
         )
         score = float(scorer(model, X, y))
         use.log({scoring or "score": score})
         return score
 
     def predict(self, view: Dataset) -> np.ndarray:
-        """Class values or numbers. Records nothing."""
+        """Class values, numbers, or a matrix of labels. Records nothing."""
         model, inputs = self._require_fitted(view)
         return model.predict(inputs.x(view))
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from aner_db.api.views import Dataset, Folds
 from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.facade import unwrap
+from aner_db.sklearn.sides import linked
 from aner_db.sources import arrays, numeric
 
 _BLOCK_CELLS = 1 << 22
@@ -66,8 +67,10 @@ def _verify_matrix(view: Dataset, X: Any) -> None:
 
 
 def verify_y(view: Dataset, y: Any) -> None:
-    given = np.asarray(y)
+    given = np.asarray(y.toarray() if hasattr(y, "toarray") else y)
     given = given[:, 0] if given.shape[1:] == (1,) else given
+    if unwrap(view).context.label_sets and _are_label_columns(view, given):
+        return
     candidates = []
     if unwrap(view).context.labels is not None:
         labels = view.labels()
@@ -81,27 +84,47 @@ def verify_y(view: Dataset, y: Any) -> None:
         raise _not_the_view(
             "y",
             "it equals neither the labels, the targets nor another column of the view.",
-            "pass the view's labels() or targets(); to transform y, use TransformedTargetRegressor.",
+            "pass the view's labels(), label_matrix() or targets(); "
+            "to transform y, use TransformedTargetRegressor.",
         )
 
 
+def _are_label_columns(view: Dataset, given: np.ndarray) -> bool:
+    """Any of them will do, as a search inside a OneVsRestClassifier gets one at a time."""
+    if given.ndim not in (1, 2) or len(given) != len(view) or not np.isin(given, (0, 1)).all():
+        return False
+
+    def columns(matrix: np.ndarray) -> set[bytes]:
+        return {column.tobytes() for column in np.packbits(matrix.reshape(len(view), -1) == 1, axis=0).T}
+
+    return columns(given) <= columns(view.label_matrix())
+
+
 def verify_groups(folds: Folds, groups: Any) -> None:
-    view = unwrap(folds).view
-    if view.context.groups is None or not unwrap(folds).header.group_aware:
+    """They must be one of the keys that the folds keep apart, or the chains of them all."""
+    view, header = unwrap(folds).view, unwrap(folds).header
+    apart = [rule.about for rule in header.rules if rule.rule == "apart"]
+    keys = [key for key in view.context.keys_of_groups if key.name in apart]
+    if not keys:
         raise InputError(
             f"the folds {quoted(folds.name)} do not keep groups whole, so groups= would be ignored.",
             fix="make them with view.with_groups(keys).kfold(...), and leave group_aware on.",
         )
-    own, given = (
-        view.context.groups.codes_at(view.rows).tolist(),
-        np.ravel(np.asarray(groups, object)).tolist(),
-    )
-    if len(given) != len(own) or not len(set(own)) == len(set(given)) == len(
-        set(zip(own, given, strict=True))
-    ):
+    candidates = [key.annotation.codes_at(view.rows) for key in keys]
+    if len(keys) == 1 or header.claim("coverage"):  # a row that is left out may link the two sides
+        candidates.append(linked(view, keys))
+    given = np.ravel(np.asarray(groups, object))
+    if len(given) != len(view) or not any(_group_alike(codes, given) for codes in candidates):
         raise _not_the_view(
             "groups", "it groups the rows in another way.", "leave it out: the folds have their own."
         )
+
+
+def _group_alike(codes: np.ndarray, given: np.ndarray) -> bool:
+    """A row without the key may hold anything but another row's key."""
+    own, values = codes[codes >= 0].tolist(), given[codes >= 0].tolist()
+    is_one_to_one = len(set(own)) == len(set(values)) == len(set(zip(own, values, strict=True)))
+    return is_one_to_one and set(values).isdisjoint(given[codes < 0].tolist())
 
 
 def _not_the_view(what: str, found: str, fix: str) -> InputError:

@@ -13,7 +13,6 @@ from torch.utils import data as torch_data
 from aner_db.api.views import Dataset
 from aner_db.data.view import View, view_of
 from aner_db.errors import InputError, quoted
-from aner_db.facade import unwrap
 
 
 class Positions(list[int]):
@@ -25,14 +24,20 @@ class Positions(list[int]):
 class TorchDataset(torch_data.Dataset):
     """Item i is `(features, y)` for row i of the view: float32, with an int64 label or a float32 target.
 
-    `y` chooses if the view has both. With neither, an item is `(features,)`.
+    Several labels are a float32 vector of 0 and 1. `y` chooses if the view has both a label and a target.
+    With neither, an item is `(features,)`.
     """
 
     def __init__(self, view: Dataset, *, y: Literal["label", "target"] | None = None) -> None:
         self.view = view
         self._rows = view_of(view, "the view of a TorchDataset")
         self._order = self._rows.order_fingerprint()
-        self._y = _chosen_y(view, y)
+        chosen = _chosen_y(self._rows, y)
+        # The matrix of several labels is made a batch at a time, as the whole may not fit in memory.
+        self._is_multilabel = chosen == "label" and self._rows.context.label_sets is not None
+        self._y: np.ndarray | None = None
+        if chosen and not self._is_multilabel:
+            self._y = view.labels() if chosen == "label" else view.targets().astype(np.float32)
         if not view.feature_names():
             raise InputError(
                 "this view has no numeric features.",
@@ -68,20 +73,21 @@ class TorchDataset(torch_data.Dataset):
 
     def _tensors(self, positions: np.ndarray) -> tuple[torch.Tensor, ...]:
         # Not select(), which refuses the repeats of a sampler that draws with replacement.
-        features = View(self._rows.context, self._rows.rows[positions]).features("float32")
-        arrays = (features,) if self._y is None else (features, self._y[positions])
+        batch = View(self._rows.context, self._rows.rows[positions])
+        arrays = [batch.features("float32")]
+        if self._is_multilabel:
+            arrays.append(batch.label_matrix().astype(np.float32))
+        elif self._y is not None:
+            arrays.append(self._y[positions])
         return tuple(map(torch.from_numpy, arrays))
 
 
-def _chosen_y(view: Dataset, y: str | None) -> np.ndarray | None:
-    has_label, has_target = (
-        unwrap(view).context.labels is not None,
-        unwrap(view).context.columns.target is not None,
-    )
+def _chosen_y(view: View, y: str | None) -> str | None:
+    context = view.context
+    has_label = context.labels is not None or context.label_sets is not None
+    has_target = context.columns.target is not None
     if y not in (None, "label", "target"):
         raise InputError(f'y must be "label" or "target", not {quoted(y)}.')
     if y is None and has_label and has_target:
         raise InputError("this view has both a label and a target.", fix='pass y="label" or y="target".')
-    if y == "label" or (y is None and has_label):
-        return view.labels()
-    return view.targets().astype(np.float32) if y or has_target else None
+    return y or ("label" if has_label else "target" if has_target else None)

@@ -7,6 +7,7 @@ from breaks import (
     doubts,
     edges,
     files,
+    frameworks,
     histories,
     keys_and_time,
     migrations,
@@ -31,6 +32,7 @@ _LISTS = (
     files,
     sources,
     edges,
+    frameworks,
     cold_starts,
 )
 BREAKS = [change for module in _LISTS for change in module.BREAKS]

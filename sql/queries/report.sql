@@ -1,28 +1,57 @@
--- report_sources: each source with the ways in which it was loaded, oldest first.
+-- report_sources: each source with the ways in which it was loaded, oldest first. A load names neither a time nor
+-- several labels, so those come from the keyed sets and splits.
+WITH named AS (
+    SELECT source_id, unnest(keys, recursive := true) FROM keyed_sets
+    UNION SELECT source_id, unnest(classes, recursive := true) FROM splits JOIN keyed_sets USING (keyed_set_id)
+),
+mentioned AS (
+    SELECT source_id, path, label_column, group_column, id_column, NULL AS time_column FROM loads
+    UNION ALL SELECT source_id, NULL, if(kind = 'label_sets', name, NULL), NULL, NULL, if(kind IN ('time', 'time_end'), name, NULL) FROM named
+)
 SELECT source_sha256, row_count, list(DISTINCT path ORDER BY path) FILTER (path IS NOT NULL) AS paths,
     list(DISTINCT label_column ORDER BY label_column) FILTER (label_column IS NOT NULL) AS label_columns,
     list(DISTINCT group_column ORDER BY group_column) FILTER (group_column IS NOT NULL) AS group_columns,
-    list(DISTINCT id_column ORDER BY id_column) FILTER (id_column IS NOT NULL) AS id_columns
-FROM sources LEFT JOIN loads USING (source_id) GROUP BY source_id, source_sha256, row_count ORDER BY source_id;
+    list(DISTINCT id_column ORDER BY id_column) FILTER (id_column IS NOT NULL) AS id_columns,
+    list(DISTINCT time_column ORDER BY time_column) FILTER (time_column IS NOT NULL) AS time_columns
+FROM sources LEFT JOIN mentioned USING (source_id) GROUP BY source_id, source_sha256, row_count ORDER BY source_id;
 
 -- report_splits: one line for each split, oldest first, even if what it refers to is gone.
 SELECT uid, name, kind, list_max(list_transform(layout, lambda p: p.fold)) + 1 AS fold_count, seed, row_count,
-    first_of_kind(keys, 'group') IS NOT NULL AS has_groups, created_at
+    coalesce(list_transform(of_kind(keys, 'group'), lambda k: k.name), []) AS key_names, len(key_names) > 0 AS has_groups,
+    first_of_kind(keys, 'time') IS NOT NULL AS has_time, list_contains(list_transform(layout, lambda p: p.role), 'test') AS has_test, created_at
 FROM splits LEFT JOIN keyed_sets USING (keyed_set_id) LEFT JOIN row_sets USING (row_set_id) ORDER BY split_id;
 
--- report_group_sizes: how many groups of each size each part of a split has.
-WITH audited_splits AS (SELECT split_id FROM splits WHERE uid = $uid),
-grouped AS MATERIALIZED (SELECT part, row_set_id, first_of_kind(keys, 'group') AS annotation_id FROM parts_of('audited_splits'))
-SELECT part, row_count AS size, count(*) AS group_count
+-- report_group_sizes: for each key of a split, how many groups of each size each part has.
+WITH audited_splits AS (SELECT $id::INTEGER AS split_id),
+grouped AS MATERIALIZED (SELECT part, row_set_id, unnest(of_kind(keys, 'group'), recursive := true) FROM parts_of('audited_splits'))
+SELECT name, part, row_count AS size, count(*) AS group_count
 FROM class_sizes('grouped') JOIN grouped USING (row_set_id, annotation_id)
-GROUP BY ALL ORDER BY part, size;
+GROUP BY ALL ORDER BY name, part, size;
+
+-- report_time_span: the name and unit of a split's time, and its first and last over all eligible rows.
+WITH timed AS MATERIALIZED (
+    SELECT row_set_id, (of_kind(keys, 'time'))[1].name AS name, first_of_kind(keys, 'time') AS annotation_id, 0 AS per_id
+    FROM splits JOIN keyed_sets USING (keyed_set_id) WHERE split_id = $id
+)
+SELECT name, unit, earliest, latest FROM spans('timed') JOIN timed USING (row_set_id, annotation_id) WHERE earliest IS NOT NULL;
+
+-- report_time_counts: the rows of each part of a split in each of $steps equal steps from $first to $last,
+-- with the first and last of their times.
+WITH audited_splits AS (SELECT $id::INTEGER AS split_id),
+timed AS MATERIALIZED (SELECT part, row_set_id, first_of_kind(keys, 'time') AS annotation_id FROM parts_of('audited_splits'))
+SELECT part, least((number::HUGEINT - $first) * $steps // greatest($last::HUGEINT - $first, 1), $steps - 1)::BIGINT AS step,
+    sum(bit_count(bits))::BIGINT, min(number), max(number)
+FROM coded_rows('timed') JOIN timed USING (row_set_id, annotation_id) GROUP BY ALL ORDER BY part, step;
+
+-- report_histories: each history with its number of releases, inherited ones too.
+SELECT name, histories.uid, count(*) FILTER (purpose = 'release') AS releases FROM histories LEFT JOIN uses USING (history_id) GROUP BY ALL;
 
 -- report_uses: the uses of the named histories, in order.
 SELECT * FROM history_uses WHERE list_contains($names::VARCHAR[], history) ORDER BY history, step;
 
 -- report_test_parts: each test part, with every use that overlaps it.
 WITH tested AS MATERIALIZED (SELECT rowid AS subject, * FROM parts WHERE role = 'test')
-SELECT name AS split, counts.* EXCLUDE (subject), name || coalesce('/fold ' || fold, '') || '/test' AS view_name, row_count, row_sets.fingerprint
+SELECT name AS split, fold, counts.* EXCLUDE (subject), name || coalesce('/fold ' || fold, '') || '/test' AS view_name, row_count, row_sets.fingerprint
 FROM use_counts('tested') counts JOIN tested USING (subject) JOIN splits USING (split_id)
 JOIN keyed_sets d ON d.keyed_set_id = tested.keyed_set_id JOIN row_sets USING (row_set_id)
 ORDER BY subject;
@@ -34,7 +63,7 @@ WITH tested AS MATERIALIZED (
     WHERE purpose = 'test' AND keyed_set_id NOT IN (SELECT keyed_set_id FROM parts WHERE role = 'test')
     GROUP BY ALL
 )
-SELECT NULL AS split, view_name, row_count, fingerprint, counts.* EXCLUDE (subject)
+SELECT NULL AS split, NULL AS fold, view_name, row_count, fingerprint, counts.* EXCLUDE (subject)
 FROM use_counts('tested') counts
 JOIN (SELECT subject, min(view_name) AS view_name, min(first_use) AS first_use FROM tested GROUP BY ALL) USING (subject)
 JOIN row_sets ON row_set_id = subject

@@ -100,7 +100,9 @@ def test_it_shows_sources_splits_audits_and_histories(page, study):
 def test_group_sizes_are_those_of_the_parts(study):
     [split], parts = contents.gather(unwrap(study)).splits, study.split("main")
     for role in ("train", "validation", "test"):
-        assert split.group_sizes[role] == Counter(Counter(getattr(parts, role)().groups()).values())
+        assert split.group_sizes["patient"][role] == Counter(
+            Counter(getattr(parts, role)().groups()).values()
+        )
 
 
 def test_it_is_self_contained_and_keeps_the_machine_private(page, study):

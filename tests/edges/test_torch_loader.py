@@ -215,3 +215,14 @@ def test_two_ranks_stopped_mid_epoch_resume_as_one(view, tmp_path):
     assert first == second and len(first["batches"]) == 8
     _, loader = loader_of(view, first["state"])
     assert [*first["batches"], *map(rows, loader), *map(rows, loader)] == scheduled(view, 3)
+
+
+def test_several_labels_are_float_targets_and_keys_and_times_no_features():
+    table = {"x": [1, 2, 3], "day": [9, 7, 8], "a": [1, 1, 2], "b": [1, None, 1], "tags": ["p|q", "", "q"]}
+    keys = {"groups": ["a", "b"], "missing_groups": "alone"}
+    view = ad.load(table, multilabel="tags", separator="|", time="day", **keys)
+    view = view.select(np.argsort(view.times()))
+    dataset = TorchDataset(view)
+    [(features, y)] = DataLoader(dataset, sampler=BatchSampler(view, 3, shuffle=False), batch_size=None)
+    assert features.tolist() == [[2], [3], [1]] and y.tolist() == [[0, 0], [0, 1], [1, 1]]
+    assert y.dtype == torch.float32 and dataset[2][1].tolist() == [1, 1]
