@@ -140,7 +140,7 @@ def gaps_to_optimum(quick: bool) -> Iterator[Result]:
             errors.append((error(request, parts), least_error(request)))
         what = f"{count} groups" if grouped else f"{count} rows"
         how = f"{shares} folds" if are_folds else f"test {shares}"
-        ours, least = np.mean(errors, axis=0)
+        ours, least = np.mean(errors, axis=0).round(4)  # the solver is no more exact
         yield Result(f"Error with {what}, {how}", "the optimum", ours, least, "rows")
 
 

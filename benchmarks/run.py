@@ -22,7 +22,7 @@ def figure(value: float, unit: str) -> str:
 def line(result: Result) -> str:
     if result.at_most is None:
         ratio, target = f"{result.ratio:.3g}x better", f"{result.at_least:g}x" if result.at_least else ""
-        if result.ratio < 1:
+        if 0 < result.ratio < 1:
             ratio = f"{1 / result.ratio:.3g}x worse"
     else:
         ratio, target = f"{result.ratio:.3g}x as much", f"at most {result.at_most:g}x"
