@@ -10,7 +10,17 @@ from pathlib import Path
 
 from harness import Result
 
-MODULES = ("splits", "small", "balance", "multilabel", "batches", "classifier", "scale", "durability")
+MODULES = (
+    "splits",
+    "small",
+    "balance",
+    "multilabel",
+    "keys_and_time",
+    "batches",
+    "classifier",
+    "scale",
+    "durability",
+)
 
 
 def figure(value: float, unit: str) -> str:

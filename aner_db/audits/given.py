@@ -31,6 +31,8 @@ from aner_db.store.overlap import (
 )
 from aner_db.store.purposes import Pair
 
+_GIVEN = ("parts", "given")
+
 
 def require_disjoint(given: Sequence[View]) -> None:
     views = {
@@ -112,7 +114,7 @@ def check(
         {
             "stored": False,
             **({"fold_count": len(views)} if are_folds else {}),
-            **as_facts((("", key) for key in keys), (("", t) for t in time_reports(orders))),
+            **as_facts(((_GIVEN, key) for key in keys), ((_GIVEN, time) for time in time_reports(orders))),
         },
         _Answers(shared),
         listed_doubts,

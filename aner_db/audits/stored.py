@@ -96,6 +96,8 @@ def audit_split(database: Database, split: SplitName) -> Audit:
         facts["held_out"] = "test"
     if header.details.get("is_forced"):
         facts["seed_has_no_effect"] = True
+    elif header.details.get("has_one_best"):
+        facts["has_one_best"] = True
     checks = _checks(found)
     if header.details.get("stratify") and not header.claim("classes"):
         note = checks["classes"].note.replace(_NOT_REQUIRED["classes"], "too rare to be in every part")

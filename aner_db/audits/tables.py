@@ -33,9 +33,10 @@ def heading(subject: str, parts: Sequence[PartSize], facts: Mapping[str, Any]) -
         lines.append(
             "seed         has no effect: one split of these groups is best; tolerance= admits others"
         )
-    lines += [f"{name:<12} {counted(rows, 'row')}" for name, rows in facts.get("left_out", {}).items()][
-        :_MOST_PARTS_SHOWN
-    ]
+    if facts.get("has_one_best"):
+        lines.append("seed         gives the one best split of these groups, or a worse one; see tolerance=")
+    left_out = list(facts.get("left_out", {}).items())[:_MOST_PARTS_SHOWN]
+    lines += [f"{name:<12} {counted(rows, 'row')}" for name, rows in left_out]
     return lines
 
 
@@ -70,7 +71,7 @@ def of_keys(facts: Mapping[str, Any]) -> display.Table:
     keys = facts.get("keys", ())
     lines = [
         [
-            key["subject"],
+            f"{key['subject_type']} {quoted(key['subject'])}",
             key["name"],
             _TREATMENTS[key["rule"]] + (f" per {quoted(key['per'])}" if key["per"] else ""),
             counted(key["shared"], "early row" if key["kind"] == "time" else "value")

@@ -8,15 +8,18 @@ from typing import Any
 
 from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Check
 from aner_db.errors import counted, listed
+from aner_db.store.audits import Subject
 from aner_db.store.overlap import KeyReport
 
 
-def as_facts(keys: Iterable[tuple[str, KeyReport]], times: Iterable[tuple[str, KeyReport]]) -> dict[str, Any]:
+def as_facts(
+    keys: Iterable[tuple[Subject, KeyReport]], times: Iterable[tuple[Subject, KeyReport]]
+) -> dict[str, Any]:
     """A line for each subject and key or time; nothing if there is only one plain key."""
     lines = [
-        {"subject": subject, "kind": kind, **report._asdict()}
+        {"subject_type": subject_type, "subject": subject, "kind": kind, **report._asdict()}
         for kind, reports in (("group", keys), ("time", times))
-        for subject, report in reports
+        for (subject_type, subject), report in reports
     ]
     return {"keys": lines} if lines else {}
 

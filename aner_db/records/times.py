@@ -108,9 +108,9 @@ class Duration:
         if self.is_number:
             return _decimal_text(Fraction(self.amount, MILLION))
         if self.months:
-            return f"{self.months} months"
+            return _counted(self.months, "months")
         word = next(word for word, size in _SETTING_UNITS.items() if self.amount % size == 0)
-        return f"{self.amount // _SETTING_UNITS[word]} {word}"
+        return _counted(self.amount // _SETTING_UNITS[word], word)
 
     @classmethod
     def of_setting(cls, text: str | None) -> Duration:
@@ -253,6 +253,10 @@ def reaches(ends: np.ndarray, gap: Duration, cut: Moment, unit: str) -> np.ndarr
     shifts = np.array([(_months_later(day, gap.months) - day) * DAY for day in days])
     reached[near] = ends[near] + shifts[ends[near] // DAY - first_day] >= bound
     return reached
+
+
+def _counted(count: int, plural: str) -> str:
+    return f"{count} {plural[:-1] if count == 1 else plural}"
 
 
 def _tick_size(unit: str) -> int:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -18,7 +17,6 @@ from aner_db.report.layout import MOST_LISTED, Layout
 from aner_db.report.timeline import STEPS, Timeline, timeline
 from aner_db.store import audits, reports
 from aner_db.store.database import Database
-from aner_db.store.histories import Identity
 from aner_db.store.overlap import FoundDoubt, KeyReport
 from aner_db.store.reports import GroupSizes, Line
 from aner_db.system import progress
@@ -191,7 +189,7 @@ def gather(database: Database) -> Contents:
     for line in found.doubts:
         doubts[line.subject].append(line.doubt)
     tested = {line["split"] for line in test_sets if line["exact_tests"]}
-    keys = _keys(database, found, {line["name"]: line for line in split_lines}, history_lines)
+    keys = _keys(found)
     splits = [
         Split(
             line,
@@ -230,28 +228,12 @@ def gather(database: Database) -> Contents:
     )
 
 
-def _keys(
-    database: Database, found: audits.Examination, splits: Mapping[str, Line], histories: Mapping[str, Line]
-) -> dict[tuple[str, str], list[Key]]:
-    """Those of each subject. An examination gives only its name, which a split and a history may share."""
-    keys: dict[tuple[str, str], list[Key]] = defaultdict(list)
-    named = _named_keys(found)
-    ambiguous = {name for name, _ in named if name in splits and name in histories}
-    for name, key in named:
-        if name not in ambiguous:
-            keys["split" if name in splits else "history", name].append(key)
-    for name in ambiguous:
-        of_history = audits.examine_history(database, Identity(name, histories[name]["uid"]))
-        keys["history", name] = [key for _, key in _named_keys(of_history)]
-        with contextlib.suppress(*_UNREADABLE):  # its section reports that
-            of_split = audits.examine_split(database, SplitName(name, splits[name]["uid"])).found
-            keys["split", name] = [key for _, key in _named_keys(of_split)]
+def _keys(found: audits.Examination) -> dict[audits.Subject, list[Key]]:
+    keys = defaultdict(list)
+    for reports_of, is_time in ((found.keys, False), (found.times, True)):
+        for subject, report in reports_of:
+            keys[subject].append(Key(report, is_time))
     return keys
-
-
-def _named_keys(found: audits.Examination) -> list[tuple[str, Key]]:
-    kinds = ((found.keys, False), (found.times, True))
-    return [(name, Key(report, is_time)) for lines, is_time in kinds for name, report in lines]
 
 
 def _add_split_details(database: Database, splits: Sequence[Split]) -> None:

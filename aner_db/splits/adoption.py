@@ -116,7 +116,8 @@ def adopt(
 def adopt_folds(view: View, column: Any, group_aware: bool | None, may_share: object) -> Draft:
     view.refuse_held_out("split or folded")
     marks, folds = read_folds(view, column)
-    eligible = Eligible(marks.view, may_share, group_aware, holds_out_test=False)
+    view = View(marks.view.context, view.rows)  # in its own order, as kfold keeps it
+    eligible = Eligible(view, may_share, group_aware, holds_out_test=False)
     eligible.refuse_time("cross-validation on these folds")
     refuse_divided_groups(eligible, folds, folds >= 0, f"the split in {marks.title}", _fix("kfold"))
     count = len(marks.values)
@@ -124,7 +125,7 @@ def adopt_folds(view: View, column: Any, group_aware: bool | None, may_share: ob
     settings = {"validation": 0.0, "test": 0.0, "fold_count": count, **eligible.settings()}
     details = {"stratify": False, "fold_values": marks.values, **_column_detail(marks)}
     rules = coverage + eligible.rules()
-    return Draft(marks.view, Plan("folds", "adopted", parts, rules, None, settings, details=details))
+    return Draft(view, Plan("folds", "adopted", parts, rules, None, settings, details=details))
 
 
 def _column_detail(marks: Marks) -> dict[str, str]:

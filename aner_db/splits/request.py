@@ -36,6 +36,7 @@ class Request:
     stratify: Any = False  # as JSON
     strata: tuple[NamedAnnotation, ...] = ()
     is_forced: bool = False  # the seed has proved to change nothing
+    has_one_best: bool = False  # one allocation is best, though a seed may give a worse one
 
     def __post_init__(self) -> None:
         checked_role(self.held_out)
@@ -125,7 +126,11 @@ class Request:
                 if (value := getattr(self, name)) != usual
             },
         }
-        details = {"stratify": self.stratify, **({"is_forced": True} if self.is_forced else {}), **details}
+        details = {
+            "stratify": self.stratify,
+            **{name: True for name in ("is_forced", "has_one_best") if getattr(self, name)},
+            **details,
+        }
         rules = (*coverage, *whole.rules(), *every_class)
         return Draft(
             whole.view,
@@ -166,6 +171,9 @@ class Request:
             from aner_db.selection.forced import is_forced
 
             self.is_forced = is_forced(size, shares, classes=classes, groups=groups)
+            self.has_one_best = self.is_forced or is_forced(
+                size, shares, classes=classes, groups=groups, or_worse=True
+            )
         return numbers
 
     def _select_balanced(self, seed: int, known: np.ndarray | None) -> np.ndarray:

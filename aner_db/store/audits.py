@@ -17,6 +17,8 @@ from aner_db.store.purposes import Pair
 from aner_db.store.session import Session
 from aner_db.store.splits import read_header
 
+Subject = tuple[str, str]  # its type and its name
+
 
 class Finding(NamedTuple):
     """What one check found on one subject. One that is not `binding` breaks no rule that was claimed."""
@@ -70,14 +72,14 @@ class StoredPart(NamedTuple):
 
 @dataclass(frozen=True)
 class Examination:
-    """The subject of each doubt is a pair of its type and name."""
+    """Each doubt and report has its Subject."""
 
     findings: list[Finding]
     doubts: list[FoundDoubt]
     splits: SplitScope = field(default_factory=SplitScope)
     histories: list[HistoryScope] = field(default_factory=list)
-    keys: list[tuple[str, KeyReport]] = field(default_factory=list)  # by subject; none if all are plain
-    times: list[tuple[str, KeyReport]] = field(default_factory=list)
+    keys: list[tuple[Subject, KeyReport]] = field(default_factory=list)  # by subject; none if all are plain
+    times: list[tuple[Subject, KeyReport]] = field(default_factory=list)
 
 
 class ExaminedSplit(NamedTuple):
@@ -174,11 +176,14 @@ def _histories(session: Session, history_id: int | None) -> Examination:
     )
 
 
-def _reports(session: Session, query: str, subject_id: int | None) -> list[tuple[str, KeyReport]]:
-    return [(subject, KeyReport(*line)) for subject, *line in session.rows(query, id=subject_id)]
+def _reports(session: Session, query: str, subject_id: int | None) -> list[tuple[Subject, KeyReport]]:
+    return [
+        ((query.partition("_")[0], name), KeyReport(*line))
+        for name, *line in session.rows(query, id=subject_id)
+    ]
 
 
-def _history_times(session: Session, history_id: int | None) -> list[tuple[str, KeyReport]]:
+def _history_times(session: Session, history_id: int | None) -> list[tuple[Subject, KeyReport]]:
     pairs = session.rows("history_time_pairs", id=history_id)
     counted = Comparer(session).time_orders(
         {(a, b): (name, name) for name, a, b, _, _, is_shared, _ in pairs if is_shared}
@@ -188,7 +193,11 @@ def _history_times(session: Session, history_id: int | None) -> list[tuple[str, 
         by_history[history][a, b] = counted.get((a, b)) or TimeOrder(
             name, is_two_sided, is_shared, per, union([]), ""
         )
-    return [(history, report) for history, orders in by_history.items() for report in time_reports(orders)]
+    return [
+        (("history", history), report)
+        for history, orders in by_history.items()
+        for report in time_reports(orders)
+    ]
 
 
 def _findings(session: Session, query: str, subject_type: str, **scope: int | None) -> list[Finding]:

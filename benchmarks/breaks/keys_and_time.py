@@ -28,7 +28,11 @@ _OF_SQL = [
                 swap("ticks(y.earliest, y.unit) > reached", "ticks(y.earliest, y.unit) >= reached"),
                 swap("first_of_kind(a_all, 'time_end')", "NULL"),
             ],
-            _GAP: [swap("term.setting AS gap", "NULL::VARCHAR AS gap"), swap(") IS NOT TRUE", ") IS FALSE")],
+            _GAP: [
+                swap("term.setting AS gap", "NULL::VARCHAR AS gap"),
+                swap(") IS NOT TRUE", ") IS FALSE"),
+                always("with_gap >= ticks(x.latest, x.unit)"),
+            ],
             "test_a_view_carries_its_gap": [cut(" + gap::INTERVAL"), swap("max(number)", "min(number)")],
             "test_whole_numbers_and_decimals_are_one_clock": [swap("'integer', 1000000", "'integer', 1")],
             "test_times_that_do_not_compare": [always("clock(x.unit) = clock(y.unit)")],

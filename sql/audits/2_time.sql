@@ -68,7 +68,7 @@ FROM extremes JOIN values_of(scope) u ON u.annotation_id = extremes.annotation_i
 LEFT JOIN values_of('span_keys') v ON v.annotation_id = per_id AND v.code = extremes.code;
 
 -- late_spans: for `timed`, lines of timelines, each pair (and value of its key `per`) in which b does not start after
--- the last end of a plus the gap, or whose clocks differ. No lines is a pass.
+-- the last end of a plus the gap, or whose clocks differ, or whose gap is no duration from 0 up. No lines is a pass.
 CREATE OR REPLACE MACRO late_spans(timed) AS TABLE
 WITH two_sided AS MATERIALIZED (
     SELECT * REPLACE (if(per IS NULL, 0, a_per) AS a_per, coalesce(b_per, 0) AS b_per) FROM query_table(timed) WHERE starts + ends IS NOT NULL
@@ -77,7 +77,8 @@ spanned AS MATERIALIZED (
     SELECT unnest([a_rows, b_rows]) AS row_set_id, unnest([ends, starts]) AS annotation_id, unnest([a_per, b_per]) AS per_id FROM two_sided
 ),
 found_spans AS MATERIALIZED (FROM spans('spanned'))
-SELECT t.*, y.code, y.unit, reach(x.latest, x.unit, gap) AS reached, clock(x.unit) = clock(y.unit) AS is_comparable,
+SELECT t.*, y.code, y.unit, reach(x.latest, x.unit, gap) AS with_gap,
+    if(with_gap >= ticks(x.latest, x.unit), with_gap, NULL) AS reached, clock(x.unit) = clock(y.unit) AS is_comparable,
     if(is_comparable, concat(
         'for ' || to_json(per) || ' ' || to_json(y.text) || ', ', 'the held-out rows start at ', time_text(y.earliest, y.unit),
         ', and the others last until ', time_text(x.latest, x.unit), ' plus a gap of ' || gap

@@ -116,7 +116,7 @@ def test_a_second_key_cannot_be_shared_unless_the_held_out_side_says_so(hand):
         hand.prove(hand.keyed_set([0], sharing), hand.keyed_set([5]), "apart")
 
 
-@pytest.mark.parametrize("gap", ["1", "soon"])
+@pytest.mark.parametrize("gap", ["1", "soon", "-9"])
 def test_a_gap_binds_and_one_that_is_no_duration_lets_nothing_pass(hand, gap):
     with refused("out of time order"):
         hand.prove(hand.of_step(1, 1), hand.keyed_set([4], f"[('time_order', NULL, '{gap}')]"), "time_order")

@@ -201,3 +201,9 @@ def test_real_addresses_weighted_by_their_characters(real_data):
             abs(data.partition(test=0.2, seed=seed).test().weights().sum() / data.weights().sum() - 0.2)
             < 0.01
         )
+
+
+def test_a_dozen_groups_in_three_parts_have_one_best_split():
+    data = ad.load({"g": np.arange(12).repeat(2 ** np.arange(12))}, groups="g")
+    audit = data.partition(validation=0.1, test=0.2, seed=0).audit()
+    assert audit.facts["has_one_best"] and "the one best split of these groups, or a worse one" in str(audit)

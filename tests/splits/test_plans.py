@@ -228,7 +228,7 @@ def test_a_history_compares_key_by_key_and_its_bytes_keep_the_names(six, linked)
     history.record_test(linked.select([5]))
     with pytest.raises(ad.GroupError, match='only one side has the key "device"'):
         history.record_test(with_keys(other, patient=["z"]))
-    assert history.audit().checks["shared_groups"].status == "ok"
+    assert history.audit().checks["shared_groups"].status == "not checked"  # row 5 has no device
 
     audit = ad.check(train=linked.select([1]), test=linked.select([0, 2]))
     assert audit.checks["shared_groups"].samples == ["b", 1] and audit.shared("train", "test").groups == 2

@@ -332,7 +332,7 @@ def test_sql_lists_times_and_the_rows_left_out(stored):
     ]
     assert lines(
         db, "SELECT role, time_name, time, gap FROM split_times WHERE split = 'main' AND row_id = 4"
-    ) == [("test", "at", dt.datetime(2024, 1, 6), "1 days")]
+    ) == [("test", "at", dt.datetime(2024, 1, 6), "1 day")]
 
 
 def test_an_export_of_rolling_folds_has_both_sides_and_the_times(stored, tmp_path):
