@@ -122,9 +122,13 @@ _OF_SQL = [
     *in_file(
         "sql/audits/7_doubts.sql",
         {
+            "test_an_order_per_user_is_in_doubt_if_two_users_look_alike": [
+                never("per IS NOT NULL"),
+                never("kind = 'per'"),
+            ],
             "test_composite_keys_that_look_alike_across_sources_are_not_passed": [
                 cut(", composite_spelling(bare)")
-            ]
+            ],
         },
     ),
     *in_file(

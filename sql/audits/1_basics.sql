@@ -34,8 +34,8 @@ CREATE OR REPLACE MACRO claims(rules, wanted, subject) AS list_contains(rules, {
 -- The keys and the time that a list of rules lets parts share.
 CREATE OR REPLACE MACRO shared_names(rules) AS list_transform(list_filter(rules, lambda r: r.rule = 'may_share'), lambda r: r.about);
 
--- The check that a shared row, id or group fails.
-CREATE OR REPLACE MACRO check_of(link) AS if(link = 'group', 'shared_groups', 'shared_rows');
+-- The check that rests on a row, an id, a group, or a value that an order is kept per.
+CREATE OR REPLACE MACRO check_of(link) AS CASE link WHEN 'group' THEN 'shared_groups' WHEN 'value' THEN 'time_order' ELSE 'shared_rows' END;
 
 -- live: the splits or histories that hold their names. A retired one keeps its record, and frees its name.
 CREATE OR REPLACE MACRO live(subjects) AS TABLE

@@ -77,6 +77,7 @@ WITH linked AS MATERIALIZED (
     -- key_links passes over one set of ids, which may still hold two spellings of one id.
     SELECT a, b, a_rows, b_rows, link, a_keys, b_keys FROM key_links(pairs) WHERE NOT b_shares
     UNION ALL SELECT a, b, a_rows, b_rows, 'id', first_of_kind(a_named, 'id') AS ids, ids FROM sides(pairs) WHERE ids = first_of_kind(b_named, 'id')
+    UNION ALL SELECT a, b, a_rows, b_rows, 'value', a_per, b_per FROM timelines(pairs) WHERE per IS NOT NULL
 ),
 alike AS MATERIALIZED (FROM lookalikes('linked')),
 suspects AS (
@@ -95,14 +96,15 @@ FROM lookalike_doubts('on_both_sides') UNION ALL BY NAME FROM lone_group_doubts(
 -- split_doubts: the doubts about the splits in scope (split_id), as `subject`.
 CREATE OR REPLACE MACRO split_doubts(scope) AS TABLE
 WITH doubted_parts AS (FROM parts_of(scope)),
-apart AS MATERIALIZED (SELECT *, annotation_id AS a_keys, annotation_id AS b_keys FROM keyed_parts('doubted_parts') WHERE is_apart),
+apart AS MATERIALIZED (SELECT *, annotation_id AS a_keys, annotation_id AS b_keys FROM keyed_parts('doubted_parts')
+    WHERE is_apart OR kind = 'per' AND name = (order_term(rules)).about),
 alike AS MATERIALIZED (FROM lookalikes('apart')),
 suspects AS MATERIALIZED (FROM apart SEMI JOIN alike USING (a_keys)),
 placed AS MATERIALIZED (
     SELECT DISTINCT subject, division, kind, row_set_id, annotation_id, code FROM coded_rows('suspects') JOIN suspects USING (row_set_id, annotation_id)
 ),
 on_both_sides AS (
-    SELECT x.subject, x.kind AS link, alike.* FROM alike
+    SELECT x.subject, replace(x.kind, 'per', 'value') AS link, alike.* FROM alike
     JOIN placed x ON x.annotation_id = a_keys AND x.code = a_code
     JOIN placed y ON (y.subject, y.division, y.annotation_id, y.code) = (x.subject, x.division, b_keys, b_code)
     WHERE x.row_set_id < y.row_set_id

@@ -216,3 +216,18 @@ def test_a_release_spoils_its_rows_but_not_the_rest_of_their_groups(history):
     with pytest.raises(ad.LeakageError, match='groups "a"'):
         history.record_fit(data.select([0]))
     history.record_test(data.select([1]))
+
+
+@pytest.mark.filterwarnings("ignore:.*differ only by")
+def test_an_order_per_user_is_in_doubt_if_two_users_look_alike():
+    def last(users, ids):
+        return ad.load({"k": ids, "user": users, "at": [1, 2, 8, 9]}, id="k", time="at").leave_last(
+            per="user"
+        )
+
+    ours, theirs = last(["7", "7", "8", "8"], [1, 2, 3, 4]), last(["6", "6", "007", "007"], [5, 6, 7, 8])
+    for audit in (
+        ad.check(train=theirs.train(), test=ours.test()),
+        last(["7", "7", "007", "007"], [1, 2, 3, 4]).audit(),
+    ):
+        assert audit.checks["time_order"].status == "not checked" and not audit.conclusive
