@@ -37,7 +37,8 @@ def _parse_check(parser: argparse.ArgumentParser, words: Sequence[str]) -> argpa
     flags = [re.sub("^--duplicates=", "--duplicate-columns=", word) for word in words[:flags_end]]
     arguments = parser.parse_intermixed_args([*flags, *words[flags_end:]])
     following = [word for word in arguments.duplicates if word]
-    if following and arguments.file is None and arguments.split_column is not None:
+    takes_file = arguments.split_column is not None or arguments.fold_column is not None
+    if following and arguments.file is None and takes_file:
         arguments.file = following.pop()
     arguments.duplicate_columns = [*arguments.duplicate_columns, *following]
     return arguments
@@ -81,11 +82,7 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
 
     split = command(splitting.split, on_registry=False)
     split.add_argument("file", metavar="FILE", help="delimited text, JSON Lines, Parquet or .xlsx")
-    split.add_argument("--validation", type=float, metavar="F", help="fraction of the rows to validate on")
-    split.add_argument("--test", type=float, metavar="F", help="fraction of the rows to test on")
-    split.add_argument("--folds", type=int, metavar="K", help="make K folds instead of a partition")
-    split.add_argument("--seed", type=int, required=True, metavar="N", help="from 0 to 2**64 - 1")
-    _add_strata(split)
+    _add_kinds(split)
     split.add_argument(
         "--registry", default="aner.duckdb", metavar="DB", help="where to store it (aner.duckdb)"
     )
@@ -94,15 +91,10 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
     _add_load_options(split).add_argument("--role", default="unassigned", help="the role of the whole file")
 
     check = command(splitting.check, on_registry=False)
-    check.add_argument("file", metavar="FILE", nargs="?", help="one file with a split column")
+    check.add_argument("file", metavar="FILE", nargs="?", help="one file with a split or fold column")
     check.add_argument("--split-column", metavar="C", help="the column that gives each row's part")
-    check.add_argument(
-        "--map-role",
-        action="append",
-        default=[],
-        metavar="VALUE=ROLE",
-        help="what a value of that column means; repeatable",
-    )
+    check.add_argument("--fold-column", metavar="C", help="or the column that gives each row's fold")
+    _add_roles(check)
     for role in ("train", "validation", "test"):
         check.add_argument(f"--{role}", metavar="FILE", help=f"the file of the {role} part")
     check.add_argument(
@@ -146,12 +138,68 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
     return parser, commands.choices
 
 
-def _add_strata(parser: argparse.ArgumentParser) -> None:
-    strata = parser.add_mutually_exclusive_group()
-    strata.add_argument("--stratify", metavar="C", help="balance this column instead of the label")
-    strata.add_argument(
-        "--no-stratify", dest="stratify", action="store_false", default=None, help="balance nothing"
+def _add_kinds(split: argparse.ArgumentParser) -> None:
+    """Each is None unless given, which is how `kinds` knows of those that would be ignored."""
+    add = split.add_argument_group("a partition: at random, or by time if there is a --time").add_argument
+    add("--validation", type=float, metavar="F", help="fraction of the rows to validate on")
+    add("--test", type=float, metavar="F", help="fraction of the rows to test on")
+    add("--validation-from", metavar="TIME", help="validate from this time on")
+    add("--test-from", metavar="TIME", help="test from this time on")
+    add("--gap", metavar="DURATION", help="leave out this long before each held-out part, such as 7d")
+
+    add = split.add_argument_group("folds").add_argument
+    add("--folds", type=int, metavar="K", help="make K random folds")
+    add("--repeats", type=int, metavar="N", help="make N different sets of them")
+    add(
+        "--leave-one-out", nargs="?", const=True, metavar="KEY", help="a fold for each value of a key, or row"
     )
+    add("--held-out", metavar="ROLE", help="what those folds hold out: validation (default) or test")
+    add("--rolling", type=int, metavar="K", help="validate on K successive periods; takes --gap too")
+    add("--size", metavar="DURATION", help="the length of each period, such as 1mo")
+    add("--start", metavar="TIME", help="where the first period starts")
+    add("--window", metavar="DURATION", help="train on only this much of the past")
+
+    others = split.add_argument_group("other kinds of split")
+    add = others.add_argument
+    add(
+        "--leave-last",
+        metavar="PER",
+        help="for each PER, hold out the last --test (1) and --validation times",
+    )
+    add(
+        "--cold-start", action="store_true", default=None, help="leave out the rows that would join two parts"
+    )
+    add("--keep", metavar="HOW", help="for --cold-start: random (default), or most to leave out few rows")
+    add("--adopt", metavar="C", help="store the split that this column gives")
+    _add_roles(others)
+    add("--adopt-folds", metavar="C", help="store the folds that this column gives")
+
+    drawing = split.add_argument_group("drawing at random")
+    add = drawing.add_argument
+    add("--seed", type=int, metavar="N", help="from 0 to 2**64 - 1; needed for anything random")
+    _add_strata(drawing)
+    add("--order", metavar="BY", help="rows (default), or keys for the same split in any order of rows")
+    add("--tolerance", type=float, metavar="F", help="draw from the splits within this much of the best")
+
+
+def _add_roles(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--map-role",
+        action="append",
+        metavar="VALUE=ROLE",
+        help="what a value of that column means; repeatable",
+    )
+
+
+def _add_strata(parser: argparse._ActionsContainer) -> None:
+    strata = parser.add_mutually_exclusive_group()
+    strata.add_argument(
+        "--stratify",
+        action="append",
+        metavar="C[:BINS]",
+        help="balance this column, or that many bins of it, instead of the label; repeatable",
+    )
+    strata.add_argument("--no-stratify", action="store_true", default=None, help="balance nothing")
 
 
 def _add_output(parser: argparse.ArgumentParser, metavar: str, help: str, *, required: bool = True) -> None:
@@ -163,8 +211,35 @@ def _add_load_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGrou
     columns = parser.add_argument_group("columns")
     columns.add_argument("--label", metavar="C", help="classes")
     columns.add_argument("--target", metavar="C", help="numbers to regress on")
-    columns.add_argument("--groups", metavar="C", help="keys whose rows belong together, such as patients")
-    columns.add_argument("--id", metavar="C", help="a unique key for each row")
+    columns.add_argument(
+        "--multilabel", action="append", metavar="C", help="several labels a row: one column, or 0/1 columns"
+    )
+    columns.add_argument("--separator", metavar="TEXT", help="between the labels of a row (|)")
+    columns.add_argument(
+        "--groups",
+        action="append",
+        metavar="[NAME=]C",
+        help="a key whose rows belong together, such as patients; repeatable; NAME=C1,C2 is a composite",
+    )
+    columns.add_argument(
+        "--missing-groups", metavar="HOW", help="refuse (default), or alone to link such a row to nothing"
+    )
+    columns.add_argument(
+        "--id", metavar="C", help="a unique key for each row; C1,C2 for one of several columns"
+    )
+    columns.add_argument("--time", metavar="C", help="when each row happened; held-out rows must come later")
+    columns.add_argument("--time-end", metavar="C", help="when its outcome became known")
+    columns.add_argument(
+        "--time-format", metavar="FORMAT", help="for text that is not ISO, such as %%d/%%m/%%Y"
+    )
+    columns.add_argument(
+        "--may-share",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a key, or the time, on which parts may overlap; repeatable",
+    )
+    columns.add_argument("--weight", metavar="C", help="whole numbers that fractions count in place of rows")
     columns.add_argument(
         "--features", action="append", metavar="C", help="a feature; repeatable, or separated by commas"
     )

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import argparse
+from collections import Counter
 from typing import Any
 
 from aner_db.audits.result import LEAK_CHECKS
-from aner_db.errors import Doubt, InputError, collecting_doubts, doubt, listed, printable, quoted, warn
+from aner_db.errors import Doubt, collecting_doubts, doubt, listed, printable, quoted, warn
 
-# With one of their values dropped, a split would pass its audit without doing what was asked.
-_REFUSED = ("--groups", "--stratify")
 # They say which rows `check` compares, and by what.
-_COMPARING = ("--train", "--validation", "--test", "--split-column", "--map-role", "--id", "--namespace")
+_COMPARING = (
+    *("--train", "--validation", "--test", "--split-column", "--fold-column", "--map-role"),
+    *("--id", "--namespace", "--time", "--time-end", "--time-format"),
+)
 
 
 class StoreLast(argparse.Action):
@@ -30,15 +32,19 @@ class StoreLast(argparse.Action):
 
 
 def review(arguments: argparse.Namespace) -> list[Doubt]:
-    """Refuse or warn of each repeat. Returns the doubts that they cast on the audit of `check`."""
+    """Warn of each repeat. Returns the doubts that they cast on the audit of `check`."""
     values_of: dict[tuple[str, str], list[Any]] = {}
     for flag, value in arguments.given:
         values_of.setdefault((flag, ""), []).append(value)
     for flag, destination in (("--map-role", "map_role"), ("--limit", "limit")):
-        for pair in getattr(arguments, destination, ()):
+        for pair in getattr(arguments, destination, None) or ():
             name, joined, value = pair.rpartition("=")
             if joined:  # the command refuses any other
                 values_of.setdefault((flag, name), []).append(value)
+    for flag in ("--groups", "--stratify"):  # all their values count, but each only once
+        for value, count in Counter(getattr(arguments, flag[2:], None)).items():
+            if count > 1:
+                warn(f"{flag} {quoted(value)} was given {count} times, and counts once.", fix="give it once.")
 
     with collecting_doubts() as doubts:
         for (flag, name), values in values_of.items():
@@ -49,14 +55,6 @@ def review(arguments: argparse.Namespace) -> list[Doubt]:
 
 def _object_to(flag: str, name: str, values: list[Any]) -> None:
     dropped = [value for value in values if value != values[-1]]
-    if dropped and flag in _REFUSED:
-        raise InputError(
-            f"{flag} takes one column, and was given {len(values)} times.",
-            found=f"{listed(values)}.",
-            fix="name one, or add a column that links the rows as all of these do."
-            if flag == "--groups"
-            else "name one, or add a column that combines them.",
-        )
     what = printable(f"{flag} {name}".rstrip())
     headline = f"{what} was given {len(values)} times, and only {quoted(values[-1])} is used."
     if dropped and flag in _COMPARING:

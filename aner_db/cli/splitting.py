@@ -2,84 +2,95 @@
 
 from __future__ import annotations
 
-import csv
+import os
 from argparse import Namespace
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import aner_db as ad
 from aner_db.api.views import Split
 from aner_db.arguments import file_path
 from aner_db.audits.given import add_doubts
+from aner_db.cli import kinds, loading, names
 from aner_db.cli.outcome import Outcome, of_audit, wrote
-from aner_db.errors import InputError, listed, printable, quoted
+from aner_db.data.sharing import checked_names
+from aner_db.errors import InputError, counted, printable, quoted
 from aner_db.facade import unwrap
-from aner_db.records.plans import part_name
-from aner_db.selection import check_fold_count
+from aner_db.records.plans import LEFT_OUT
 from aner_db.splits.adoption import read_roles
 from aner_db.splits.eligible import LEFT, PART_ROLES
 from aner_db.splits.export import files_in_the_way
 from aner_db.store.database import Database
 
-_PLAIN_OPTIONS = (
-    *("label", "target", "groups", "id", "namespace", "role"),
-    *("header", "format", "delimiter", "quoting", "decimal", "encoding", "skip_rows", "sheet", "missing"),
-)
-
 
 def split(arguments: Namespace) -> Outcome:
     """Split a table, store the split and print its audit."""
-    fractions = {
-        name: share for name in ("validation", "test") if (share := getattr(arguments, name)) is not None
-    }
-    if bool(fractions) == (arguments.folds is not None):
-        raise InputError("split takes either --validation and --test (or one of them), or --folds.")
+    kind = kinds.chosen(arguments)
     if arguments.overwrite and arguments.out is None:
         raise InputError("--overwrite has no effect without --out.", fix="a stored split is never replaced.")
     # The registry is attached after loading, so that a refused request does not even create it.
-    loaded = unwrap(_load(arguments.file, arguments))
-    view = ad.Dataset(loaded.changed(database=Database.at(arguments.registry, timeout=arguments.timeout)))
-    if arguments.out is not None:  # asked now, so that a refused export does not leave a stored split
-        folds = range(0 if fractions else check_fold_count(arguments.folds))
-        parts = [part_name(fold, "") for fold in folds] or ["train", *filter(fractions.get, fractions)]
-        files_in_the_way(file_path(arguments.out, "--out"), loaded, parts, arguments.overwrite)
-    options = {"seed": arguments.seed, "stratify": arguments.stratify, "name": arguments.name}
-    stored: Split = (
-        view.partition(**fractions, **options) if fractions else view.kfold(arguments.folds, **options)
-    )
+    loaded = loading.load(arguments.file, arguments, also_exclude=arguments.adopt or arguments.adopt_folds)
+    database = Database.at(arguments.registry, timeout=arguments.timeout)
+    if arguments.out is not None:
+        _require_room(file_path(arguments.out, "--out"), kind, loaded, arguments)
+    stored = kinds.make(kind, ad.Dataset(unwrap(loaded).changed(database=database)), arguments)
     files = [] if arguments.out is None else stored.export(arguments.out, overwrite=arguments.overwrite)
     return _stored(stored, arguments.registry, files)
 
 
+def _require_room(folder: Path, kind: kinds.Kind, loaded: ad.Dataset, arguments: Namespace) -> None:
+    """Asked before storing, so that a refused export does not leave a stored split."""
+    try:
+        present = os.listdir(folder)  # noqa: PTH208 (only the names are wanted)
+    except OSError:  # there is no folder yet, or files_in_the_way says what is wrong with it
+        present = []
+    parts = []
+    if any(name.startswith((*PART_ROLES, "fold_")) for name in present):
+        # The names of the parts can depend on the data, so the split is tried in the private registry.
+        trial = unwrap(kinds.make(kind, loaded, arguments))
+        parts = [slot.name for slot in trial.header.layout if slot.role != LEFT_OUT]
+    files_in_the_way(folder, unwrap(loaded), parts, arguments.overwrite)
+
+
 def check(arguments: Namespace) -> Outcome:
     """Audit a split that was made elsewhere. Stores nothing."""
-    files = {role: file for role in PART_ROLES[:LEFT] if (file := getattr(arguments, role)) is not None}
-    if arguments.file is not None and arguments.split_column is not None and not files:
-        view = _load(arguments.file, arguments, also_exclude=arguments.split_column)
-        marks, numbers = read_roles(
-            unwrap(view), arguments.split_column, _pairs(arguments.map_role, "--map-role")
-        )
-        views = {
-            role: ad.Dataset(marks.view.select(numbers == n))
-            for n, role in enumerate(PART_ROLES[:LEFT])
-            if (numbers == n).any()
-        }
-    elif (
-        "train" in files
-        and len(files) > 1
-        and not (arguments.file or arguments.split_column or arguments.map_role)
-    ):
-        views = {role: _load(file, arguments) for role, file in files.items()}
+    files = loading.given(arguments, PART_ROLES[:LEFT])
+    form = set(loading.given(arguments, ("file", "split_column", "fold_column", "map_role", *files)))
+    compared = names.all_at_commas(arguments.duplicate_columns)
+    duplicates = bool(arguments.duplicates) if compared is None else compared
+    if form == {"file", "fold_column"}:
+        view = loading.load(arguments.file, arguments, also_exclude=arguments.fold_column)
+        shared, rows = loading.may_share(arguments, view), len(view)
+        audit = ad.check_folds(view, arguments.fold_column, duplicates=duplicates, may_share=shared)
     else:
-        raise InputError(
-            "check takes either FILE with --split-column, or --train with --validation, --test or both."
+        if form - {"map_role"} == {"file", "split_column"}:
+            views, rows = _parts_in_column(arguments)
+        elif form == set(files) and "train" in files and len(files) > 1:
+            views = {role: loading.load(file, arguments) for role, file in files.items()}
+            rows = sum(map(len, views.values()))
+        else:
+            raise InputError(
+                "check takes either FILE with --split-column (and any --map-role), FILE with --fold-column, "
+                "or --train with --validation, --test or both."
+            )
+        shared = loading.may_share(arguments, *views.values())
+        audit = ad.check(**views, duplicates=duplicates, may_share=shared)
+    audit = add_doubts(audit, arguments.doubts)
+    if left := rows - sum(part.rows for part in audit.parts):
+        return of_audit(
+            audit, f"Not compared: {counted(left, 'row')} marked as left out.", left_out_rows=left
         )
-    compared = _names(arguments.duplicate_columns)
-    audit = ad.check(
-        **views, may_share=(), duplicates=bool(arguments.duplicates) if compared is None else compared
+    return of_audit(audit)
+
+
+def _parts_in_column(arguments: Namespace) -> tuple[dict[str, ad.Dataset], int]:
+    """Also the number of rows in the file."""
+    view = loading.load(arguments.file, arguments, also_exclude=arguments.split_column)
+    roles = loading.pairs(arguments.map_role, "--map-role")
+    marks, numbers = read_roles(unwrap(view), arguments.split_column, roles)
+    masks = {role: numbers == number for number, role in enumerate(PART_ROLES[:LEFT])}
+    return {role: ad.Dataset(marks.view.select(mask)) for role, mask in masks.items() if mask.any()}, len(
+        view
     )
-    return of_audit(add_doubts(audit, arguments.doubts))
 
 
 def export(arguments: Namespace) -> Outcome:
@@ -97,70 +108,20 @@ def extend(arguments: Namespace) -> Outcome:
     parent = ad.connect(arguments.registry, timeout=arguments.timeout).split(arguments.parent)
     context = unwrap(parent).view.context
     remembered = {
-        **asdict(context.columns),
+        **context.columns.load_options(),
         "namespace": context.namespace or None,
         "limits": context.origin.limits,
     }
     if adopted := parent.provenance().get("adopted_column"):  # the grown table need not have it
-        remembered["exclude"] = [name for name in remembered["exclude"] if name != adopted]
-    grown = _load(arguments.file, arguments, remembered)
-    return _stored(
-        parent.extend(grown, name=arguments.name, stratify=arguments.stratify), arguments.registry, []
+        remembered["exclude"] = [name for name in remembered.get("exclude", ()) if name != adopted]
+    loaded = loading.load(arguments.file, arguments, remembered)
+    grown = unwrap(loaded).sharing(checked_names(loading.may_share(arguments, loaded), [unwrap(loaded)]))
+    stored = parent.extend(
+        ad.Dataset(grown), name=arguments.name, stratify=loading.stratify(arguments, loaded)
     )
+    return _stored(stored, arguments.registry, [])
 
 
 def _stored(stored: Split, registry: str, files: list[Path]) -> Outcome:
     footer = f"Stored as {quoted(stored.name)} in {printable(registry)}.\n{wrote(files)}"
     return of_audit(stored.audit(), footer, registry=registry, files=files)
-
-
-def _load(
-    file: str,
-    arguments: Namespace,
-    defaults: dict[str, Any] | None = None,
-    *,
-    also_exclude: str | None = None,
-) -> ad.Dataset:
-    options = dict(defaults or {})
-    options |= {
-        name: value for name in _PLAIN_OPTIONS if (value := getattr(arguments, name, None)) is not None
-    }
-    for name in ("features", "exclude"):
-        if (given := _names(getattr(arguments, name))) is not None:
-            options[name] = given
-    if also_exclude is not None:
-        options["exclude"] = [*options.get("exclude", ()), also_exclude]
-    options["limits"] = _limits(options.get("limits", ad.Limits()), _pairs(arguments.limit, "--limit"))
-    return ad.load(file, **options)
-
-
-def _names(values: list[str] | None) -> list[str] | None:
-    """The columns that a repeatable flag names, or None if it was not given."""
-    return [name for value in values for name in _split_at_commas(value)] if values else None
-
-
-def _split_at_commas(value: str) -> list[str]:
-    """Names separated by commas. One that holds a comma goes in double quotes, as in a CSV header."""
-    try:
-        return next(csv.reader([value]), [])
-    except csv.Error:  # a line break, which only one name can have
-        return [value]
-
-
-def _pairs(given: list[str], flag: str) -> dict[str, str]:
-    if unpaired := [text for text in given if "=" not in text]:
-        raise InputError(f"{flag} takes two things joined by =, not {listed(unpaired)}.")
-    return {left: right for left, _, right in (text.rpartition("=") for text in given)}
-
-
-def _limits(base: ad.Limits, changes: dict[str, str]) -> ad.Limits:
-    known = asdict(base)
-    for name, text in changes.items():
-        digits = text.replace("_", "").replace(",", "")
-        if name not in known or not digits.isdecimal():
-            raise InputError(
-                f"--limit takes NAME=N with a whole number, not {quoted(f'{name}={text}')}.",
-                found=f"the limits are {listed(known, 20)}.",
-            )
-        known[name] = int(digits)
-    return ad.Limits(**known)

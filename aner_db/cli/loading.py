@@ -1,0 +1,96 @@
+"""Loads a file as the flags of a command say."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+import aner_db as ad
+from aner_db import sources
+from aner_db.cli import names
+from aner_db.data.loading import Declared, whole_view
+from aner_db.errors import InputError, listed, quoted
+from aner_db.facade import unwrap
+from aner_db.limits import Limits
+
+_READING = (
+    *("header", "format", "delimiter", "quoting", "decimal"),
+    *("encoding", "skip_rows", "sheet", "missing"),
+)
+_AS_GIVEN = (
+    *("label", "target", "namespace", "role", "missing_groups"),
+    *("time", "time_end", "time_format", "separator", "weight"),
+)
+# A flag for one kind of label replaces what is remembered of the other kind.
+_REPLACES = {"label": ("multilabel", "separator"), "multilabel": ("label",)}
+
+
+def given(arguments: Namespace, options: Iterable[str]) -> dict[str, Any]:
+    """The options whose flags are in the command."""
+    return {name: value for name in options if (value := getattr(arguments, name, None)) is not None}
+
+
+def load(
+    file: str,
+    arguments: Namespace,
+    remembered: Mapping[str, Any] | None = None,
+    *,
+    also_exclude: str | None = None,
+) -> ad.Dataset:
+    """As `aner_db.load`, but in two steps, since some flags can be read only once the columns are known."""
+    replaced = [name for option in given(arguments, _REPLACES) for name in _REPLACES[option]]
+    options = {name: value for name, value in (remembered or {}).items() if name not in replaced}
+    limits = _limits(options.pop("limits", Limits()), pairs(arguments.limit, "--limit"))
+    options |= given(arguments, _AS_GIVEN)
+    for name in ("features", "exclude"):
+        if (columns := names.all_at_commas(getattr(arguments, name))) is not None:
+            options[name] = columns
+    if also_exclude is not None:
+        options["exclude"] = [*options.get("exclude", ()), also_exclude]
+    if arguments.missing_groups and not (arguments.groups or options.get("groups")):
+        raise InputError(
+            "--missing-groups has no effect without --groups.", fix="name a key, or leave it out."
+        )
+
+    declared, reading = Declared(**options), given(arguments, _READING)
+    keys = [*(arguments.groups or ()), *given(arguments, ["id"]).values()]
+    keep = [*declared.columns_to_keep(), *names.candidates(keys)]
+    if len(arguments.multilabel or ()) == 1:
+        keep += arguments.multilabel
+    source = sources.open_source(file, **reading, limits=limits, keep=keep)
+    readers = {"groups": names.groups, "id": names.row_id, "multilabel": names.multilabel}
+    found = {name: readers[name](value, source) for name, value in given(arguments, readers).items()}
+    return ad.Dataset(whole_view(source, limits, None, replace(declared, **found)))
+
+
+def may_share(arguments: Namespace, *views: ad.Dataset) -> list[str]:
+    contexts = [unwrap(view).context for view in views]
+    known = [key.name for context in contexts for key in (*context.keys_of_groups, *context.times)]
+    return names.among(arguments.may_share, known)
+
+
+def stratify(arguments: Namespace, view: ad.Dataset) -> Any:
+    if arguments.stratify is None:
+        return False if arguments.no_stratify else None
+    return names.strata(arguments.stratify, unwrap(view).context.origin.source)
+
+
+def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
+    if unpaired := [text for text in texts or () if "=" not in text]:
+        raise InputError(f"{flag} takes two things joined by =, not {listed(unpaired)}.")
+    return {left: right for left, _, right in (text.rpartition("=") for text in texts or ())}
+
+
+def _limits(base: Limits, changes: dict[str, str]) -> Limits:
+    known = asdict(base)
+    for name, text in changes.items():
+        digits = text.replace("_", "").replace(",", "")
+        if name not in known or not digits.isdecimal():
+            raise InputError(
+                f"--limit takes NAME=N with a whole number, not {quoted(f'{name}={text}')}.",
+                found=f"the limits are {listed(known, 20)}.",
+            )
+        known[name] = int(digits)
+    return Limits(**known)
