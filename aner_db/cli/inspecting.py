@@ -11,12 +11,16 @@ import pyarrow as pa
 import aner_db as ad
 from aner_db.cli.outcome import Outcome, of_audit, table_text, wrote
 from aner_db.errors import InputError, RegistryError, listed, printable, quoted
+from aner_db.facade import unwrap
+from aner_db.records.plans import LEFT_OUT
+from aner_db.splits.stored import StoredSplit
 
 _SHOWN = {
     "sources": ["source_sha256", "path", "row_count", "label_column", "group_column", "id_column"],
     "splits": [
         "name",
         "kind",
+        "algorithm",
         "row_count",
         "validation",
         "test",
@@ -26,7 +30,8 @@ _SHOWN = {
         "created_at",
     ],
     "histories": ["name", "uses", "fits", "selections", "tests", "inherited", "created_at"],
-    "parts": ["fold", "role", "row_count", "group_count", "fingerprint"],
+    "parts": ["fold", "value", "role", "row_count", "group_count", "fingerprint"],
+    "left_out": ["fold", "row_count", "fingerprint"],
     "uses": ["step", "purpose", "view_name", "row_count", "inherited_from", "recorded_at", "metrics"],
 }
 
@@ -56,14 +61,14 @@ def show(arguments: Namespace) -> Outcome:
             sources = db.sql("FROM source_files ORDER BY path, source_sha256")
             tables = {"sources": sources, "splits": db.splits(), "histories": db.histories()}
         if is_split:
-            data["provenance"] = db.split(name).provenance()
-            tables["parts"] = db.sql(
-                "FROM split_parts WHERE split = ? ORDER BY fold, role <> 'train', role DESC", [name]
-            )
+            split = db.split(name)
+            data["provenance"] = split.provenance()
+            tables |= _parts(db, unwrap(split))
         if is_history:
             tables["uses"] = db.history(name).uses()
     sections = [
-        f"{title.capitalize()}\n{_brief(table.select(_SHOWN[title]))}" for title, table in tables.items()
+        f"{title.capitalize().replace('_', ' ')}\n{_brief(table, _SHOWN[title])}"
+        for title, table in tables.items()
     ]
     if is_split:
         facts = (
@@ -75,11 +80,28 @@ def show(arguments: Namespace) -> Outcome:
     )
 
 
-def _brief(table: pa.Table) -> str:
+def _parts(db: ad.Registry, split: StoredSplit) -> dict[str, pa.Table]:
+    """With the value that each fold holds out, and the rows that are left out, where there are any."""
+    query = "FROM split_parts WHERE split = ? AND role <> ? ORDER BY fold, role <> 'train', role DESC"
+    parts = db.sql(query, [split.header.name, LEFT_OUT])
+    if values := split.header.details.get("fold_values"):
+        parts = parts.append_column("value", [[str(values[fold]) for fold in parts["fold"].to_pylist()]])
+    left = [
+        {"fold": slot.fold, "row_count": rows.row_count, "fingerprint": rows.fingerprint}
+        for slot, rows in split.parts_and_rests()
+        if slot.role == LEFT_OUT
+    ]
+    return {"parts": parts, **({"left_out": pa.Table.from_pylist(left)} if left else {})}
+
+
+def _brief(table: pa.Table, shown: list[str]) -> str:
     """Without empty columns, and with digests, times and metrics cut short. --json has them whole."""
     lengths = {"source_sha256": 16, "fingerprint": 16, "created_at": 19, "recorded_at": 19, "metrics": 70}
     columns = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
+    for name in filter(table.column_names.__contains__, shown):
+        column = table[name]
+        if name in ("validation", "test"):  # 0 is no fraction: the part is absent, or was cut in another way
+            column = pa.array([share or None for share in column.to_pylist()], pa.float64())
         if name in lengths:
             column = pa.array(
                 [cell and str(cell)[: lengths[name]] for cell in column.to_pylist()], pa.string()

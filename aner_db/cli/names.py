@@ -77,13 +77,14 @@ def multilabel(values: Sequence[str], source: Source) -> str | list[str]:
 
 def strata(values: Sequence[str], source: Source) -> list[str | Bins]:
     """Columns, each perhaps as COLUMN:COUNT for that many bins."""
-    entries: dict[object, str | Bins] = {}
+    entries: list[str | Bins] = []
     for name in among(values, source.column_names):
         bins = re.fullmatch(r"(.+):([0-9]{1,18})", name, re.DOTALL)
-        is_column = is_among(name, source.column_names)
-        entry = Bins(bins[1], int(bins[2])) if bins and not is_column else name
-        entries[source.resolve(name) if is_column else entry] = entry
-    return list(entries.values())
+        if is_among(name, source.column_names):
+            entries.append(source.resolve(name))
+        else:  # the labels of 0/1 columns have a name that is no column's
+            entries.append(Bins(bins[1], int(bins[2])) if bins else name)
+    return list(dict.fromkeys(entries))
 
 
 def _columns(value: str, source: Source) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from breaks import (
     audits,
     balance,
     cold_starts,
+    commands,
     doubts,
     edges,
     files,
@@ -33,6 +34,7 @@ _LISTS = (
     sources,
     edges,
     frameworks,
+    commands,
     cold_starts,
 )
 BREAKS = [change for module in _LISTS for change in module.BREAKS]

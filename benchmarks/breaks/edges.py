@@ -8,8 +8,10 @@ BREAKS = [
     *in_file(
         "aner_db/cli/repeats.py",
         {
-            "test_a_second_column_of_groups_or_strata_is_refused": [never("dropped and flag in _REFUSED")],
-            "test_any_other_repeat_names_the_value_that_is_used": [never("len(values) > 1")],
+            "test_any_other_repeat_names_the_value_that_is_used": [
+                never("len(values) > 1"),
+                never("count > 1"),
+            ],
             "test_a_check_that_ignored_part_of_its_command_is_doubtful": [
                 never("dropped and flag in _COMPARING")
             ],

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import pytest
 
-from aner_db.cli import main
+from aner_db.cli import kinds, loading, main
+from aner_db.cli.parser import parse
 
 
 class Run(NamedTuple):
@@ -29,3 +30,19 @@ def run(tmp_path, fixtures, monkeypatch, capsys):
         return Run(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def admissions(run, tmp_path, fixtures):
+    (tmp_path / "admissions.csv").write_bytes((fixtures / "admissions.csv").read_bytes())
+
+
+@pytest.fixture
+def planned(run):
+    """The split that the flags make, in a private registry, which is far quicker than a file."""
+
+    def planned(flags, file="admissions.csv"):
+        arguments = parse(["split", str(file), *shlex.split(flags)])
+        return kinds.make(kinds.chosen(arguments), loading.load(str(file), arguments), arguments)
+
+    return planned

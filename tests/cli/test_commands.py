@@ -6,6 +6,7 @@ import pytest
 from support import Tamper
 
 import aner_db as ad
+from aner_db.cli import loading
 
 SPLIT = (
     "split visits.csv --label diagnosis --groups patient --id visit --validation 0.2 --test 0.2 "
@@ -119,7 +120,7 @@ def test_check(run, tmp_path):
         ("split visits.csv --test 0.2 --seed one", "--seed"),
         ("split visits.csv --test 0.2", "--seed"),
         ("split visits.csv --seed 1", "either"),
-        ("split visits.csv --test 0.2 --folds 3 --seed 1", "either"),
+        ("split visits.csv --test 0.2 --folds 3 --seed 1", "no effect"),
         ("split visits.csv --groups site --folds 4 --seed 1", "3 groups"),
         ("split visits.csv --test 0.2 --seed 1 --role test", "RoleError"),
         ("split visits.csv --test 0.2 --seed 1 --limit source_rows=100", "source_rows=100"),
@@ -158,7 +159,7 @@ def test_unknown_names_and_writing_queries(run):
 
 
 def test_a_crash_does_not_look_like_a_verdict(run, monkeypatch):
-    monkeypatch.setattr(ad, "load", None)
+    monkeypatch.setattr(loading, "load", None)
     assert run(SPLIT).status == 3
 
 

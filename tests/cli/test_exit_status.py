@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import aner_db as ad
+from aner_db.cli import loading
 
 SOUND = "check --train a.csv --test b.csv --groups g"
 LEAKY = "check --train a.csv --test a.csv --groups g"
@@ -106,7 +107,7 @@ def test_ctrl_c_while_printing_to_a_pipe_that_nobody_reads(ctrl_c):
 
 @pytest.mark.parametrize("disguise", [RuntimeError, ImportError, ad.LeakageError, None])
 def test_ctrl_c_that_a_library_disguises_or_swallows(run, monkeypatch, ctrl_c, disguise):
-    def load(*arguments, real=ad.load, **options):
+    def load(*arguments, real=loading.load, **options):
         try:
             ctrl_c()
         except KeyboardInterrupt:
@@ -114,6 +115,6 @@ def test_ctrl_c_that_a_library_disguises_or_swallows(run, monkeypatch, ctrl_c, d
                 raise disguise("Query interrupted") from None
         return real(*arguments, **options)
 
-    monkeypatch.setattr(ad, "load", load)
+    monkeypatch.setattr(loading, "load", load)
     done = run(SOUND)
     assert (done.status, done.err) == (130, "")

@@ -6,6 +6,7 @@ from unittest import mock
 import pytest
 
 import aner_db as ad
+from aner_db import sources
 
 SPLIT = "split visits.csv --test 0.2 --seed 1"
 
@@ -17,19 +18,10 @@ def files(run):
     Path("one.csv").write_text("smiles,y,part\nCCO,1,train\nCCO,1,train\nCCO,0,test\nCCC,1,later\n")
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        f"{SPLIT} --groups patient --groups site",
-        f"{SPLIT} --stratify=diagnosis --stratify site",
-        "check --groups g --train a.csv --test b.csv --groups smiles",
-        "extend aner.duckdb main visits.csv --name new --groups site --groups patient --groups patient",
-    ],
-)
-def test_a_second_column_of_groups_or_strata_is_refused(run, command):
-    done = run(command)
-    assert (done.status, done.out) == (2, "") and "takes one column" in done.err
-    assert not Path("aner.duckdb").exists()
+@pytest.mark.parametrize("flags", ["--groups g --groups smiles", "--groups smiles --groups g"])
+def test_every_key_of_a_check_counts(run, flags):
+    done = run(f"check --train a.csv --test b.csv {flags}")
+    assert done.status == 1 and '"CCO"' in done.out
 
 
 @pytest.mark.parametrize(
@@ -37,7 +29,7 @@ def test_a_second_column_of_groups_or_strata_is_refused(run, command):
     [
         ("--seed 7", "--seed was given 2 times, and only 7 is used"),
         ("--label site --label=diagnosis", '--label was given 2 times, and only "diagnosis" is used'),
-        ("--groups patient --groups patient", 'only "patient" is used'),
+        ("--groups patient --groups patient", '"patient" was given 2 times, and counts once'),
         (
             "--limit source_rows=1 --limit source_rows=999",
             '--limit source_rows was given 2 times, and only "999"',
@@ -60,6 +52,7 @@ def test_repeatable_flags_do_not_warn(run):
     [
         "check --train b.csv --train a.csv --test b.csv --id n",
         "check --train a.csv --test b.csv --id y --id n",
+        "check --train a.csv --test b.csv --time y --time n",
         "check one.csv --split-column part --map-role later=train --map-role later=test",
     ],
 )
@@ -131,9 +124,9 @@ def test_a_bare_duplicates_flag_can_stand_anywhere(run, words, status):
 
 @pytest.mark.parametrize(("flags", "quoting"), [("--no-quoting", False), ("--quoting", True), ("", None)])
 def test_the_meaning_of_quotes_reaches_every_load(run, monkeypatch, flags, quoting):
-    monkeypatch.setattr(ad, "load", mock.Mock(wraps=ad.load))
+    monkeypatch.setattr(sources, "open_source", mock.Mock(wraps=sources.open_source))
     assert run(f"check --train a.csv --test b.csv --id n {flags}").status == 0
-    assert [call.kwargs.get("quoting") for call in ad.load.call_args_list] == [quoting] * 2
+    assert [call.kwargs.get("quoting") for call in sources.open_source.call_args_list] == [quoting] * 2
 
 
 def test_opposite_flags_are_refused(run):
