@@ -89,6 +89,7 @@ def test_check_names_a_recording_in_two_folds(run):
     assert done.status == 1 and '"c"' in done.err and not Path("aner.duckdb").exists()
 
 
+@pytest.mark.slow
 def test_check_passes_over_rows_that_are_left_out(run):
     Path("parts.csv").write_text("part,g\ntrain,a\ntrain,a\nleft_out,a\nleft_out,b\ntest,b\n")
     done = run("check parts.csv --split-column part --groups g --strict")

@@ -134,6 +134,7 @@ def test_a_refused_split_leaves_nothing(run, flags, message):
         (f"--adopt site {MAPPED}", "train"),
     ],
 )
+@pytest.mark.slow
 def test_an_export_that_would_be_refused_stores_nothing(run, flags, part):
     Path("out").mkdir()
     Path(f"out/{part}.csv").write_text("mine")
