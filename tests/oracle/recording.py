@@ -95,13 +95,13 @@ class Recording:
         self.run.reached.update(outcomes(verdict))
         return result
 
-    def _new_history(self):
+    def new_history(self):
         self.histories.append(History(self.run.db.history(f"h{len(self.histories)}"), self.run.db))
         return self.histories[-1]
 
     def _history(self):
         short = [history for history in self.histories if len(history.steps) < _MOST_STEPS]
-        return self.random.choice(short[-3:]) if short else self._new_history()
+        return self.random.choice(short[-3:]) if short else self.new_history()
 
     def _view(self, role, near):
         """As a rule it suits the role. Often it has rows like those of a view `near`, or is of its split."""
@@ -139,7 +139,7 @@ class Recording:
             view = self._view(ROLES[LEVELS.get(purpose, 2)], near)
         return Step(next(self.numbers), purpose, view.known), view
 
-    def _record(self, history, step, view):
+    def record(self, history, step, view):
         method = getattr(history.real, _METHODS.get(step.purpose, f"record_{step.purpose}"))
         what, verdict = f"{history.real.name}.{step.purpose}({view.label})", judge(history.steps, step)
         use = self._attempt(what, lambda: method(view.real, key=f"use {step.number}"), verdict)
@@ -161,7 +161,7 @@ class Recording:
         intents = [self._intent(self.random.choice(_PURPOSES), history.views) for _ in range(_CANDIDATES)]
         candidates = [(judge(history.steps, step), step, view) for step, view in intents]
         _, step, view = self._rarest(candidates, lambda candidate: (candidate[0], candidate[1].purpose))
-        self._record(history, step, view)
+        self.record(history, step, view)
 
     def story(self):
         """A new history of a few uses, chosen together for the verdict on the last."""
@@ -178,9 +178,9 @@ class Recording:
             steps = [step for step, _ in intents]
             if not any(judge(steps[:n], steps[n]).faults for n in range(len(steps) - 1)):
                 candidates.append((judge(steps[:-1], steps[-1]), purposes, intents))
-        history = self._new_history()
+        history = self.new_history()
         for step, view in self._rarest(candidates, lambda candidate: candidate[:2])[2]:
-            self._record(history, step, view)
+            self.record(history, step, view)
 
     def log(self):
         """Repeat a keyed test, and log a new score on it."""

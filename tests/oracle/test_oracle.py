@@ -1,10 +1,15 @@
 """Random loads, splits and histories against a brute-force oracle. `python -m oracle` runs more seeds."""
 
 import ast
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import pytest
 from oracle.driver import drive
+from oracle.recording import Recording
+from oracle.rules import Step, compare
+from oracle.run import Run
 
 # Each of these must be reached, or the runs could agree with the oracle by doing little. A refusal counts
 # only if it has no other cause. After a change to the driver, choose seeds that reach them all again.
@@ -34,6 +39,28 @@ def test_long_runs_agree_with_the_oracle_on_every_kind_of_outcome():
     reached = {outcome for seed in SEEDS for outcome, count in drive(seed, 30).items() if count}
     wanted = {f"{verb} {case}".strip() for verb, cases in OUTCOMES.items() for case in cases.split(", ")}
     assert wanted - reached == set()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::aner_db.errors.LeakageWarning")
+@pytest.mark.parametrize(("shared", "fault"), [("patient", "key patient"), ("at", "time")])
+def test_what_only_the_seen_side_may_share_is_refused(shared, fault):
+    """Random runs seldom come to a use that has no other fault."""
+    run = Run(0)
+    recording, plain = Recording(run), run.load(run.style, plain=True)
+    loads = (run.load(run.style) for _ in range(100))
+    sharing = next(view for view in loads if shared in view.known.may_share and view.known.role != "test")
+    rows = ([view.select([at]) for at in range(len(view.known.rows))] for view in (sharing, plain))
+    seen, held = next(
+        (seen, held)
+        for seen, held in product(*rows)
+        if compare(seen.known, held.known).faults == {fault}
+        and not compare(seen.known, replace(held.known, may_share=seen.known.may_share)).faults
+    )
+    history = recording.new_history()
+    recording.record(history, Step(0, "fit", seen.known), seen)
+    recording.record(history, Step(1, "test", held.known), held)
+    assert run.reached[f"refused for {fault}"] == 1
 
 
 @pytest.mark.parametrize("module", ["rules", "timelines", "tables"])
