@@ -50,6 +50,8 @@ CREATE TRIGGER nested_splits_stay_inside AFTER INSERT ON enclosures
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
 INSERT INTO refusals
 SELECT refuse(detail) FROM enclosure_faults('added')
+UNION ALL SELECT refuse('no proof shows that ' || b_part || ' follows it in time')
+FROM ordered_fences('added') ANTI JOIN time_proofs ON seen_id = a AND held_out_id = b
 UNION ALL SELECT refuse('there is no split ' || split_id) FROM added ANTI JOIN splits USING (split_id)
 UNION ALL SELECT refuse(to_json(name) || ' has no part ' || to_json(outer_part)) FROM added JOIN splits ON uid = outer_uid
 WHERE NOT list_contains(list_transform(layout, lambda p: part_name(p.fold, p.role)), outer_part);

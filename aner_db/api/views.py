@@ -428,6 +428,10 @@ class HoldOut(Split):
         """The rows to score on, for a result to report."""
         return Dataset(self._inner.part("test"))
 
+    def left_out(self) -> Dataset:
+        """The eligible rows that are in no part, with the role unassigned. There may be none."""
+        return Dataset(self._inner.left_out())
+
 
 class DatasetSplit(HoldOut):
     """Train and test."""
@@ -443,10 +447,6 @@ class Partition(HoldOut):
     def train_and_validation(self) -> Dataset:
         """Both parts with the role train, for the refit before the final test."""
         return Dataset(self._inner.train_and_validation())
-
-    def left_out(self) -> Dataset:
-        """The eligible rows that are in no part, with the role unassigned. There may be none."""
-        return Dataset(self._inner.left_out())
 
 
 class Fold:

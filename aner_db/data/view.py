@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -163,13 +163,15 @@ class View:
         )
 
     def key_or_column(self, name: object, what: str) -> NamedAnnotation:
-        """The key of groups of this name, or else a column read as one."""
+        """The key of groups that has this name or was read from this column, or else a column read as one."""
         if not isinstance(name, str):
             raise InputError(f"{what} must be the name of a key or a column, not {quoted(name, 60)}.")
         keys, origin = {key.name: key for key in self.context.keys_of_groups}, self.context.origin
         column = name if name in keys else origin.source.resolve_path(name)
-        if column in keys:
-            return keys[column]
+        request = self.context.columns.groups
+        own_columns = {parts: key for key, parts in request.items()} if isinstance(request, Mapping) else {}
+        if (known := column if column in keys else own_columns.get((column,))) in keys:
+            return keys[known]
         return NamedAnnotation("group", column, read_column_key(origin.source, column, self.row_set))
 
     def sharing(self, names: Sequence[str]) -> View:

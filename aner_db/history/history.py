@@ -45,7 +45,7 @@ class Use:
             name_text(name, "the name of a metric"): _as_json(name, value) for name, value in metrics.items()
         }
         recorder = unwrap(self.history)
-        histories.log(recorder.database, recorder.identity, self.uid, values, is_test=self.purpose == "test")
+        histories.log(recorder.database, recorder.identity, self.uid, values, self.purpose)
 
 
 class History(Facade[Recorder]):

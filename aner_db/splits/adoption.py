@@ -39,6 +39,7 @@ class Marks(NamedTuple):
 
 
 def read_marks(view: View, given: Any) -> Marks:
+    view.keyed_set()  # refuses an empty view
     if isinstance(given, str):
         source, columns = view.context.origin.source, view.context.columns
         column = source.resolve(given)
@@ -56,7 +57,8 @@ def read_marks(view: View, given: Any) -> Marks:
 def read_roles(view: View, column: Any, roles: Mapping[Any, str] | None) -> tuple[Marks, np.ndarray]:
     """Also the part number of each row."""
     if roles is not None and (
-        not isinstance(roles, Mapping) or any(r not in PART_ROLES for r in roles.values())
+        not isinstance(roles, Mapping)
+        or any(not isinstance(r, str) or r not in PART_ROLES for r in roles.values())
     ):
         raise InputError(f"roles must map values of the column to {listed(PART_ROLES)}.", found=quoted(roles))
     given, marks = {str(value): role for value, role in (roles or {}).items()}, read_marks(view, column)
@@ -76,6 +78,14 @@ def read_roles(view: View, column: Any, roles: Mapping[Any, str] | None) -> tupl
 
 def read_folds(view: View, column: Any) -> tuple[Marks, np.ndarray]:
     """The marks without "left_out", and the fold of each row. That is -1 for one that is left out."""
+    is_left = np.zeros(len(view), bool)
+    if isinstance(column, list | tuple) or getattr(column, "dtype", None) == np.dtype(object):
+        is_left = np.array([isinstance(mark, str) and mark == LEFT_OUT for mark in column], bool)
+        if (
+            is_left.any() and not is_left.all() and not hasattr(column, "iloc")
+        ):  # numbers beside it are no mix
+            stand_in = column[int(is_left.argmin())]
+            column = [stand_in if left else mark for mark, left in zip(column, is_left, strict=True)]
     marks = read_marks(view, column)
     is_fold = np.array([_SPELLINGS.get(str(value).strip().lower()) != LEFT_OUT for value in marks.values])
     values = [value for value, kept in zip(marks.values, is_fold, strict=True) if kept]
@@ -84,7 +94,8 @@ def read_folds(view: View, column: Any) -> tuple[Marks, np.ndarray]:
             f"{marks.title} must mark at least two folds.", found=f"only {listed(marks.values)}."
         )
     require_few_folds(len(values), f"{marks.title} has {counted(len(values), 'value')}")
-    return marks._replace(values=values), np.where(is_fold, is_fold.cumsum() - 1, -1)[marks.places]
+    folds = np.where(is_fold, is_fold.cumsum() - 1, -1)[marks.places]
+    return marks._replace(values=values), np.where(is_left[np.argsort(view.rows)], -1, folds)
 
 
 def adopt(
@@ -103,7 +114,9 @@ def adopt(
         )
         refuse_disorder(line, numbers, what, fix)
         rules = line.rules()
-    _, validation, test = (sizes / max(sizes.sum(), 1)).tolist()
+    rows = np.bincount(numbers, minlength=LEFT)[:LEFT]
+    sizes = sizes if sizes[rows > 0].all() else rows  # a fraction of 0 would say that there is no such part
+    _, validation, test = (sizes / sizes.sum()).tolist()
     settings = {"validation": validation, "test": test, "fold_count": None, **eligible.settings()}
     slots = {number: Slot(PART_ROLES[number]) for number in range(LEFT) if (numbers == number).any()}
     parts, coverage = eligible.divide(numbers, slots, LEFT)

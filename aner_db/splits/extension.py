@@ -10,7 +10,7 @@ import numpy as np
 
 from aner_db import selection
 from aner_db.data.view import View
-from aner_db.errors import InfeasibleError, InputError, listed, quoted, warn
+from aner_db.errors import InfeasibleError, InputError, LeakageError, counted, listed, quoted, warn
 from aner_db.records.keys import first_of_kind, shared_names
 from aner_db.records.plans import LEFT_OUT, Plan, Slot, SplitHeader
 from aner_db.records.times import UNIT_TITLES, Duration, Moment, comparable, read_moment
@@ -61,7 +61,7 @@ def extend(split: StoredSplit, grown: View, stratify: Stratify) -> Draft:
         "parent": header.name,
         "rows_added": len(grown) - known.kept_rows,
         "rows_removed": len(old) - known.kept_rows,
-        **{key: value for key, value in header.details.items() if key in ("adopted_column", "fold_values")},
+        **{key: value for key, value in header.details.items() if key == "adopted_column"},
     }
     draft = place(split, eligible, known, stratify, details)
     doubt_other_extensions(known.of_others(), draft.plan.parts, grown.row_set)
@@ -122,28 +122,48 @@ def _by_cuts(
     slots = {PART_ROLES.index(slot.role): slot for slot in header.layout if slot.role != LEFT_OUT}
     numbers = line.by_cuts(cuts)
     line.leave_out_near_cuts(numbers, cuts)
-    is_new = np.ones(len(numbers), bool)
+    by_time, is_new = numbers.copy(), np.ones(len(numbers), bool)
     for number, role in enumerate(PART_ROLES):
         if role != LEFT_OUT:  # a new row of a group that any other part has, or once had
             numbers[known.holds(role, by_group=True) & (numbers != number) & is_new] = LEFT
         is_own = known.holds(role, by_group=False)
         numbers[is_own], is_new[is_own] = number, False
+    if is_adopted := header.algorithm == "adopted" or header.details.get("is_adopted", False):
+        _keep_pauses(line, numbers, by_time, is_new)
     leave_out_known_groups(numbers, eligible.apart_codes, is_new)
 
-    what, fix = (
-        "the grown table",
-        "restore what changed in the known rows, or make a new split and start new histories.",
-    )
+    what = "the grown table"
+    fix = "restore what changed in the known rows, or make a new split and start new histories."
     refuse_divided_groups(eligible, numbers, numbers != LEFT, f"the split of {what}", fix)
     refuse_disorder(line, numbers, what, fix)
+    if len(late := np.flatnonzero(by_time > numbers)):
+        raise LeakageError(
+            f"in {what}, the next cut is now reached by {counted(len(late), 'known row')}.",
+            found=f"row IDs {listed(eligible.row_ids[late[:6]].tolist())}.",
+            fix=fix,
+        )
     _refuse_empty(header, [slot for number, slot in slots.items() if not (numbers == number).any()])
     parts, _coverage = eligible.divide(numbers, slots, LEFT)
     shares = {name: header.settings[name] for name in ("validation", "test")}
     settings = line.settings(
         **shares, cuts={PART_ROLES[number]: cut.spelled() for number, cut in cuts.items()}
     )
+    details |= {"is_adopted": True} if is_adopted else {}
     plan = Plan(header.kind, TIME_ALGORITHM, parts, line.rules(), None, settings, (), split.name, details)
     return Draft(eligible.view, plan)
+
+
+def _keep_pauses(line: Timeline, numbers: np.ndarray, by_time: np.ndarray, is_new: np.ndarray) -> None:
+    """An adopted split has no gap, but may leave out the end of a part. New rows there are left out too."""
+    for number in (0, 1):
+        kept, is_there = line.starts[~is_new & (numbers == number)], by_time == number
+        paused = line.starts[~is_new & is_there & (numbers == LEFT)]
+        if (
+            len(kept)
+            and len(paused := paused[paused > kept.max()])
+            and (by_time[by_time < LEFT] > number).any()
+        ):
+            numbers[is_new & is_there & (line.starts >= paused.min())] = LEFT
 
 
 def _cuts_of(split: StoredSplit, unit: str) -> dict[int, Moment]:
@@ -167,7 +187,7 @@ def _by_values(
     """A known value keeps its fold, and each new one gets a new fold."""
     header = split.header
     eligible.refuse_time(f"the split {quoted(header.name)}")
-    name, old_values = header.settings["key"], details.pop("fold_values")
+    name, old_values = header.settings["key"], header.details["fold_values"]
     key = None if name is None else eligible.view.key_or_column(name, "the key of the split")
     places, values = one_out.number_values(eligible, key)
     slots = {slot.fold or 0: slot for slot in header.layout if slot.role != LEFT_OUT}
@@ -184,6 +204,8 @@ def _by_values(
     sizes = np.bincount(folds + 1, minlength=len(slots) + len(new) + 1)[1:]
     _refuse_empty(header, [Slot("test", fold) for fold in np.flatnonzero(sizes == 0).tolist()])
     all_values = [*old_values, *(values[place] for place in new)]
+    if key is None:  # the values are row IDs, which are now those of the grown table
+        all_values = eligible.row_ids[np.argsort(folds)].tolist()
     one_out.require_few_folds(len(all_values), "the grown table has more values")
     return one_out.draft(eligible, key, folds, all_values, header.settings["held_out"], split.name, **details)
 

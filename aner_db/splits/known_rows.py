@@ -10,12 +10,14 @@ from typing import NoReturn
 
 import numpy as np
 
-from aner_db.data.context import keys_at
-from aner_db.errors import InputError, LeakageError, counted, doubt, listed, quoted
-from aner_db.records.plans import LEFT_OUT, Enclosure, Slot
+from aner_db.data.context import Context, keys_at
+from aner_db.errors import InputError, LeakageError, counted, doubt, listed, printable, quoted
+from aner_db.records.plans import LEFT_OUT, Slot
 from aner_db.splits.eligible import Eligible
 from aner_db.splits.stored import StoredSplit
 from aner_db.store.overlap import Comparer, Relative, Touched, comparing
+
+_OUTER_FIRST = "extend the outer split first, then pass its part: inner.extend(outer.extend(grown).train())."
 
 
 @dataclass
@@ -87,7 +89,7 @@ def find_known(split: StoredSplit, grown: Eligible) -> Known:
         names = {(old_id, grown_id): (f"the split {quoted(name)}", "the grown table")}
         comparer.require_comparable(names)
         lookalikes = comparer.warn_of_blind_spots(names)
-        _refuse_held_out_rows(comparer, name, grown.view.context.enclosures, grown_id)
+        _refuse_held_out_rows(comparer, name, grown.view.context, grown_id)
         relatives = comparer.relatives(split.name)
         shared = comparer.touched((set_id, grown_id) for set_id in (old_id, *(r.set_id for r in relatives)))
 
@@ -111,11 +113,9 @@ def find_known(split: StoredSplit, grown: Eligible) -> Known:
     return Known(grown, len(kept_rows), bound if grown.apart else [(r, t.without_groups()) for r, t in bound])
 
 
-def _refuse_held_out_rows(
-    comparer: Comparer, name: str, enclosures: Sequence[Enclosure], grown_id: int
-) -> None:
-    """A nested split must not take in, as new rows, those that the splits around it hold out."""
-    enclosing = comparer.enclosing_parts(enclosures)
+def _refuse_held_out_rows(comparer: Comparer, name: str, grown: Context, grown_id: int) -> None:
+    """A nested split must not take in the rows that the splits around it hold out, nor later ones."""
+    enclosing = comparer.enclosing_parts(grown.enclosures)
     pairs = [(part.set_id, grown_id) for part in enclosing]
     shared = comparer.touched(pairs, held_out_first=pairs)
     for outer, part, set_id, group_aware in enclosing:
@@ -126,8 +126,18 @@ def _refuse_held_out_rows(
                 f"{quoted(name)} lies inside {quoted(outer)}, and the grown table shares {amount} "
                 f"with what that holds out as {part}.",
                 found=culprits,
-                fix="extend the outer split first, then pass its part: "
-                "inner.extend(outer.extend(grown).train()).",
+                fix=_OUTER_FIRST,
+            )
+    names = {
+        (grown_id, part.set_id): ("the grown table", f"{part.part} of {quoted(part.split)}")
+        for part in enclosing
+    }
+    for pair, order in comparer.time_orders(names if grown.times else {}).items():
+        if len(order.rows) and not order.is_shared:
+            raise LeakageError(
+                f"{quoted(name)} must stay before {names[pair][1]}, and the grown table has later rows.",
+                found=printable(order.detail) + ".",
+                fix=_OUTER_FIRST,
             )
 
 

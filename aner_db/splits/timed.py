@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,9 @@ def time_partition(
 
 
 def _checked_shares(shares: tuple[float, float], starts: tuple[Any, Any]) -> tuple[float, float]:
-    if all(start is None for start in starts) or any(share != 0 for share in shares):
+    if all(start is None for start in starts) or any(
+        not isinstance(share, Real) or share != 0 for share in shares
+    ):
         shares = selection.check_fractions(*shares)
     for role, share, start in zip(PART_ROLES[1:], shares, starts, strict=False):
         if share and start is not None:

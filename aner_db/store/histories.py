@@ -236,14 +236,14 @@ def holds(database: Database, record: HistoryRecord) -> bool:
 
 
 def log(
-    database: Database, identity: Identity, use_uid: str, values: Mapping[str, str], *, is_test: bool
+    database: Database, identity: Identity, use_uid: str, values: Mapping[str, str], purpose: str
 ) -> None:
     with database.writing() as session:
         found_id = history_id(session, identity)
-        if is_test and session.value("last_use", id=found_id) != use_uid:
+        [(last, is_latest_use)] = session.rows("last_logged", id=found_id, uid=use_uid)
+        if purpose in ("test", "selection") and not is_latest_use:
             refuse_new_scores(session, identity.name, found_id, use_uid, values)
-        earlier = session.rows("keyed_scores", id=found_id, uid=use_uid) if is_test else []
-        last = session.value("last_logged", uid=use_uid)
+        earlier = session.rows("keyed_scores", id=found_id, uid=use_uid) if purpose == "test" else []
         moment = max(now(), last + timedelta(microseconds=1)) if last else now()  # clocks can step back
         session.insert(
             "metrics",

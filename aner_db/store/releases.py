@@ -1,4 +1,4 @@
-"""Frees tested and reserved rows for training, and keeps new scores off the tests that time has overtaken."""
+"""Frees tested and reserved rows for training, and keeps new scores off the uses that time has overtaken."""
 
 from __future__ import annotations
 
@@ -46,8 +46,8 @@ def apply_release(session: Session, history: str, steps: Sequence[Line], *, is_c
 def refuse_new_scores(
     session: Session, history: str, history_id: int, use_uid: str, values: Mapping[str, str]
 ) -> None:
-    """Once a model may have seen a test's rows, or later ones, the test takes no new result."""
-    later = session.rows("after_test", id=history_id, uid=use_uid)
+    """Once a model may have seen the rows of a score, or later ones, that use takes no new result."""
+    later = session.rows("after_score", id=history_id, uid=use_uid)
     metrics = session.rows("metrics_of", id=history_id) if later else []
     logged = {name: value for uid, name, _, value in metrics if uid == use_uid}
     new = [name for name, value in values.items() if name not in logged or differ(value, logged[name])]
@@ -55,16 +55,16 @@ def refuse_new_scores(
         return
     releases = [step for step, purpose, _, _ in later if purpose == "release"]
     learning = {(seen, tested): step for step, purpose, seen, tested in later if purpose != "release"}
-    if releases and (logged or any(step > releases[0] for step in learning.values())):
+    if releases:
         reason, step = "its rows were released", releases[0]
     else:
-        orders = Comparer(session).time_orders(dict.fromkeys(learning, ("a later use", "the test")))
+        orders = Comparer(session).time_orders(dict.fromkeys(learning, ("a later use", "the score")))
         steps = [learning[pair] for pair, order in orders.items() if len(order.rows) and not order.is_shared]
         if not steps:
             return
         reason, step = "the model has since learnt from later rows", min(steps)
     raise LeakageError(
-        f"this test of {quoted(history)} cannot take another result: {reason}.",
+        f"this score of {quoted(history)} cannot take another result: {reason}.",
         found=f"a new value of {listed(new)}, after step {step}.",
         fix="log every result before you release or retrain; score the retrained model on later rows.",
     )

@@ -190,6 +190,10 @@ def add(writer: Writer, header: SplitHeader, contents: SplitContents) -> None:
     eligible_id, *part_ids = writer.keyed_sets([eligible, *parts])
     if header.claim("time_order"):
         prove(session, dict.fromkeys(_ordered_pairs(header.layout, part_ids), ("time_order",)))
+    if header.extends and contents.enclosures:
+        uids, names = map(list, zip(*contents.enclosures, strict=True))
+        around = session.rows("enclosing_parts", uids=uids, parts=names)
+        prove(session, {(eligible_id, set_id): ("time_order",) for _, _, set_id, _ in around})
     split_id = session.add(
         "splits",
         "split_id",

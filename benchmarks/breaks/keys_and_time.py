@@ -26,7 +26,7 @@ _OF_SQL = [
             _PAST: [no_lines("late_spans('binding_times')"), swap("min(number)", "max(number)")],
             "test_the_end_of_an_outcome_counts": [
                 swap("ticks(y.earliest, y.unit) > reached", "ticks(y.earliest, y.unit) >= reached"),
-                swap("first_of_kind(a_all, 'time_end')", "NULL"),
+                swap("first_of_kind(keys, 'time_end')", "NULL"),
             ],
             _GAP: [
                 swap("term.setting AS gap", "NULL::VARCHAR AS gap"),
@@ -34,6 +34,9 @@ _OF_SQL = [
                 always("with_gap >= ticks(x.latest, x.unit)"),
             ],
             "test_a_view_carries_its_gap": [cut(" + gap::INTERVAL"), swap("max(number)", "min(number)")],
+            "test_within_one_source_the_held_out_sides_columns_count_too": [
+                never("same_source AND a_ends <> b_ends")
+            ],
             "test_whole_numbers_and_decimals_are_one_clock": [swap("'integer', 1000000", "'integer', 1")],
             "test_times_that_do_not_compare": [always("clock(x.unit) = clock(y.unit)")],
             "test_may_share_lifts_the_order_and_is_counted": [cut(" WHERE NOT is_shared")],
@@ -97,6 +100,9 @@ _OF_SQL = [
                 always("claims(rules, 'leaves_out', NULL) AND NOT claims(rules, 'coverage', NULL)")
             ],
             _MOVED: [no_lines("late_spans('part_times')")],
+            "test_the_audit_finds_an_extension_that_reaches_the_outer_test": [
+                no_lines("ordered_fences('timed_nests')")
+            ],
         },
     ),
     *in_file(
@@ -147,6 +153,9 @@ _OF_SQL = [
                 never("t.seen_id IS NULL"),
                 cut("t.held_out_id = b AND "),
             ],
+            "test_an_extension_inside_a_time_split_needs_its_proof_of_order": [
+                no_lines("ordered_fences('added')")
+            ],
             "test_the_proof_of_a_release_does_not_stand_for_that_of_a_fit": [cut(" AND p.rule = r.rule")],
             "test_a_proof_of_order_cannot_wait_for_its_keyed_sets": [
                 swap("held_out_id NOT IN", "false AND held_out_id NOT IN"),
@@ -188,12 +197,21 @@ _OF_PYTHON = [
         "aner_db/store/releases.py",
         {
             "test_a_release_needs_rows_that_were_held_out": [always("rests or is_copy")],
-            _RETRAINED: [
-                never("releases and (logged or any(step > releases[0] for step in learning.values()))")
-            ],
-            "test_a_first_result_may_follow_a_release_but_not_a_fit": [never("step > releases[0]")],
+            _RETRAINED: [never("releases", after="    if ")],
             _RESERVE: [always("not steps")],
         },
+    ),
+    *in_file(
+        "aner_db/store/histories.py",
+        {
+            "test_a_selection_takes_no_new_result_after_a_fit_on_later_rows": [
+                swap('("test", "selection")', '("test",)')
+            ]
+        },
+    ),
+    *in_file(
+        "aner_db/splits/known_rows.py",
+        {"test_a_nested_split_cannot_be_extended_into_the_time_of_the_outer_test": [never("grown.times")]},
     ),
     *in_file("aner_db/store/purposes.py", {_PARTLY: [never('line["purpose"] == "release"')]}),
     *in_file("aner_db/records/plans.py", {_ACCEPTS: [always("role not in HELD_OUT")]}),
@@ -271,6 +289,9 @@ _OF_PYTHON = [
     *in_file(
         "aner_db/splits/adoption.py",
         {
+            "test_an_adopted_part_without_weight_keeps_its_rows_in_an_extension": [
+                always("sizes[rows > 0].all()")
+            ],
             "test_adopt_checks_the_order": [no_call("refuse_disorder", before="line")],
             "test_published_folds_that_divide_a_recording": [
                 no_call("refuse_divided_groups", before="eligible, folds")
@@ -290,6 +311,12 @@ _OF_PYTHON = [
             ],
             "test_an_extension_follows_every_key_that_is_kept_apart": [
                 swap("if more := ", "if more := [] and ")
+            ],
+            "test_a_known_row_that_now_lies_past_the_cut_is_refused": [
+                swap("by_time > numbers", "by_time > LEFT")
+            ],
+            "test_an_extension_keeps_the_pause_of_an_adopted_split": [
+                no_call("_keep_pauses", before="line, numbers")
             ],
             "test_an_extension_gives_each_new_value_a_fold": [no_call("known.refuse_moves")],
         },

@@ -172,7 +172,7 @@ _OF_PYTHON = [
                 never("(chains := eligible.chains) is not None")
             ],
             _NESTED: [
-                no_call("_refuse_held_out_rows", before="comparer"),
+                no_call("_refuse_held_out_rows", before="comparer, name"),
                 never("group_aware", after="touched if "),
             ],
             "test_what_would_hide_old_rows_is_refused": [

@@ -21,19 +21,23 @@ END;
 
 CREATE OR REPLACE MACRO order_term(rules) AS (list_filter(rules, lambda r: r.rule = 'time_order'))[1];
 
+CREATE OR REPLACE MACRO ends_of(keys) AS coalesce(first_of_kind(keys, 'time_end'), first_of_kind(keys, 'time'));
+
 -- timelines: each pair with a time on either side. `starts` is b's time, and `ends` is when a's outcomes were known.
+-- If both are of one source but name other columns, a second line holds a to b's column too.
 -- Order within each value of a key needs that key on both sides. Else all of b must follow all of a.
 CREATE OR REPLACE MACRO timelines(pairs) AS TABLE
 WITH timed_sides AS (
     SELECT a, b, a_rows, b_rows, first_of_kind(b_all, 'time') AS starts,
-        coalesce(first_of_kind(a_all, 'time_end'), first_of_kind(a_all, 'time')) AS ends,
+        ends_of(a_all) AS a_ends, ends_of(b_all) AS b_ends, same_source,
         list_transform(of_kind(b_all || a_all, 'time'), lambda t: t.name) AS time_names,
         list_has_any(b_shared, time_names) AS is_shared,
         (list_filter(a_all, lambda k: k.kind IN ('per', 'group') AND k.name = term.about AND (same_source OR same_namespace)))[1].annotation_id AS a_per,
         if(a_per IS NULL, NULL, (list_filter(b_all, lambda k: k.kind = 'per' AND k.name = term.about))[1].annotation_id) AS b_per, term
     FROM (SELECT *, order_term(b_terms) AS term FROM sides(pairs))
 )
-SELECT * EXCLUDE (term, time_names), time_names[1] AS time_name, term.setting AS gap, if(b_per IS NULL, NULL, term.about) AS per
+SELECT * EXCLUDE (term, time_names), unnest(if(same_source AND a_ends <> b_ends, [a_ends, b_ends], [a_ends])) AS ends,
+    time_names[1] AS time_name, term.setting AS gap, if(b_per IS NULL, NULL, term.about) AS per
 FROM timed_sides WHERE len(time_names) > 0;
 
 -- listed_rows: one line for each row of the annotations in scope.
@@ -70,8 +74,10 @@ LEFT JOIN values_of('span_keys') v ON v.annotation_id = per_id AND v.code = extr
 -- late_spans: for `timed`, lines of timelines, each pair (and value of its key `per`) in which b does not start after
 -- the last end of a plus the gap, or whose clocks differ, or whose gap is no duration from 0 up. No lines is a pass.
 CREATE OR REPLACE MACRO late_spans(timed) AS TABLE
-WITH two_sided AS MATERIALIZED (
-    SELECT * REPLACE (if(per IS NULL, 0, a_per) AS a_per, coalesce(b_per, 0) AS b_per) FROM query_table(timed) WHERE starts + ends IS NOT NULL
+WITH clocks AS (SELECT annotation_id, clock(text) AS clock FROM annotation_values WHERE code = 0),
+two_sided AS MATERIALIZED (
+    SELECT t.* REPLACE (if(per IS NULL OR x.clock <> y.clock, 0, a_per) AS a_per, if(per IS NULL OR x.clock <> y.clock, 0, b_per) AS b_per)
+    FROM query_table(timed) t JOIN clocks x ON x.annotation_id = ends JOIN clocks y ON y.annotation_id = starts
 ),
 spanned AS MATERIALIZED (
     SELECT unnest([a_rows, b_rows]) AS row_set_id, unnest([ends, starts]) AS annotation_id, unnest([a_per, b_per]) AS per_id FROM two_sided

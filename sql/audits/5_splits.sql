@@ -74,11 +74,20 @@ SELECT split_id, x.keyed_set_id AS a, y.keyed_set_id AS b, x.part AS a_part, y.p
 FROM query_table(stored) x JOIN (FROM query_table(stored) WHERE order_term(terms) IS NOT NULL) y USING (split_id, division)
 WHERE role_rank(x.role) <= role_rank(y.role) AND x.part <> y.part;
 
+-- ordered_fences: for `nested`, which has the columns of enclosures, each extension a with each part b that is held out
+-- around it, where both have a time. Only an extension can bring later rows.
+CREATE OR REPLACE MACRO ordered_fences(nested) AS TABLE
+SELECT inside.split_id, inside.keyed_set_id AS a, p.keyed_set_id AS b, 'it' AS a_part, outer_part || ' of ' || to_json(around.name) AS b_part
+FROM query_table(nested) JOIN splits inside USING (split_id) JOIN splits around ON around.uid = outer_uid
+JOIN parts p ON p.split_id = around.split_id AND part_name(fold, role) = outer_part
+WHERE inside.extends_id IS NOT NULL AND order_term(around.rules) IS NOT NULL AND a IN (SELECT keyed_set_id FROM keyed_sets WHERE has_time(keys));
+
 -- order_faults: the parts of the splits in scope that do not follow those that they must. It trusts no proof.
 CREATE OR REPLACE MACRO order_faults(scope) AS TABLE
 WITH timed_parts AS (FROM parts_of(scope)),
-followers AS MATERIALIZED (FROM ordered_parts('timed_parts')),
-part_times AS (FROM timelines('followers'))
+timed_nests AS (FROM enclosures SEMI JOIN query_table(scope) USING (split_id)),
+followers AS MATERIALIZED (FROM ordered_parts('timed_parts') UNION ALL FROM ordered_fences('timed_nests')),
+part_times AS (FROM timelines('followers') WHERE NOT is_shared)
 SELECT name AS split, 'time_order' AS check_name, b_part AS culprit, b_part || ' does not follow ' || a_part || ': ' || detail AS detail
 FROM late_spans('part_times') JOIN followers USING (a, b) JOIN splits USING (split_id);
 

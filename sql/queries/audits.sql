@@ -82,7 +82,7 @@ FROM key_reports('rivals') ORDER BY subject, name, rule;
 -- start after all that their part is held out from. Last comes the column that the order is kept per.
 WITH audited_splits AS MATERIALIZED (SELECT split_id FROM splits WHERE coalesce(split_id = $id, true)),
 stored AS MATERIALIZED (
-    SELECT *, first_of_kind(keys, 'time') AS starts, coalesce(first_of_kind(keys, 'time_end'), starts) AS annotation_id, 0 AS per_id
+    SELECT *, first_of_kind(keys, 'time') AS starts, ends_of(keys) AS annotation_id, 0 AS per_id
     FROM parts_of('audited_splits') WHERE starts IS NOT NULL AND role <> 'left_out'
 ),
 unordered AS MATERIALIZED (FROM stored SEMI JOIN (FROM splits WHERE order_term(rules) IS NULL) USING (split_id)),

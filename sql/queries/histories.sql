@@ -24,8 +24,8 @@ FROM listed_uses('own') ORDER BY step;
 SELECT use_uid, name, logged_at, value FROM metrics
 WHERE use_uid IN (SELECT uid FROM uses WHERE history_id = $id) ORDER BY logged_at, name;
 
--- last_logged: when a use last had metrics logged.
-SELECT max(logged_at) FROM metrics WHERE use_uid = $uid;
+-- last_logged: when a use last had metrics logged, and whether it is the last use of its history.
+SELECT max(logged_at), (SELECT arg_max(uid, step) FROM uses WHERE history_id = $id) = $uid FROM metrics WHERE use_uid = $uid;
 
 -- keyed_scores: if a use is a keyed test, its key and the latest value of each of its metrics.
 SELECT rerun_key, name, arg_max(value, logged_at) FROM uses JOIN metrics ON use_uid = uid
@@ -37,16 +37,13 @@ SELECT purpose, held_out, roles, refused_after, rule, orders FROM purposes;
 -- releases: what each release of a history left of an earlier step, in order.
 SELECT held_step, rest_id FROM releases WHERE history_id = $id ORDER BY step;
 
--- last_use: the uid of a history's last use.
-SELECT arg_max(uid, step) FROM uses WHERE history_id = $id;
-
--- after_test: what came after a test that can spoil a new score of it: each release of its rows and, if it has a time
--- or was released, each use that learnt from other rows.
-WITH tested AS (FROM uses JOIN keyed_sets USING (keyed_set_id) WHERE history_id = $id AND uid = $uid),
-freed AS (SELECT r.step FROM releases r JOIN tested t ON r.history_id = t.history_id AND held_step = t.step)
-SELECT u.step, u.purpose, u.keyed_set_id, t.keyed_set_id FROM uses u JOIN tested t ON u.history_id = t.history_id AND u.step > t.step
-WHERE u.step IN (FROM freed) OR u.purpose IN ('fit', 'preprocessing', 'cv', 'selection')
-    AND (has_time(t.keys) OR EXISTS (FROM freed))
+-- after_score: what came after a test or selection that can spoil a new result of it: each release of its rows and, if it
+-- has a time, each use that it would have had to follow.
+WITH scored AS (FROM uses JOIN keyed_sets USING (keyed_set_id) JOIN purposes USING (purpose) WHERE history_id = $id AND uid = $uid AND held_out > 0)
+SELECT u.step, u.purpose, u.keyed_set_id, s.keyed_set_id
+FROM uses u JOIN purposes p USING (purpose) JOIN scored s ON u.history_id = s.history_id AND u.step > s.step
+WHERE (u.history_id, u.step, s.step) IN (SELECT (history_id, step, held_step) FROM releases)
+    OR has_time(s.keys) AND p.orders AND p.held_out < s.held_out AND list_contains(s.refused_after, u.purpose)
 ORDER BY u.step;
 
 -- pair_states: for each listed pair, what it has a proof of, whether both sides have a time, and whether they differ

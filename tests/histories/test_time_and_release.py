@@ -133,6 +133,11 @@ def test_leave_last_binds_within_each_value_only(history, lab):
         return ad.load(table, id="k", time="at", **options).leave_last(per="user").train()
 
     restored.record_fit(more("b", 7))
+    dated = ad.load(
+        {"k": [20, 21], "user": ["y", "y"], "at": ["2024-01-01", "2024-01-02"]}, id="k", time="at"
+    )
+    with pytest.raises(ad.InputError, match="cannot be compared"):
+        restored.record_fit(dated.leave_last(per="user").train())
     with pytest.raises(ad.LeakageError, match='for "user" "a", the held-out rows start at 2'):
         restored.record_fit(more("a", 2))
     # Without the users, or with those of another namespace, all the test must be later.
@@ -166,13 +171,21 @@ def test_a_model_is_retrained_as_time_passes(history, lab, months):
     assert lines(lab, query, [history.name]) == [("release", "2024-02-10")]
 
 
-def test_a_first_result_may_follow_a_release_but_not_a_fit(history, months):
-    first, second = history.record_test(months[1]), history.record_test(months[1])
+def test_not_even_a_first_result_may_follow_a_release(history, months):
+    use = history.record_test(months[1])
     history.release(months[1])
-    first.log({"error": 2})
-    history.record_preprocessing(months[0])
     with pytest.raises(ad.LeakageError, match="its rows were released"):
-        second.log({"error": 1})
+        use.log({"error": 1})
+
+
+def test_a_selection_takes_no_new_result_after_a_fit_on_later_rows(history, months):
+    use = history.record_selection(months[1])
+    history.record_fit(months[0])
+    history.record_selection(months[2])
+    use.log({"error": 2})
+    history.record_fit(months[3])
+    with pytest.raises(ad.LeakageError, match="has since learnt from later rows.\n.*after step 4"):
+        use.log({"error": 1})
 
 
 def test_a_release_frees_only_its_own_rows(history, lab, data, months):

@@ -51,7 +51,6 @@ class History:
     steps: list = field(default_factory=list)
     views: list = field(default_factory=list)  # those that its uses were taken from, and their siblings
     tests: list = field(default_factory=list)  # its own: the step, its view and its uid
-    scored: set = field(default_factory=set)
 
 
 def outcomes(verdict):
@@ -189,19 +188,17 @@ class Recording:
             return
         history, step, view, uid = max(
             self.random.choices(tests, k=2),
-            key=lambda test: len(faults_of_logging(test[0].steps, test[1].number, True)),
+            key=lambda test: len(faults_of_logging(test[0].steps, test[1].number)),
         )
         what = f"{history.real.name}: repeat and log use {step.number}, {view.label}"
         use = self.run.attempt(
             what, lambda: history.real.record_test(view.real, key=f"use {step.number}"), ()
         )
         assert use.uid == uid
-        faults = faults_of_logging(history.steps, step.number, step.number in history.scored)
+        faults = faults_of_logging(history.steps, step.number)
         score = {"score": next(self.numbers)}
         self.run.attempt("log", lambda: use.log(score), {error_of(fault) for fault in faults})
         self.run.reached["refused to log" if faults else "logged"] += 1
-        if not faults:
-            history.scored.add(step.number)
 
     def inherit(self):
         """Give parents to a new history, or to one with uses of its own."""

@@ -141,13 +141,15 @@ def _disorder(seen, held, unrelated, verdict):
     if seen.clock.family != held.clock.family:
         return "kinds of time"
     start = min(held.clock.start[row] for row in held.rows)
-    end = max(seen.clock.end[row] for row in seen.rows)
+    clocks = (seen.clock, held.clock) if seen.source == held.source else (seen.clock,)
+    ends = {row: max(clock.end[row] for clock in clocks) for row in seen.rows}
+    end = max(ends.values())
     if start > shifted(end, held.gap):
         return None
     if held.per is None or seen.values(held.per) is None or unrelated:
         return "time" if start <= end else "gap"
     for x, y in meet(seen.values(held.per), seen.rows, held.values(held.per), held.rows):
-        if held.clock.start[y] <= seen.clock.end[x]:
+        if held.clock.start[y] <= ends[x]:
             return "per"
     verdict.excuses.add("order within a key")
     return None
@@ -224,15 +226,13 @@ def inherit(steps, parents):
     return verdict, steps
 
 
-def faults_of_logging(steps, number, has_metrics):
+def faults_of_logging(steps, number):
     """Why a test may get no new score: its rows were released, or the model has learnt from later ones."""
     place = [step.number for step in steps].index(number)
-    test, faults, is_released = steps[place], set(), False
+    test, faults = steps[place], set()
     for step in steps[place + 1 :]:
-        is_released = is_released or bool(released(test, [step]))
-        learns = LEVELS.get(step.purpose, 2) < 2
-        if is_released and (has_metrics or learns):
+        if released(test, [step]):
             faults.add("release")
-        if learns:
+        if LEVELS.get(step.purpose, 2) < 2:
             faults |= compare(step.view, test.view).faults & {*ORDER_FAULTS, "kinds of time"}
     return faults

@@ -391,7 +391,9 @@ def extend(run):
                     by_key[row].add(name)
     linked = chains(known.rows, [known.keys[key] for key in apart])
     torn = any(len({name for row in chain for name in by_id[row] | by_key[row]}) > 1 for chain in linked)
-    must_fail = (torn and not split.cuts) or any(same_rows(held, known) for held in old.enclosing)
+    must_fail = (torn and not split.cuts) or any(
+        same_rows(held, known) or compare(known, held).faults & {"time", "gap"} for held in old.enclosing
+    )
     errors = (
         {"LeakageError"} if must_fail or any(compare(known, held).faults for held in old.enclosing) else set()
     )

@@ -259,3 +259,23 @@ def test_rolling_folds_may_leave_rows_out_but_not_hold_one_twice(tamper):
     held_out = row_set_of("rolling", "fold 1")
     tamper.run(f"UPDATE row_set_words SET bits = bits | 2 WHERE row_set_id = {held_out}")
     assert tamper.db.split("rolling").audit().checks["coverage"].samples == [1]
+
+
+FENCE = "INSERT INTO enclosures SELECT 9, uid, 'test' FROM splits WHERE name = 'main'"
+EXTENSION = (
+    "INSERT INTO splits SELECT * REPLACE (9 AS split_id, 'new' AS uid, 'new' AS name, 1 AS extends_id, "
+    "{} AS keyed_set_id) FROM splits LIMIT 1"
+)
+
+
+def test_an_extension_inside_a_time_split_needs_its_proof_of_order(hand):
+    hand.run(EXTENSION.format(hand.keyed_set([5])))
+    with refused('no proof shows that test of "main" follows it'):
+        hand.run(FENCE)
+
+
+def test_the_audit_finds_an_extension_that_reaches_the_outer_test(tamper):
+    with client(tamper.db) as connection:
+        connection.execute(EXTENSION.format(Hand(connection).keyed_set([5])))
+        connection.execute(FENCE)
+    assert 'test of "main" does not follow it' in failed(tamper.db.split("new").audit())["time_order"]

@@ -207,3 +207,8 @@ def test_a_dozen_groups_in_three_parts_have_one_best_split():
     data = ad.load({"g": np.arange(12).repeat(2 ** np.arange(12))}, groups="g")
     audit = data.partition(validation=0.1, test=0.2, seed=0).audit()
     assert audit.facts["has_one_best"] and "the one best split of these groups, or a worse one" in str(audit)
+
+
+def test_an_adopted_part_without_weight_keeps_its_rows_in_an_extension():
+    old, new = (ad.load({"k": list(range(n)), "w": [1, 1, 0, 1][:n]}, id="k", weight="w") for n in (3, 4))
+    assert 2 in rows(old.adopt(["train", "validation", "test"]).extend(new).test())

@@ -74,6 +74,8 @@ def test_rows_without_the_key_are_left_out_of_every_fold():
         (lambda: ad.load({"x": np.arange(20_001)}).leave_one_out(), ad.LimitError, "at most 20,000 folds"),
         (lambda: sites().kfold(2, seed=0, repeats=0), ad.InputError, "at least 1"),
         (lambda: sites().kfold(2, seed=0, repeats=101), ad.InputError, "at most 100"),
+        (lambda: sites().select([]).adopt_folds([]), ad.InputError, "no rows"),
+        (lambda: sites().adopt("site", roles={2: np.zeros(2)}), ad.InputError, "roles must map"),
         (lambda: sites().adopt_folds([1] * 12), ad.InputError, "at least two folds"),
         (lambda: sites().adopt_folds([1, 2]), ad.InputError, "for each of 12 rows, and got 2"),
         (lambda: sites().adopt(["train"] * 8 + ["left_out"] * 4), ad.InputError, "at least one other part"),
@@ -141,14 +143,15 @@ def test_an_extension_gives_each_new_value_a_fold():
 
 def test_an_extension_of_a_fold_for_each_row_follows_the_ids():
     folds = ad.load({"k": ["a", "b"]}, id="k").leave_one_out()
-    assert held_out(folds.extend(ad.load({"k": ["c", "b", "a"]}, id="k"))) == [[2], [1], [0]]
+    grown = folds.extend(ad.load({"k": ["c", "b", "a"]}, id="k"))
+    assert held_out(grown) == [[2], [1], [0]] and [fold.value for fold in grown] == [2, 1, 0]
 
 
 def test_rows_that_were_left_out_stay_so_in_an_extension():
     old, new = (ad.load({"k": list(range(count))}, id="k") for count in (5, 9))
     folds = old.adopt_folds(["b", "left_out", "a", "a", "b"]).extend(new)
     assert rows(folds.fold(0).left_out()) == [1] and list(map(len, held_out(folds))) == [4, 4]
-    assert {2, 3} < set(held_out(folds)[0]) and folds.fold(0).value == "a"
+    assert {2, 3} < set(held_out(folds)[0]) and folds.fold(0).value is None
 
 
 @pytest.mark.slow
@@ -177,3 +180,9 @@ def test_a_nested_cross_validation_is_no_doubt_but_a_selection_on_all_rows_is():
     db.history("all").record_cv(data.kfold(3, seed=0))
     with pytest.warns(ad.LeakageWarning, match="1 other history cross-validated on"):
         db.history("third").record_test(third.test())
+
+
+def test_numbered_folds_may_stand_beside_rows_that_are_left_out():
+    folds = ad.load({"x": [0, 1, 2]}).select([2, 0, 1]).adopt_folds([10, "left_out", 2])
+    assert held_out(folds) == [[1], [2]] and rows(folds.fold(0).left_out()) == [0]
+    assert len(ad.iris().split().left_out()) == 0

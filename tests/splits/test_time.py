@@ -193,6 +193,7 @@ NINE = timed([1, 1, 2, 5, 6, 6, 7, 8, 9])
         (lambda v: v.time_partition(test_from=10), ad.InputError, "no rows after it.\n.*run from 1 to 9"),
         (lambda v: v.time_partition(test_from=1), ad.InputError, "no rows before it"),
         (lambda v: v.time_partition(test_from="soon"), ad.InputError, "must be a finite number"),
+        (lambda v: v.time_partition(test=np.zeros(2), validation_from=3), ad.InputError, "must be a number"),
         (lambda v: v.time_partition(), ad.InputError, "must sum to more than 0"),
         (lambda v: v.time_partition(test=0.2, test_from=5), ad.InputError, "not both"),
         (lambda v: v.time_partition(validation_from=7, test_from=7), ad.InputError, "must start before test"),
@@ -436,3 +437,36 @@ def test_real_ratings(real_data):
     parts = ad.load(real_data / "time/movielens.csv.gz", time="timestamp").leave_last(per="userId")
     assert len(parts.test()) == 889 and len(parts.test().to_arrow()["userId"].unique()) == 610
     assert parts.audit().facts["later_training_rows"] == 99_890
+
+
+@pytest.mark.parametrize(("rows_of", "options"), [([0], {"time_end": "known"}), ([1], {"time": "shifted"})])
+def test_within_one_source_the_held_out_sides_columns_count_too(rows_of, options):
+    table = {"at": [1, 5], "known": [7, 7], "shifted": [101, 105]}
+    train, test = ad.load(table, time="at").select(rows_of), ad.load(table, **{"time": "at", **options})
+    assert ad.check(train=train, test=test.select([1 - rows_of[0]])).checks["time_order"].status == "failed"
+
+
+def test_a_known_row_that_now_lies_past_the_cut_is_refused():
+    parts = timed([1, 2, 9], id=[0, 1, 2]).time_partition(test_from=5)
+    with pytest.raises(ad.LeakageError, match="reached by 1 known row"):
+        parts.extend(timed([1, 6, 9], id=[0, 1, 2]))
+
+
+def test_an_extension_keeps_the_pause_of_an_adopted_split():
+    parts = timed([1, 3, 5], id=[0, 1, 2]).adopt(["train", "left_out", "test"])
+    first = parts.extend(timed([1, 3, 5, 2, 3], id=list(range(5))))
+    assert sides(first.extend(timed([1, 3, 5, 2, 3, 4], id=list(range(6))))) == [[0, 3], [2], [1, 4, 5]]
+
+
+def test_a_nested_split_cannot_be_extended_into_the_time_of_the_outer_test():
+    outer = timed([1, 2, 3, 9], id=[0, 1, 2, 3]).time_partition(test_from=9, gap=2)
+    inner = outer.train().kfold(2, seed=0, may_share="at")
+    for later in (7, 20):
+        with pytest.raises(ad.LeakageError, match="must stay before test of"):
+            inner.extend(timed([1, 2, 3, later], id=[0, 1, 2, 4]))
+    assert inner.extend(timed([1, 2, 3, 6], id=[0, 1, 2, 4])).audit().ok
+
+
+def test_leave_last_shares_the_key_that_was_read_from_its_column():
+    parts = ad.load(RATINGS, time="at", groups={"person": "user"}).leave_last(per="user")
+    assert rows(parts.test()) == [2, 3, 6] and parts.provenance()["may_share"] == ["person"]
