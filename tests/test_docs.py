@@ -113,6 +113,7 @@ def test_every_command_and_flag_is_documented():
         ] == []
 
 
+@pytest.mark.slow
 def test_the_schema_page_is_current():
     db, page = ad.connect(), text("schema")
     names = db.sql("SELECT table_name FROM information_schema.tables")["table_name"].to_pylist()

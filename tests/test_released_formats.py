@@ -41,6 +41,7 @@ def test_a_released_registry(folder, tmp_path):
 
 
 @pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+@pytest.mark.slow
 def test_a_released_checkpoint_and_history(folder, visits, parts, db):
     expected, model = (
         json.loads((folder / "expected.json").read_text()),

@@ -180,6 +180,7 @@ def test_a_stored_key_gives_its_use_again(lab):
     assert history.record_fit(outer.train()).step == 7
 
 
+@pytest.mark.slow
 def test_history_bytes_restore_whole_anywhere(lab):
     elsewhere, columns = ad.connect(), EXPECTED["views"]["history_uses"]["columns"].split()
     for file in sorted(LAB.glob("*.history")):
@@ -192,6 +193,7 @@ def test_history_bytes_restore_whole_anywhere(lab):
 
 
 @pytest.mark.parametrize("name", EXPECTED["models"])
+@pytest.mark.slow
 def test_a_checkpoint_finds_its_registry_and_trains_on(lab, folder, name):
     released, parts = EXPECTED["models"][name], lab.split("visits")
     load, file = getattr(ad, released["class"]).load, folder / "models" / f"{name}.aner"

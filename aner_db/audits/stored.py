@@ -238,7 +238,8 @@ def _settings(header: SplitHeader) -> str:
         *(f"{name} {header.settings[name]}" for name in _SHOWN_SETTINGS if header.settings.get(name)),
     ]
     if header.extends:
-        changes = f"{header.details['rows_added']:,} rows added, {header.details['rows_removed']:,} removed"
+        added, removed = (header.details.get(name, 0) for name in ("rows_added", "rows_removed"))
+        changes = f"{added:,} rows added, {removed:,} removed"
         settings.append(f"extends {quoted(header.extends.name)} ({changes})")
     return ", ".join(filter(None, settings))
 

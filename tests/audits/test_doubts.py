@@ -63,6 +63,7 @@ def everywhere(db, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("one_source", [False, True])
+@pytest.mark.slow
 def test_which_keys_look_alike(one_source):
     def sides(ours, theirs):
         if not one_source:
@@ -103,6 +104,7 @@ def test_keys_that_look_alike_stay_in_every_later_verdict(kind, check, db, tmp_p
 
 
 @pytest.mark.parametrize(("kind", "check"), [("groups", "shared_groups"), ("id", "shared_rows")])
+@pytest.mark.slow
 def test_a_split_is_in_doubt_only_if_it_divides_keys_that_look_alike(kind, check):
     keys = ["p1", "P1", "p2", "p3"] + (["p3"] if kind == "groups" else ["p4"])
     for roles, status in (("ABBBB", "not checked"), ("AABBB", "ok")):
@@ -113,6 +115,7 @@ def test_a_split_is_in_doubt_only_if_it_divides_keys_that_look_alike(kind, check
 
 
 @pytest.mark.parametrize("keys", [("x\u00b2", "x2"), ("\ufb01x", "fix"), ("\uff71", "\u30a2")])
+@pytest.mark.slow
 def test_keys_that_only_unicode_calls_alike_stay_in_doubt(keys):
     parts = ad.load({"g": [*keys, *keys]}, groups="g").partition(test=0.5, seed=0)
     assert parts.audit().checks["shared_groups"].status == "not checked"
@@ -128,6 +131,7 @@ def test_keys_that_look_alike_outside_the_regrouped_view_are_not_cleared():
     assert history.audit().checks["shared_groups"].samples == ["A"]
 
 
+@pytest.mark.slow
 def test_keys_that_look_alike_stay_in_a_restored_history():
     data, history = ad.load({"g": ["a", "a", "A", "A"]}, groups="g"), ad.connect().history("model")
     history.record_fit(data.select([0, 1]))
@@ -149,6 +153,7 @@ def test_groups_of_one_row_prove_nothing():
     assert across.conclusive and "one row" in across.doubts[0].detail
 
 
+@pytest.mark.slow
 def test_a_doubt_does_not_hide_what_was_found_and_allowed(visits, db):
     shared = visits.partition(test=0.3, seed=1, group_aware=False).audit().checks["shared_groups"].count
     ad.from_tensors(np.arange(10), groups=np.arange(10), registry=db).partition(test=0.5, seed=0)
@@ -211,6 +216,7 @@ def test_a_doubt_about_ids_outlasts_new_groups():
     assert [doubt.check for doubt in history.audit().doubts] == ["shared_rows"]
 
 
+@pytest.mark.slow
 def test_one_declared_role_vouches_for_nothing():
     db, data = ad.connect(), ad.from_tensors([1, 2])
     declared = ad.from_tensors([3], role="train")
@@ -323,6 +329,7 @@ def test_parents_clash_in_either_order_and_only_where_they_overlap():
 
 
 @pytest.mark.parametrize("purpose", ["selected", "cross-validated"])
+@pytest.mark.slow
 def test_testing_what_another_history_tuned_on_is_remembered(purpose, visits, parts, db):
     search = db.history("search")
     search.record_selection(visits) if purpose == "selected" else search.record_cv(visits.kfold(2, seed=0))

@@ -21,6 +21,7 @@ def audit(train, test, duplicates=True):
         ([1.7e9 + 0.5, 1.7e9 + 1.25, 1.7e9 + 9], [1.8e9 + 0.5, 1.8e9 + 1, 1.8e9 + 2]),
     ],
 )
+@pytest.mark.slow
 def test_row_numbers_never_give_ok(ours, theirs):
     train, test = {"n": ours, "smiles": ["CCO", "CN", "CN"]}, {"n": theirs, "smiles": ["CCO", "CO", "CO"]}
     found = audit(train, test)

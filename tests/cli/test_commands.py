@@ -14,6 +14,7 @@ SPLIT = (
 )
 
 
+@pytest.mark.slow
 def test_the_main_job(run, parts):
     done = run(SPLIT + " --out out")
     assert (done.status, done.err) == (0, "") and str(parts.audit()) in done.out and "test.csv" in done.out

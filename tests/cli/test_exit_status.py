@@ -41,6 +41,7 @@ def shell(command, **streams):
 
 @NEEDS_FULL_DEVICE
 @pytest.mark.parametrize(("command", "status"), [(SOUND, 2), (LEAKY, 1), ("--help", 2)])
+@pytest.mark.slow
 def test_output_to_a_full_disk(command, status):
     done = shell(f"{command} > /dev/full")
     assert done.returncode == status and "could not be written" in done.stderr
@@ -48,6 +49,7 @@ def test_output_to_a_full_disk(command, status):
 
 
 @pytest.mark.parametrize(("command", "status"), [(WARNS, 0), (LEAKY, 1), ("check --help", 0), ("show", 2)])
+@pytest.mark.slow
 def test_a_closed_pipe_leaves_the_status(command, status):
     reader, writer = os.pipe()
     os.close(reader)
@@ -56,6 +58,7 @@ def test_a_closed_pipe_leaves_the_status(command, status):
 
 
 @pytest.mark.parametrize("redirection", ["2>&-", pytest.param("2> /dev/full", marks=NEEDS_FULL_DEVICE)])
+@pytest.mark.slow
 def test_a_lost_message_changes_neither_output_nor_status(redirection):
     done = shell(f"{WARNS} {redirection}")
     assert done.returncode == 0 and json.loads(done.stdout)["ok"]

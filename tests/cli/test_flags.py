@@ -36,6 +36,7 @@ def test_every_key_of_a_check_counts(run, flags):
         ),
     ],
 )
+@pytest.mark.slow
 def test_any_other_repeat_names_the_value_that_is_used(run, flags, warning):
     done = run(f"{SPLIT} {flags} --json --strict")
     assert done.status == 0 and done.err.count("warning") == 1 and warning in done.err
@@ -56,6 +57,7 @@ def test_repeatable_flags_do_not_warn(run):
         "check one.csv --split-column part --map-role later=train --map-role later=test",
     ],
 )
+@pytest.mark.slow
 def test_a_check_that_ignored_part_of_its_command_is_doubtful(run, command):
     done = run(command + " --json")
     assert done.status == 0 and "was given 2 times" in done.err
@@ -116,6 +118,7 @@ def test_the_columns_to_compare_can_be_named(run, flags):
         ("one.csv --split-column part --duplicate-columns ''", 2),
     ],
 )
+@pytest.mark.slow
 def test_a_bare_duplicates_flag_can_stand_anywhere(run, words, status):
     done = run(f"check --map-role later=test --json {words}")
     assert done.status == status

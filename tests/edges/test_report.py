@@ -83,6 +83,7 @@ def copy(study, tmp_path):
     return ad.connect(study.backup(tmp_path / "copy.duckdb"))
 
 
+@pytest.mark.slow
 def test_it_shows_sources_splits_audits_and_histories(page, study):
     test = study.split("main").test()
     assert "The audit passed No check failed" in page.text
@@ -114,6 +115,7 @@ def test_it_is_self_contained_and_keeps_the_machine_private(page, study):
     assert len(ids) == len(set(ids)) and targets <= {f"#{own}" for own in ids}
 
 
+@pytest.mark.slow
 def test_a_failed_audit_comes_first(copy, tmp_path):
     row = int(copy.split("main").train().row_ids()[0])
     Tamper(copy).add(row, "test")
@@ -128,6 +130,7 @@ def test_a_failed_audit_comes_first(copy, tmp_path):
 
 
 @pytest.mark.parametrize("damage", ["DELETE FROM row_set_words", "DELETE FROM parts"])
+@pytest.mark.slow
 def test_a_wrecked_split_is_reported_as_failed(copy, tmp_path, damage):
     Tamper(copy).run(damage)
     page = page_of(copy, tmp_path)
@@ -149,6 +152,7 @@ def test_an_empty_registry_is_not_called_sound(tmp_path):
     assert "Nothing to check" in page.text and "passed" not in page.text
 
 
+@pytest.mark.slow
 def test_what_the_checks_cannot_see_is_said(tmp_path):
     db = ad.connect()
     data = ad.load({"x": np.arange(20), "g": np.arange(20) // 4}, groups="g", registry=db)
@@ -176,6 +180,7 @@ def test_what_the_checks_cannot_see_is_said(tmp_path):
         assert point in page.text
 
 
+@pytest.mark.slow
 def test_hostile_and_non_latin_text_stays_text(tmp_path):
     db, texts = ad.connect(), [*HOSTILE, "黑色素瘤", "меланома"]
     table = {HOSTILE[0]: texts * 4, HOSTILE[1]: [text for text in texts for _ in range(4)]}

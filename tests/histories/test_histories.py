@@ -11,6 +11,7 @@ def purposes(history):
     return history.uses()["purpose"].to_pylist()
 
 
+@pytest.mark.slow
 def test_train_validate_refit_and_test(parts, db):
     history = db.history("model")
     history.reserve(parts.test())
@@ -35,6 +36,7 @@ def test_train_validate_refit_and_test(parts, db):
     assert lines(db, "FROM test_uses") == [("main", 2, 1, 0, 0, 0, 0)]
 
 
+@pytest.mark.slow
 def test_cross_validate_refit_and_test_once(parts, db):
     folds = parts.train().kfold(3, seed=1, name="cv")
     for fold in folds:
@@ -81,6 +83,7 @@ def test_a_standardizer_fitted_before_the_split_is_a_leak(visits, parts, db):
         history.record_test(parts.test())
 
 
+@pytest.mark.slow
 def test_validation_rows_cannot_come_back_as_test_under_another_seed(visits, parts, db):
     db.history("tuned").record_selection(parts.validation())
     other = visits.partition(test=0.5, seed=7, name="other")
@@ -95,6 +98,7 @@ def test_validation_rows_cannot_come_back_as_test_under_another_seed(visits, par
 
 
 @pytest.mark.parametrize("purpose", ["fit", "selection"])
+@pytest.mark.slow
 def test_testing_again_after_more_work_warns(parts, db, purpose):
     history, test = db.history("model"), parts.test()
     first_patient = test.groups() == test.groups()[0]
@@ -110,6 +114,7 @@ def test_testing_again_after_more_work_warns(parts, db, purpose):
         assert history.record_test(test).step == 4
 
 
+@pytest.mark.slow
 def test_what_cannot_be_compared_is_refused_or_warned_of(parts, db, fixtures):
     history = db.history("model")
     history.record_fit(parts.train())
@@ -132,6 +137,7 @@ def test_what_cannot_be_compared_is_refused_or_warned_of(parts, db, fixtures):
         blind.record_test(ad.from_tensors([5, 6]))
 
 
+@pytest.mark.slow
 def test_a_child_inherits_what_its_parents_saw(parts, visits, db):
     base, probe = db.history("base"), ad.connect().history("probe")
     base.record_fit(parts.train(), key="run").log({"loss": 0.5})
@@ -150,6 +156,7 @@ def test_a_child_inherits_what_its_parents_saw(parts, visits, db):
         db.history("orphan", parents=["typo"])
 
 
+@pytest.mark.slow
 def test_reopening_with_parents_adds_only_what_they_saw_since(parts, visits, db):
     base = db.history("base")
     base.record_fit(parts.train())
@@ -188,6 +195,7 @@ def test_a_key_stands_for_its_rows_and_keys_whatever_their_names():
         history.record_preprocessing(view, key="fit")
 
 
+@pytest.mark.slow
 def test_a_test_counts_once_for_the_history_that_made_it():
     """Even if that history lives elsewhere, and is known only through its heirs."""
     db = ad.connect()
@@ -214,6 +222,7 @@ def test_metrics(parts, db):
     assert lines(db, "SELECT count(*) FROM metrics") == [(3,)]
 
 
+@pytest.mark.slow
 def test_a_history_travels_as_bytes_and_forgets_nothing(parts, visits, db):
     history = db.history("model")
     history.record_fit(parts.train()).log({"loss": 1})
@@ -259,6 +268,7 @@ def test_a_history_in_a_private_registry_can_be_read():
     assert purposes(model.history) == ["preprocessing", "fit"] and model.history.audit().ok
 
 
+@pytest.mark.slow
 def test_test_uses_finds_an_overlap_wherever_it_is(db):
     rows = np.arange(1000)
     data = ad.load(

@@ -71,6 +71,7 @@ def test_every_cell_after_reopening_the_registry(db, shared):
 
 
 @pytest.mark.parametrize("purpose", [purpose for purpose in OWN_ROLE if purpose != "cv"])
+@pytest.mark.slow
 def test_each_purpose_takes_only_its_role(purpose):
     history = ad.connect().history("model")
     for role in ("train", "validation", "test"):

@@ -46,6 +46,7 @@ def history(lab):
         ("record_fit", "record_fit", False),
     ],
 )
+@pytest.mark.slow
 def test_a_score_must_follow_what_was_learnt(history, months, first, then, is_refused):
     getattr(history, first)(months[1])
     if is_refused:
@@ -57,6 +58,7 @@ def test_a_score_must_follow_what_was_learnt(history, months, first, then, is_re
     assert len(history.uses()) == 2
 
 
+@pytest.mark.slow
 def test_a_reserve_refuses_later_rows_at_once_and_a_test_does_not(history, lab, months):
     history.reserve(months[1])
     for call in (history.record_fit, history.record_selection):
@@ -119,6 +121,7 @@ def test_cross_validation_sees_only_the_rows_of_its_folds(history, data, months)
     history.record_test(months[3])
 
 
+@pytest.mark.slow
 def test_leave_last_binds_within_each_value_only(history, lab):
     table = {"k": list(range(5)), "user": list("aabbc"), "at": [1, 2, 7, 8, 9]}
     parts = ad.load(table, id="k", time="at", registry=lab).leave_last(per="user", name="last")
@@ -188,6 +191,7 @@ def test_a_selection_takes_no_new_result_after_a_fit_on_later_rows(history, mont
         use.log({"error": 1})
 
 
+@pytest.mark.slow
 def test_a_release_frees_only_its_own_rows(history, lab, data, months):
     history.reserve(data.select([2, 3, 4, 5]))
     history.release(months[1])

@@ -64,6 +64,7 @@ def test_a_sound_registry_passes_and_says_what_was_not_checked(sound):
     assert db.audit().ok and db.history("model").audit().ok and lines(db, "FROM violations") == []
 
 
+@pytest.mark.slow
 def test_a_lost_row(tamper, main):
     row = int(main.test().row_ids()[3])
     tamper.remove(row, "test")
@@ -76,6 +77,7 @@ def test_a_lost_row(tamper, main):
         tamper.db.split("main").test()
 
 
+@pytest.mark.slow
 def test_a_row_in_two_parts(tamper, main):
     row = int(main.train().row_ids()[0])
     tamper.add(row, "test")
@@ -90,6 +92,7 @@ def test_a_row_in_two_parts(tamper, main):
     assert ("shared_rows",) in lines(tamper.db, "SELECT check_name FROM violations WHERE subject = 'model'")
 
 
+@pytest.mark.slow
 def test_a_row_moved_away_from_its_group(tamper, main):
     row, patient = int(main.train().row_ids()[0]), main.train().groups()[0]
     tamper.remove(row, "train")
@@ -101,6 +104,7 @@ def test_a_row_moved_away_from_its_group(tamper, main):
     assert not whole.ok and any(patient in sample for sample in whole.checks["shared_groups"].samples)
 
 
+@pytest.mark.slow
 def test_a_row_validated_by_two_folds(tamper):
     row = int(tamper.db.split("folds").fold(0).validation().row_ids()[0])
     tamper.add(row, "fold 1", "folds")
@@ -108,6 +112,7 @@ def test_a_row_validated_by_two_folds(tamper):
     assert tamper.db.split("main").audit().ok
 
 
+@pytest.mark.slow
 def test_a_class_lost_from_a_part(tamper):
     in_test = (
         "(SELECT bits FROM row_set_words WHERE row_set_id = "
@@ -170,11 +175,13 @@ def test_a_class_lost_from_a_part(tamper):
         ("UPDATE sources SET row_count = 239 WHERE source_id = 1", "schema", "past the end"),
     ],
 )
+@pytest.mark.slow
 def test_a_planted_fault(tamper, statement, check, culprit):
     tamper.run(statement)
     assert culprit in failed(tamper)[check].note
 
 
+@pytest.mark.slow
 def test_two_groups_swapped_between_parts_keep_all_counts_but_not_their_fingerprints(tamper, main):
     def rows_of_a_pair(view):
         keys = view.groups().tolist()
@@ -187,6 +194,7 @@ def test_two_groups_swapped_between_parts_keep_all_counts_but_not_their_fingerpr
     assert failed(tamper).keys() == {"fingerprints"}
 
 
+@pytest.mark.slow
 def test_a_row_given_to_another_group_of_its_part(tamper, main):
     codes = (
         f"(SELECT code FROM annotation_values WHERE annotation_id = {GROUPS} AND text = "
@@ -214,6 +222,7 @@ def test_keys_or_labels_of_another_source(tamper):
         assert not audit.ok and "does not cover" in audit.checks["schema"].note
 
 
+@pytest.mark.slow
 def test_a_fold_with_the_wrong_role(tamper):
     tamper.run("UPDATE parts SET role = 'test' WHERE fold = 1")
     assert failed(tamper, "folds")["distinct_roles"].samples == ["fold 1"]
@@ -237,6 +246,7 @@ def test_a_fold_with_the_wrong_role(tamper):
         ("UPDATE annotation_values SET text = 'edited' WHERE text = 'unused'", None, "fingerprints"),
     ],
 )
+@pytest.mark.slow
 def test_a_planted_fault_outside_the_splits(tamper, statement, subject, check):
     tamper.run(statement)
     found = lines(tamper.db, "SELECT subject, check_name FROM violations WHERE subject_type <> 'split'")
@@ -272,6 +282,7 @@ def test_swapped_roles_are_not_read_back(tamper):
         tamper.db.split("main").train()
 
 
+@pytest.mark.slow
 def test_a_split_that_is_not_group_aware_reports_its_shared_groups_without_failing(visits, db):
     parts = visits.partition(test=0.3, seed=1, group_aware=False)
     both = set(parts.train().groups()) & set(parts.test().groups())

@@ -104,6 +104,7 @@ def test_a_log_without_its_registry_is_not_discarded(tmp_path):
         ad.connect(tmp_path / "study.duckdb")
 
 
+@pytest.mark.slow
 def test_read_only_reads_everything_and_stores_nothing(parts, db, fixtures):
     db.history("model").record_fit(parts.train())
     before, reader = db.path.read_bytes(), ad.connect(db.path, read_only=True)
@@ -123,6 +124,7 @@ def test_read_only_reads_everything_and_stores_nothing(parts, db, fixtures):
 
 @posix_only
 @pytest.mark.parametrize("sidecar", [True, False])
+@pytest.mark.slow
 def test_a_read_only_folder(parts, db, tmp_path, sidecar):
     code = """
 import os, sys, aner_db as ad
@@ -165,6 +167,7 @@ print(ad.connect(sys.argv[1]).history("kept").uses().num_rows)
 
 @posix_only
 @pytest.mark.parametrize(("limit", "rows"), [(100, 10), (None, 400_000)])
+@pytest.mark.slow
 def test_a_full_disk(parts, db, limit, rows):
     db.history("kept")
     before = db.path.read_bytes()
@@ -197,6 +200,7 @@ def test_bad_arguments(options):
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_commit_that_fits_only_in_the_log_is_kept(db):
     code = FULL_DISK.partition("resource.setrlimit(resource.RLIMIT_FSIZE, (-1")[0]
     assert python(code, db.path, 70_001, 10) == ""

@@ -106,6 +106,7 @@ def in_fork(work):
 
 @needs_fork
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.slow
 def test_a_forked_child_records_into_a_file_and_leaves_the_parent_whole(parts, db):
     history = db.history("model")
     assert in_fork(lambda: history.record_fit(parts.train()).step)() == 1

@@ -368,6 +368,7 @@ def test_a_leak_cannot_hide_before_a_sound_use_in_one_statement(hand):
         )
 
 
+@pytest.mark.slow
 def test_no_table_can_be_changed_emptied_or_repeated(parts, db):
     stored, history = db, db.history("model")
     parts.train().kfold(2, seed=0)

@@ -59,6 +59,7 @@ def running(code, *arguments):
         yield process
 
 
+@pytest.mark.slow
 def test_copying_the_folder_lets_nobody_in(db, tmp_path, tmp_path_factory):
     with db:
         db.history("first")

@@ -49,6 +49,7 @@ def files(folder):
 
 
 @pytest.mark.parametrize("crash", [False, True])
+@pytest.mark.slow
 def test_reading_leaves_the_original_as_it_was_and_nothing_behind(old, tmp_path, crash):
     add_history(old, "late", crash=crash)
     before = files(tmp_path)
@@ -63,6 +64,7 @@ def test_reading_leaves_the_original_as_it_was_and_nothing_behind(old, tmp_path,
     assert files(tmp_path) == before and list((tmp_path / "temporary").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_a_reader_follows_the_original_with_one_copy_for_each_change(old, tmp_path, monkeypatch):
     migrated, migrate = [], schema.migrate
 
@@ -95,6 +97,7 @@ def test_a_copy_that_fails_says_so_and_a_backup_still_works(old, tmp_path, monke
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_checkpoint_loads_beside_an_older_registry_in_a_read_only_folder(old, fixtures, tmp_path):
     model = ad.Classifier.load(fixtures / "format_1/model.aner", registry=shutil.copy(old, tmp_path / "s.db"))
     model.save(tmp_path / "model.aner")

@@ -24,6 +24,7 @@ PUBLIC_COLUMNS = {
 }
 
 
+@pytest.mark.slow
 def test_a_plain_client_reads_the_public_views_under_any_alias(parts, db):
     with duckdb.connect() as connection:
         connection.execute(f"ATTACH '{db.path}' AS lab (READ_ONLY)")
@@ -196,6 +197,7 @@ def test_sql_binds_values_and_keeps_names_as_text(visits, db):
 
 
 @pytest.mark.parametrize("held", [False, True])
+@pytest.mark.slow
 def test_sql_cannot_write(parts, db, tmp_path, held):
     with client(db) as connection:
         connection.execute("CREATE SEQUENCE counter")
@@ -230,6 +232,7 @@ def test_registries_in_memory_are_separate():
     assert first.split("pinned").test().features().shape == (30, 4)
 
 
+@pytest.mark.slow
 def test_an_older_registry_is_migrated_whole_or_not_at_all(parts, db, monkeypatch):
     released, before = schema.migrations(), contents(db)
     change = "ALTER TABLE parts ADD COLUMN note VARCHAR"

@@ -26,6 +26,7 @@ both_ways = pytest.mark.parametrize("put", [by_renaming, shutil.copyfile])
 
 @both_ways
 @pytest.mark.parametrize("wrote_first", [False, True])
+@pytest.mark.slow
 def test_a_held_file_that_is_replaced_takes_no_write(parts, db, tmp_path, put, wrote_first):
     other = ad.connect(tmp_path / "other.duckdb")
     other.history("stranger")
@@ -148,6 +149,7 @@ def test_a_link_in_the_place_of_the_file_is_refused(db, tmp_path):
 
 @both_ways
 @pytest.mark.parametrize("kind", [ad.Classifier, ad.FullBatchClassifier])
+@pytest.mark.slow
 def test_a_model_refuses_a_registry_that_has_forgotten_its_fit(visits, parts, db, tmp_path, put, kind):
     history = db.history("model")
     backup = db.backup(tmp_path / "backup.duckdb")
@@ -175,6 +177,7 @@ def test_a_model_refuses_a_registry_that_has_forgotten_its_fit(visits, parts, db
 
 
 @pytest.mark.parametrize("lost", ["1 history", "1 use", "1 split", "1 metric"])
+@pytest.mark.slow
 def test_each_kind_of_record_is_missed(visits, db, tmp_path, lost):
     history = db.history("model")
     use = history.record_fit(visits)
@@ -216,6 +219,7 @@ def test_a_handle_knows_what_another_handle_wrote(visits, db, tmp_path):
 
 
 @both_ways
+@pytest.mark.slow
 def test_a_copy_that_holds_everything_goes_on_working(parts, db, tmp_path, put):
     history = db.history("model")
     old = db.backup(tmp_path / "old.duckdb")

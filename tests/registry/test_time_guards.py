@@ -82,6 +82,7 @@ def refused(reason):
     return pytest.raises(duckdb.Error, match=f"aner_db refuses: .*{reason}")
 
 
+@pytest.mark.slow
 def test_a_test_of_the_past_has_no_proof(hand):
     with refused("is out of time order with .* start at 1, and the others last until 3"):
         hand.prove(hand.of_step(1, 1), hand.keyed_set([1, 7]), "apart", "time_order")

@@ -44,6 +44,7 @@ def test_tables_views_and_triggers_are_kept(old):
         ),
     ],
 )
+@pytest.mark.slow
 def test_what_cannot_be_kept_is_named_and_nothing_changes(old, addition, culprit):
     path = old(addition)
     for read_only in (False, True):

@@ -75,6 +75,7 @@ def test_a_view_or_a_macro_in_the_file_hides_nothing(db, tmp_path, monkeypatch):
     assert not (tmp_path / "logs").exists()
 
 
+@pytest.mark.slow
 def test_queries_that_only_read_still_run(parts, db, tmp_path, fixtures):
     parquet = parts.export(tmp_path / "out")[-2]
     (tmp_path / "a.json").write_text('{"a": 1}')

@@ -28,6 +28,7 @@ def real_sets(real_data):
 
 
 @pytest.mark.parametrize("name", PEER)
+@pytest.mark.slow
 def test_grouped_folds_are_balanced_and_differ_by_seed(real_sets, name):
     classes, groups = real_sets[name]
     partitions = set()
@@ -45,6 +46,7 @@ def test_grouped_folds_are_balanced_and_differ_by_seed(real_sets, name):
 
 @pytest.mark.parametrize("name", ["HAM10000", "InstEval by lecturer"])
 @pytest.mark.parametrize("held_out", [0.1, 0.2])
+@pytest.mark.slow
 def test_parts_have_their_fractions_and_ordinary_groups(real_sets, name, held_out):
     classes, groups = real_sets[name]
     firsts = np.unique(groups, return_index=True)[1]

@@ -89,6 +89,7 @@ def reference(one, other):
 
 
 @pytest.mark.parametrize("pieces", [[*"0015.,+-", "000", "500"], [*"aA1//\\", "./", ".a"]])
+@pytest.mark.slow
 def test_the_rule_agrees_with_one_on_pairs(pieces):
     draw, outcomes = random.Random(1), set()
     for _ in range(400):

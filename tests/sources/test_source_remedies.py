@@ -42,6 +42,7 @@ def test_a_repeated_id_names_the_file_and_the_column(save):
 
 
 @pytest.mark.parametrize("kind", ["dict", "pandas", "csv", "parquet"])
+@pytest.mark.slow
 def test_only_the_rows_of_a_view_need_keys(kind, save, tmp_path):
     columns = {
         "x": range(7),

@@ -54,6 +54,7 @@ def test_different_columns_are_refused(kind, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "name"), [("parquet", "data"), ("parquet", "data/*"), ("csv", "data/*.csv")]
 )
+@pytest.mark.slow
 def test_a_split_remembers_its_files(kind, name, tmp_path):
     paths = write_parts(tmp_path / "old" / "data", kind)
     view = ad.load(tmp_path / "old" / name, registry=tmp_path / "old" / "study.duckdb")

@@ -102,6 +102,7 @@ def ten_groups():
     return ad.load({"g": np.arange(10).repeat([80, 83, 89, 92, 96, 101, 106, 111, 116, 120])}, groups="g")
 
 
+@pytest.mark.slow
 def test_tolerance_lets_the_seed_choose_among_few_groups():
     data = ten_groups()
     best = {tuple(rows(data.partition(test=0.2, seed=seed).test())) for seed in range(30)}
@@ -150,6 +151,7 @@ def test_parquet_files_in_another_order_give_the_same_ids(frame, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_an_extension_keeps_its_balance_its_weights_and_its_order(frame):
     options = {"groups": "patient", "weight": "age"}
     folds = admissions(frame[:150], **options).kfold(

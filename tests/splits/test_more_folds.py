@@ -87,6 +87,7 @@ def test_bad_requests_for_folds(call, error, message):
         call()
 
 
+@pytest.mark.slow
 def test_sites_outside_and_patients_inside():
     db = ad.connect()
     outer = sites(registry=db).leave_one_out("site", held_out="test").fold(0)
@@ -130,6 +131,7 @@ def grown(site, patient):
 
 
 @pytest.mark.filterwarnings("ignore:this extension and")
+@pytest.mark.slow
 def test_an_extension_gives_each_new_value_a_fold():
     folds = sites().leave_one_out("site")
     assert held_out(folds.extend(grown(9, "g")))[1] == [4, 5, 6, 7, 12]

@@ -29,6 +29,7 @@ def test_a_second_extension_of_one_split_names_the_first(db):
     assert db.splits().num_rows == 3
 
 
+@pytest.mark.slow
 def test_a_chain_of_extensions_and_a_repeat_are_silent(db):
     first = table(range(20), registry=db).kfold(2, seed=1)
     second = first.extend(table(range(30)))
@@ -46,6 +47,7 @@ def test_folds_that_are_extended_twice():
 
 
 @pytest.mark.parametrize("outer_first", [True, False])
+@pytest.mark.slow
 def test_inner_folds_that_take_the_new_test_rows_of_the_outer_split(db, outer_first):
     outer = table(range(100), registry=db).partition(test=0.2, seed=1, name="outer")
     inner = outer.train().kfold(2, seed=1, name="inner")
@@ -66,6 +68,7 @@ def test_a_doubt_about_an_extension_does_not_pass_to_its_parts():
     assert unrelated.audit().doubts and not unrelated.train().kfold(2, seed=0).audit().doubts
 
 
+@pytest.mark.slow
 def test_extending_the_outer_split_and_the_inner_by_its_part_is_silent():
     outer = table(range(20)).partition(test=0.2, seed=1)
     inner = outer.train().kfold(2, seed=1)

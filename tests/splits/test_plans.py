@@ -62,6 +62,7 @@ def linked(six):
 BOTH_APART = (Rule("apart", "patient"), Rule("apart", "device"))
 
 
+@pytest.mark.slow
 def test_rows_that_are_left_out(six, db, tmp_path):
     made = planned(six, [TRAIN, TRAIN, TRAIN, LEFT_OUT, LEFT_OUT, TEST])
     for parts in (made, db.split("made", data=six)):
@@ -87,6 +88,7 @@ def test_a_split_that_covers_all_rows_leaves_none_out(parts):
     assert len(parts.left_out()) == len(parts.train().kfold(2, seed=0).fold(0).left_out()) == 0
 
 
+@pytest.mark.slow
 def test_folds_with_their_own_train_parts(six, db, tmp_path):
     def window(fold):
         roles = ["left_out"] * fold + ["train"] * 3 + ["validation"] + ["left_out"] * (2 - fold)
@@ -140,6 +142,7 @@ def test_hundreds_of_folds_are_stored_without_their_train_sides(db):
         ([TRAIN] * 4 + [TEST] * 2, [Rule("luck")], "claims the rule luck"),
     ],
 )
+@pytest.mark.slow
 def test_a_plan_that_breaks_its_rules_is_refused(linked, db, slots, rules, reason):
     before = contents(db)
     with pytest.raises(ad.RegistryError, match=reason):
@@ -296,6 +299,7 @@ def test_the_nesting_of_splits_is_guarded_and_audited(parts, visits, db):
         ("group", True, False, None),
     ],
 )
+@pytest.mark.slow
 def test_only_an_extension_is_kept_from_the_keys_of_what_is_held_out_around_it(
     db, shared, group_aware, is_extension, reason
 ):
@@ -313,6 +317,7 @@ def test_only_an_extension_is_kept_from_the_keys_of_what_is_held_out_around_it(
         connection.execute(claim)
 
 
+@pytest.mark.slow
 def test_a_private_registry_starts_only_when_it_is_asked_something(monkeypatch):
     view = ad.from_tensors(np.arange(20), np.arange(20) % 2)
     with monkeypatch.context() as patch:

@@ -172,6 +172,7 @@ def test_a_key_on_one_side_is_an_error_unless_it_may_be_shared():
     assert check.status == "ok" and '"device" may be shared' in check.note
 
 
+@pytest.mark.slow
 def test_a_key_that_all_held_out_rows_lack_is_not_checked():
     test = later(groups={"patient": "patient", "device": "device"}, missing_groups="alone")
     history = ad.connect().history("model")
@@ -189,6 +190,7 @@ def test_a_key_that_all_held_out_rows_lack_is_not_checked():
         ]
 
 
+@pytest.mark.slow
 def test_a_stored_split_counts_the_held_out_rows_without_a_key():
     data = ad.load({"g": ["a", "a", "b", None, None]}, groups="g", missing_groups="alone")
     some, none = (

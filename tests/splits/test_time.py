@@ -255,6 +255,7 @@ def test_every_split_that_ignores_time_refuses_a_timed_view(call):
     assert call(data, may_share="at").provenance()["may_share"] == ["at"]
 
 
+@pytest.mark.slow
 def test_adopt_checks_the_order():
     data, roles = timed([1, 3, 3, 4]), ["train", "train", "test", "test"]
     with pytest.raises(ad.LeakageError, match='test does not follow train in "at".\n.*starts at 3'):
@@ -308,6 +309,7 @@ def stored(tmp_path_factory):
     return db, data
 
 
+@pytest.mark.slow
 def test_a_time_split_reopens_without_its_data_and_stores_nothing_twice(stored):
     db, data = stored
     before, parts = contents(db), ad.connect(db.path).split("main")
@@ -362,6 +364,7 @@ def test_five_rolling_folds_store_at_most_twice_the_words_of_ordinary_ones():
     assert sizes[2] - sizes[1] <= 2 * (sizes[1] - sizes[0])
 
 
+@pytest.mark.slow
 def test_an_extension_follows_the_cuts():
     old = {"id": [0, 1, 2, 3], "groups": list("abcd")}
     parts = timed([1, 2, 5, 8], **old).time_partition(test=0.25, gap=3)
@@ -375,6 +378,7 @@ def test_an_extension_follows_the_cuts():
         parts.extend(timed([1, 2, 5, 8], **old | {"groups": list("abca")}))
 
 
+@pytest.mark.slow
 def test_an_adopted_time_split_is_extended_from_the_first_time_of_each_part():
     parts = timed([1, 5], id=[0, 1]).adopt(["train", "test"])
     assert sides(parts.extend(timed([1, 5, 4, 5, 9], id=list(range(5))))) == [[0, 2], [1, 3, 4], []]
@@ -452,12 +456,14 @@ def test_a_known_row_that_now_lies_past_the_cut_is_refused():
         parts.extend(timed([1, 6, 9], id=[0, 1, 2]))
 
 
+@pytest.mark.slow
 def test_an_extension_keeps_the_pause_of_an_adopted_split():
     parts = timed([1, 3, 5], id=[0, 1, 2]).adopt(["train", "left_out", "test"])
     first = parts.extend(timed([1, 3, 5, 2, 3], id=list(range(5))))
     assert sides(first.extend(timed([1, 3, 5, 2, 3, 4], id=list(range(6))))) == [[0, 3], [2], [1, 4, 5]]
 
 
+@pytest.mark.slow
 def test_a_nested_split_cannot_be_extended_into_the_time_of_the_outer_test():
     outer = timed([1, 2, 3, 9], id=[0, 1, 2, 3]).time_partition(test_from=9, gap=2)
     inner = outer.train().kfold(2, seed=0, may_share="at")

@@ -12,6 +12,7 @@ import aner_db as ad
 @pytest.mark.parametrize(
     ("kind", "optimizer"), [(ad.Classifier, "adam"), (ad.Classifier, "sgd"), (ad.FullBatchClassifier, "adam")]
 )
+@pytest.mark.slow
 def test_continuing_after_every_epoch_is_bit_identical(kind, optimizer, split, memory, tmp_path):
     options = {"hidden": (5, 4), "optimizer": optimizer, "seed": 9}
     if kind is ad.Classifier:

@@ -24,6 +24,7 @@ def data(history):
     return history.to_bytes()
 
 
+@pytest.mark.slow
 def test_a_restored_history_is_the_same_and_still_guards(history, data, split):
     db = ad.connect()
     restored = db.restore_history(bytearray(data))

@@ -104,6 +104,7 @@ def test_keys_of_a_delimited_file_match_any_key_with_their_text(tmp_path):
     ("ours", "theirs"),
     [(7, "7"), ("p7", "P7"), ("007", 7), ("7.0", "7"), (" a", "a\xa0"), ("P1", "\uff30\uff11")],
 )
+@pytest.mark.slow
 def test_keys_that_only_look_alike_are_distinct_but_warn(ours, theirs):
     first, second = source([ours, ours, ours * 2]), source([theirs, theirs], x=[1, 2])
     with pytest.warns(ad.LeakageWarning, match="differ only by"):
@@ -112,6 +113,7 @@ def test_keys_that_only_look_alike_are_distinct_but_warn(ours, theirs):
 
 
 @pytest.mark.parametrize("compare", [ad.require_disjoint, lambda a, b: ad.check(train=a, test=b)])
+@pytest.mark.slow
 def test_what_cannot_be_compared_is_not_passed(compare):
     grouped, bare = source(["a", "a", "b", "b"]), ad.load({"x": [0.5] * 4, "g": ["a", "a", "b", "b"]})
     for pair in ((grouped.select([0]), bare.select([2])), (bare.select([2]), grouped.select([0]))):

@@ -223,6 +223,7 @@ def test_limits_are_checked_before_the_memory_is_taken():
             action()
 
 
+@pytest.mark.slow
 def test_importing_loads_no_heavy_library():
     code = """
 import sys, aner_db as ad

@@ -17,6 +17,7 @@ def roles(parts):
     return {key: view.role() for view in views for key in view.ids().tolist()}
 
 
+@pytest.mark.slow
 def test_growth_moves_no_old_row(db):
     old = table(range(20), registry=db).partition(test=0.2, seed=1, name="v1")
     new = db.split("v1").extend(table(range(24, -1, -1)), name="v2")

@@ -103,6 +103,7 @@ def test_a_part_that_was_not_requested(visits):
             part()
 
 
+@pytest.mark.slow
 def test_stratify_by_a_column():
     random = np.random.default_rng(0)
     price = np.exp(random.normal(size=200))
@@ -144,6 +145,7 @@ def test_stratify_by_a_column():
         ({"test": 0.001, "group_aware": False}, ad.InfeasibleError, "test"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_request_stores_nothing(visits, db, options, error, message):
     before = contents(db)
     with pytest.raises(error, match=message):
