@@ -67,7 +67,8 @@ def main() -> int:
     missed = 0
     for name in arguments.modules or MODULES:
         print(
-            f"\n### {name.capitalize()}\n\n| Work | aner_db | Beside | Ratio | Target |\n| --- | "
+            f"\n### {name.replace('_', ' ').capitalize()}\n\n| Work | aner_db | Beside | Ratio | Target "
+            "|\n| --- | "
             "--- | --- | --- | --- |"
         )
         for result in importlib.import_module(name).run(arguments.quick):

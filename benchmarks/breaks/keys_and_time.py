@@ -23,7 +23,11 @@ _OF_SQL = [
     *in_file(
         "sql/audits/2_time.sql",
         {
-            _PAST: [no_lines("late_spans('binding_times')"), swap("min(number)", "max(number)")],
+            _PAST: [
+                no_lines("late_spans('binding_times')"),
+                swap("min(number)", "max(number)"),
+                swap("max(number)", "min(number)"),
+            ],
             "test_the_end_of_an_outcome_counts": [
                 swap("ticks(y.earliest, y.unit) > reached", "ticks(y.earliest, y.unit) >= reached"),
                 swap("first_of_kind(keys, 'time_end')", "NULL"),
@@ -33,7 +37,7 @@ _OF_SQL = [
                 swap(") IS NOT TRUE", ") IS FALSE"),
                 always("with_gap >= ticks(x.latest, x.unit)"),
             ],
-            "test_a_view_carries_its_gap": [cut(" + gap::INTERVAL"), swap("max(number)", "min(number)")],
+            "test_a_view_carries_its_gap": [cut(" + gap::INTERVAL")],
             "test_within_one_source_the_held_out_sides_columns_count_too": [
                 never("same_source AND a_ends <> b_ends")
             ],
@@ -214,7 +218,10 @@ _OF_PYTHON = [
         {"test_a_nested_split_cannot_be_extended_into_the_time_of_the_outer_test": [never("grown.times")]},
     ),
     *in_file("aner_db/store/purposes.py", {_PARTLY: [never('line["purpose"] == "release"')]}),
-    *in_file("aner_db/records/plans.py", {_ACCEPTS: [always("role not in HELD_OUT")]}),
+    *in_file(
+        "aner_db/splits/stored.py",
+        {_ACCEPTS: [swap("terms_of_part(role, self.header.rules, context.terms)", "context.terms")]},
+    ),
     *in_file(
         "aner_db/data/view.py",
         {"test_leave_to_share_does_not_pass_to_another_key": [always("term.about not in gone")]},

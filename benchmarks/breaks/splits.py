@@ -131,12 +131,11 @@ _OF_PYTHON = [
     *in_file(
         "aner_db/data/view.py",
         {
-            _HELD_OUT: [skip('self.refuse_held_out("trained on")')],
+            _HELD_OUT: [skip('self.refuse_held_out("trained on")'), swap("in HELD_OUT", '== "test"')],
             "test_bad_requests": [never("len(repeated)")],
         },
     ),
     *in_file("aner_db/data/standardizer.py", {_HELD_OUT: [no_call("view.refuse_held_out")]}),
-    *in_file("aner_db/records/plans.py", {_HELD_OUT: [swap('("validation", "test")', '("test",)')]}),
     *in_file(
         "aner_db/splits/eligible.py",
         {
