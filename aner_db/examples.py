@@ -33,7 +33,7 @@ def build_examples(
 ) -> list[Example]:
     """One example for each position from 1 on, with at most `width` IDs of context."""
     width = whole_number(width, "width", 1)
-    tokens = token_array(ids, document_id)
+    tokens = token_array(ids, lambda: document_id)
     check_documents(tokens, np.array([0, len(tokens)]), bos, eos, lambda _: document_id)
     return [example_at(document_id, tokens, position, width) for position in range(1, len(tokens))]
 
@@ -44,7 +44,7 @@ def example_at(document_id: Any, tokens: np.ndarray, position: int, width: int) 
     return Example(document_id, position, context, start, len(context), int(tokens[position]))
 
 
-def token_array(ids: Any, document_id: Any) -> np.ndarray:
+def token_array(ids: Any, document_id: Callable[[], Any]) -> np.ndarray:
     """One document's IDs as int64."""
     try:
         tokens = np.asarray(ids)
@@ -55,8 +55,11 @@ def token_array(ids: Any, document_id: Any) -> np.ndarray:
     )  # NumPy would make them 0 and 1
     if tokens.ndim != 1 or (tokens.size and tokens.dtype.kind not in "iu") or has_booleans:
         raise InputError(
-            f"the IDs of document {quoted(document_id)} must be a flat sequence of 64-bit integers.",
+            f"the IDs of document {quoted(document_id())} must be a flat sequence of 64-bit integers.",
             found=quoted(ids, 60),
+            fix='if a tokenizer gave this, take its `.ids` or ["input_ids"].'
+            if hasattr(ids, "ids") or hasattr(ids, "keys")
+            else None,
         )
     return tokens.astype(np.int64)  # an unsigned ID past int64 turns negative, and is refused as such
 

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from aner_db.arguments import whole_number
 from aner_db.data.context import keys_column
+from aner_db.data.documents import DocumentItems, Encode, document_ids, read_documents
+from aner_db.data.documents import documents_of as documents_of
 from aner_db.data.schedule import batch_order
-from aner_db.data.view import View, view_of
-from aner_db.errors import InputError, counted, quoted
-from aner_db.examples import Example, check_documents, example_at, gather_contexts, token_array
-from aner_db.facade import inner_of
-from aner_db.system import progress
+from aner_db.data.view import View
+from aner_db.errors import counted
+from aner_db.examples import Example, example_at, gather_contexts
 
 
 class ExampleArrays(NamedTuple):
@@ -46,7 +46,7 @@ class Corpus:
         return self.offsets.searchsorted(places, side="right") - 1
 
 
-class ExampleSet:
+class ExampleSet(DocumentItems):
     """The inside of Examples: those of a whole corpus, or those whose targets stand at `places`."""
 
     __slots__ = ("_places", "corpus")
@@ -61,37 +61,32 @@ class ExampleSet:
         view: View,
         column: str,
         width: int,
-        encode: Callable[[str], Sequence[int]] | None,
+        encode: Encode | None,
         bos: int | None,
         eos: int | None,
     ) -> ExampleSet:
         width = whole_number(width, "width", 1)
-        source = view.context.origin.source
-        column = source.resolve(column)
-        keys = view.ids()
-        document_ids = view.rows if keys is None else keys
-        cells = source.table(view.rows, [column])[column]
-        mixed = source.objects(column, view.rows) if source.is_mixed(column) else None
-        tokens, lengths = _read_tokens(cells, column, encode, document_ids, mixed)
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        check_documents(tokens, offsets, bos, eos, document_ids.item)
-        # The narrowest types, as the time of a batch goes to fetching its tokens from memory.
-        tokens = tokens.astype(np.min_scalar_type(tokens.max(initial=0)))
+        tokens, offsets = read_documents(view, column, encode, bos, eos)
+        lengths = np.diff(offsets)
+        # The narrowest type, as the time of a batch goes to fetching from memory.
         positions = np.arange(len(tokens)) - offsets[:-1].repeat(lengths)
         positions = positions.astype(np.min_scalar_type(lengths.max(initial=0)))
         firsts = np.concatenate([[0], np.cumsum(np.maximum(lengths - 1, 0))])
         return cls(
-            Corpus(view, document_ids, min(width, max(len(tokens), 1)), tokens, offsets, positions, firsts)
+            Corpus(
+                view, document_ids(view), min(width, max(len(tokens), 1)), tokens, offsets, positions, firsts
+            )
         )
+
+    @property
+    def view(self) -> View:
+        return self.corpus.view
 
     def __len__(self) -> int:
         return int(self.corpus.firsts[-1]) if self._places is None else len(self._places)
 
     def __getitem__(self, index: int) -> Example:
-        index = whole_number(index, "the index of an example")
-        if not -len(self) <= index < len(self):
-            raise IndexError(f"there is no example {index}; there are {len(self):,}.")
-        index %= len(self)
+        index = self.checked_index(index, "example")
         return next(self._examples(index, index + 1))
 
     def __iter__(self) -> Iterator[Example]:
@@ -161,49 +156,3 @@ class ExampleSet:
         for document, position in zip(documents.tolist(), positions.tolist(), strict=True):
             tokens = corpus.tokens[corpus.offsets[document] :]
             yield example_at(corpus.document_ids.item(document), tokens, position, corpus.width)
-
-
-def documents_of(value: object, what: str) -> View:
-    """The view inside a caller's Dataset, or that of the documents of their Examples."""
-    examples = inner_of(value, ExampleSet)
-    return view_of(value, what) if examples is None else examples.documents()
-
-
-def _read_tokens(
-    cells: pa.ChunkedArray,
-    column: str,
-    encode: Callable[[str], Any] | None,
-    document_ids: np.ndarray,
-    mixed: list[Any] | None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """All documents' IDs end to end, and each document's length. `mixed` is what Arrow cannot hold."""
-    import pyarrow.compute as pc
-
-    if encode is not None:
-        if not callable(encode) or pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type):
-            raise InputError(
-                f"encode must be a function, and {quoted(column)} a column of text for it to read."
-            )
-        documents = [np.empty(0, np.int64)]
-        with progress("Encoding", len(cells), "document") as bar:
-            for place, cell in enumerate(cells):
-                # Text files cannot tell an empty cell from a missing one.
-                text = cell.as_py() if cell.is_valid else ""
-                if mixed is not None and cell.is_valid:
-                    text = mixed[place]
-                documents.append(token_array(encode(text), document_ids.item(place)))
-                bar.update()
-        return np.concatenate(documents), np.array([len(tokens) for tokens in documents[1:]], np.int64)
-
-    item_type = getattr(cells.type, "value_type", None)
-    if item_type is None or not (pa.types.is_integer(item_type) or pa.types.is_null(item_type)):
-        raise InputError(
-            f"column {quoted(column)} holds {cells.type}, not lists of integer IDs.",
-            fix="for text, pass encode=, a function from one cell to its IDs.",
-        )
-    flat = pc.list_flatten(cells)
-    if cells.null_count or flat.null_count:
-        place = next(place for place, ids in enumerate(cells.to_pylist()) if ids is None or None in ids)
-        raise InputError(f"document {quoted(document_ids.item(place))} has missing IDs in {quoted(column)}.")
-    tokens = flat.cast(pa.int64(), safe=False).to_numpy()
-    return tokens, pc.list_value_length(cells).to_numpy().astype(np.int64)

@@ -133,11 +133,23 @@ def test_columns_that_hold_no_ids():
         (documents([1.5, 2]), {}, "not lists of integer"),
         (documents([1, 2], None), {}, "document 1 has missing"),
         (documents([1, 2], [3]), {}, "document 1 has one ID"),
-        (documents([1, 2]), {"encode": list}, "column of text"),
+        (documents([1, 2]), {"encode": "gpt2"}, "must be a function"),
         (documents("text"), {"encode": str.split}, "integers"),
     ]:
         with pytest.raises(ad.InputError, match=message):
             view.examples("tokens", width=2, **options)
+
+
+def test_encode_gets_a_cell_of_chat_messages():
+    chats = [[{"role": "user", "content": "hi"}, {"role": "assistant", "content": "hello"}], None]
+    cells = []
+
+    def encode(messages):
+        cells.append(messages)
+        return [BOS, *(len(message["content"]) for message in messages), EOS]
+
+    examples = documents(*chats).examples("tokens", width=2, encode=encode)
+    assert cells == [chats[0], []] and [example.target for example in examples] == [2, 5, EOS, EOS]
 
 
 def test_examples_carry_the_role_of_their_documents_into_a_history():
