@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from aner_db.api.views import Fold as Fold
     from aner_db.api.views import Folds as Folds
     from aner_db.api.views import Partition as Partition
+    from aner_db.api.views import Windows as Windows
     from aner_db.audits.result import Audit as Audit
     from aner_db.classifiers.classifier import Classifier as Classifier
     from aner_db.classifiers.evaluation import Evaluation as Evaluation
@@ -51,7 +52,7 @@ else:
         "api.checks": "check check_folds require_disjoint",
         "api.loading": "from_tensors iris load mnist wine",
         "api.registry": "Registry connect",
-        "api.views": "Dataset DatasetSplit Examples Fold Folds Partition",
+        "api.views": "Dataset DatasetSplit Examples Fold Folds Partition Windows",
         "audits.result": "Audit",
         "classifiers.classifier": "Classifier",
         "classifiers.evaluation": "Evaluation",

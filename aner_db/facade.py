@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import Generic, TypeVar
 
 Inner = TypeVar("Inner")
+Inner_co = TypeVar("Inner_co", covariant=True)
 
 
-class Facade(Generic[Inner]):
+class Facade(Generic[Inner_co]):
     __slots__ = ("_inner",)
 
-    def __init__(self, inner: Inner) -> None:
+    def __init__(self, inner: Inner_co) -> None:
         self._inner = inner
 
 

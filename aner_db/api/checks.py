@@ -6,16 +6,18 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
-from aner_db.api.views import Dataset, Examples
+from aner_db.api.views import Dataset, Examples, Windows
 from aner_db.audits import given
 from aner_db.audits.result import Audit
-from aner_db.data.corpus import documents_of
+from aner_db.data.documents import documents_of
 from aner_db.data.view import view_of
 from aner_db.errors import LimitError
 from aner_db.selection.request import MOST_FOLDS
 
+Rows = Dataset | Examples | Windows
 
-def require_disjoint(a: Dataset | Examples, b: Dataset | Examples, *more: Dataset | Examples) -> None:
+
+def require_disjoint(a: Rows, b: Rows, *more: Rows) -> None:
     """Raise LeakageError if any two views share a row, an id or a group. Stores nothing."""
     given.require_disjoint([documents_of(view, f"view {n}") for n, view in enumerate((a, b, *more), start=1)])
 

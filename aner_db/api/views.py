@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +17,11 @@ from aner_db.audits.result import Audit
 from aner_db.audits.stored import audit_split
 from aner_db.data.context import Context
 from aner_db.data.corpus import Corpus, ExampleArrays, ExampleSet
+from aner_db.data.documents import DocumentItems, Encode
 from aner_db.data.schedule import Schedule
 from aner_db.data.standardizer import Scaling, Standardizer
 from aner_db.data.view import View, view_of
+from aner_db.data.windows import Layout, WindowSet
 from aner_db.examples import Example
 from aner_db.facade import Facade
 from aner_db.splits import seeded
@@ -28,6 +30,7 @@ from aner_db.splits.stored import StoredSplit
 from aner_db.splits.strata import Stratify
 
 Names = str | Sequence[str]
+Items = TypeVar("Items", bound=DocumentItems)
 
 
 class Dataset(Facade[View]):
@@ -293,12 +296,26 @@ class Dataset(Facade[View]):
         column: str,
         *,
         width: int,
-        encode: Callable[[str], Sequence[int]] | None = None,
+        encode: Encode | None = None,
         bos: int | None = None,
         eos: int | None = None,
     ) -> Examples:
         """Next-token examples, taking each row as one document."""
         return Examples(ExampleSet.of(self._inner, column, width, encode, bos, eos))
+
+    def windows(
+        self,
+        column: str,
+        *,
+        length: int,
+        stride: int | None = None,
+        pack: bool = False,
+        encode: Encode | None = None,
+        bos: int | None = None,
+        eos: int | None = None,
+    ) -> Windows:
+        """Windows of `length` tokens for a causal transformer, taking each row as one document."""
+        return Windows(WindowSet.of(self._inner, column, length, stride, pack, encode, bos, eos))
 
     def __repr__(self) -> str:
         return repr(self._inner)
@@ -308,33 +325,42 @@ def _batch_of_rows(context: Context, rows: np.ndarray) -> Dataset:
     return Dataset(View(context, rows))
 
 
-class Examples(Facade[ExampleSet]):
-    """Next-token examples, made when asked for. They come in document, then position order, and a
-    batch of them in the order of its schedule."""
+class OfDocuments(Facade[Items]):
+    """What Examples and Windows both have."""
 
     __slots__ = ()
 
     def __len__(self) -> int:
         return len(self._inner)
 
+    def role(self) -> str:
+        """That of the documents' view."""
+        return self._inner.view.role()
+
+    def require_training(self) -> Self:
+        """Itself, unless its documents are held out."""
+        self._inner.view.require_training()
+        return self
+
+    def documents(self) -> Dataset:
+        """The view of the documents; for a batch, of those that its items come from."""
+        return Dataset(self._inner.documents())
+
+    def __repr__(self) -> str:
+        return repr(self._inner)
+
+
+class Examples(OfDocuments[ExampleSet]):
+    """Next-token examples, made when asked for. They come in document, then position order, and a
+    batch of them in the order of its schedule."""
+
+    __slots__ = ()
+
     def __getitem__(self, index: int) -> Example:
         return self._inner[index]
 
     def __iter__(self) -> Iterator[Example]:
         return iter(self._inner)
-
-    def role(self) -> str:
-        """That of the documents' view."""
-        return self._inner.corpus.view.role()
-
-    def require_training(self) -> Examples:
-        """These examples, unless their documents are held out."""
-        self._inner.corpus.view.require_training()
-        return self
-
-    def documents(self) -> Dataset:
-        """The view of the documents; for a batch, of those that its examples come from."""
-        return Dataset(self._inner.documents())
 
     def batches(self, size: int, *, seed: int | None = None, shuffle: bool = True) -> Schedule[Examples]:
         """Each example once, `size` at a time, the short last batch included."""
@@ -349,12 +375,35 @@ class Examples(Facade[ExampleSet]):
         """One line for each example, with the fields of `Example`. Its size does grow with the width."""
         return self._inner.to_arrow()
 
-    def __repr__(self) -> str:
-        return repr(self._inner)
-
 
 def _batch_of_examples(corpus: Corpus, places: np.ndarray) -> Examples:
     return Examples(ExampleSet(corpus, places))
+
+
+class Windows(OfDocuments[WindowSet]):
+    """Windows of tokens, made when asked for. Each is a dict of `input_ids`, `position_ids` and `labels`,
+    as Hugging Face's causal models take them: the model shifts the labels, and -100 is no target."""
+
+    __slots__ = ()
+
+    def __getitem__(self, index: int) -> dict[str, np.ndarray]:
+        return self._inner[index]
+
+    def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
+        return iter(self._inner)
+
+    def batches(self, size: int, *, seed: int | None = None, shuffle: bool = True) -> Schedule[Windows]:
+        """Each window once, `size` at a time, the short last batch included."""
+        size, numbers = self._inner.batch_order(size, seed, shuffle)
+        return Schedule(numbers, size, partial(_batch_of_windows, self._inner.layout))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The three arrays, each (windows, length) and int64."""
+        return self._inner.arrays()
+
+
+def _batch_of_windows(layout: Layout, numbers: np.ndarray) -> Windows:
+    return Windows(WindowSet(layout, numbers))
 
 
 class Split(Facade[StoredSplit]):

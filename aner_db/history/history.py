@@ -12,7 +12,7 @@ import pyarrow as pa
 from aner_db.arguments import name_text
 from aner_db.audits.result import Audit
 from aner_db.audits.stored import audit_history
-from aner_db.data.corpus import ExampleSet, documents_of
+from aner_db.data.documents import DocumentItems, documents_of
 from aner_db.data.standardizer import Scaling, Standardizer
 from aner_db.data.view import View
 from aner_db.errors import InputError, printable, quoted
@@ -23,7 +23,7 @@ from aner_db.records.uses import SeenRows
 from aner_db.splits.stored import StoredSplit, folds_of
 from aner_db.store import histories
 
-Rows = Facade[View] | Facade[ExampleSet]  # a Dataset or Examples
+Rows = Facade[View] | Facade[DocumentItems]  # a Dataset, Examples or Windows
 
 
 @dataclass(frozen=True)
