@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aner_db import sources
@@ -14,6 +15,7 @@ from aner_db.errors import InputError
 from aner_db.limits import Limits
 
 RegistryLike = Registry | str | os.PathLike[str] | None
+Expression = str | re.Pattern[str]
 
 
 def load(
@@ -143,6 +145,37 @@ def from_tensors(
         namespace=namespace,
     )
     return Dataset(whole_view(source, limits, registry, declared))
+
+
+def from_folder(
+    root: str | os.PathLike[str],
+    *,
+    label: Expression | None = "folder",
+    groups: Expression | Sequence[Expression] | Mapping[str, Expression] | None = None,
+    pattern: str | Sequence[str] | None = None,
+    prefix: str | None = None,
+    missing_groups: str = "refuse",
+    may_share: str | Sequence[str] = (),
+    role: str = "unassigned",
+    namespace: str | None = None,
+    registry: RegistryLike = None,
+    limits: Limits | None = None,
+) -> Dataset:
+    """A row for each file under a folder, with its relative `path`, which is the id, and its `sha256`.
+
+    The column `label` is the first folder of the path, or what the bracket of a regular expression finds in
+    it. `groups` is such an expression too, with a key for each named bracket. `pattern` picks files, as in
+    "*.png". Folders named for roles, such as train and test, give a column `split` to adopt.
+
+    Ids start with `prefix`, which tells folders apart that use the same paths for other files. By default a
+    root that is named for a role has that name as its prefix. The other arguments are those of `load`.
+    """
+    from aner_db.data.folders import folder_view
+    from aner_db.sources.readers.folder_columns import FolderOptions
+
+    options = FolderOptions.checked(label, groups, pattern)
+    declared = Declared(missing_groups=missing_groups, may_share=may_share, role=role, namespace=namespace)
+    return Dataset(folder_view(root, options, prefix, _checked(limits), registry, declared))
 
 
 def iris(*, registry: RegistryLike = None) -> Dataset:

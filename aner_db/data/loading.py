@@ -49,6 +49,7 @@ class Declared:
     weight: Any = None
     role: Any = "unassigned"
     namespace: Any = None
+    ids_are_exact: bool = False  # as the paths in one folder are, however alike they look
 
     def per_row(self) -> tuple[Any, ...]:
         """The arguments that may be arrays."""
@@ -82,7 +83,8 @@ def whole_view(source: Source, limits: Limits, registry: object, declared: Decla
         groups: tuple[NamedAnnotation, ...] = ()
         if declared.id is not None:
             keys, id_columns = read_ids(source, declared.id, whole, beside=beside)
-            ids = as_annotation(whole, keys, may_look_alike=sources.warn_of_lookalikes(keys, "ids"))
+            look_alike = not declared.ids_are_exact and sources.warn_of_lookalikes(keys, "ids")
+            ids = as_annotation(whole, keys, may_look_alike=look_alike)
             columns = replace(columns, id=id_columns)
         if columns.label is not None:
             keys = sources.column_classes(source, columns.label)

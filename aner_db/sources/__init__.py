@@ -8,6 +8,7 @@ from aner_db.sources.annotating import (
     refuse_measurements,
 )
 from aner_db.sources.duplicates import row_digests
+from aner_db.sources.file_sets import is_folder_of_files
 from aner_db.sources.identity.keys import INTEGER, KEY_TYPES, UNTYPED, Keys, keys_from_values, require_unique
 from aner_db.sources.identity.lookalikes import warn_of_lookalikes
 from aner_db.sources.opening import open_source
@@ -31,6 +32,7 @@ __all__ = [
     "column_keys",
     "find_source",
     "given_field",
+    "is_folder_of_files",
     "keys_from_values",
     "mnist_source",
     "open_source",

@@ -22,6 +22,8 @@ _VERSIONED_TABLES = {
     "metadata/[v0-9]*.metadata.json*": ("an Iceberg table", "pyiceberg or polars"),
     "snapshot/snapshot-[0-9]*": ("a Paimon table", "pypaimon or Spark"),
 }
+_IDX = re.compile(r"[-.]idx\d-ubyte(\.gz)?$")
+_TABLE = re.compile(r"(?i)\.(csv|tsv|jsonl|ndjson|xlsx)(\.gz)?$")
 
 
 @dataclass(frozen=True)
@@ -156,9 +158,35 @@ def parquet_files(root: Path, *, as_released: bool = False) -> list[Path]:
         raise InputError(
             f"the folder {quoted(root)} holds no Parquet files.",
             fix=f"name a file in it, or several with a pattern such as {quoted(Path(root.name, '*.csv'))}. "
-            "For a folder of IDX files, use mnist().",
+            "For a row for each file, as of images, use from_folder(); for IDX files, mnist().",
         )
     return _in_order(files)
+
+
+def is_folder_of_files(path: Any) -> bool:
+    """Whether it is a folder whose files are the rows, and not the pieces of a table or IDX files."""
+    try:
+        root = absolute_path(path)
+        _refuse_inside_versioned_table(root)
+        has_rows, seen = False, set()
+        for folder, folders, names in os.walk(root, followlinks=True):
+            is_new = (real := os.path.realpath(folder)) not in seen  # links may go round
+            seen.add(real)
+            folders[:] = [name for name in folders if is_new and not _is_marked(name)]
+            for name in (name for name in names if name[0] not in "._"):
+                if _IDX.search(name) or _is_readable_parquet(Path(folder, name)):
+                    return False
+                has_rows = has_rows or folder != str(root) or not _TABLE.search(name)
+    except (InputError, OSError, TypeError):
+        return False
+    return has_rows
+
+
+def _is_readable_parquet(path: Path) -> bool:
+    try:
+        return _is_parquet(path)
+    except OSError:
+        return False
 
 
 def _refuse_inside_versioned_table(folder: Path) -> None:

@@ -14,6 +14,8 @@ from aner_db.sources.alignment import RowLabels
 from aner_db.sources.cells import Spelling
 from aner_db.sources.file_sets import FileSet
 
+FOLDER_FORMAT = "files"  # in the read options of a source with a row for each file
+
 
 @dataclass(frozen=True, eq=False)
 class Origin:

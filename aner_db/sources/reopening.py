@@ -14,9 +14,10 @@ from typing import Any
 
 from aner_db.errors import InputError, warn
 from aner_db.limits import Limits
-from aner_db.sources.file_sets import FileSet, settled
+from aner_db.sources.file_sets import FileSet, is_folder_of_files, settled
 from aner_db.sources.opening import read_files, read_source
 from aner_db.sources.options import ReadOptions
+from aner_db.sources.origin import FOLDER_FORMAT
 from aner_db.sources.readers.catalogue import catalogue_source
 from aner_db.sources.readers.mnist import mnist_source
 from aner_db.sources.source import DEFAULT_LIMITS, Source
@@ -47,15 +48,18 @@ def reopen_source(
 
 def find_source(data: Any, known: Iterable[Stored], limits: Limits, sha256: str) -> Source:
     """`data` may have moved, and need the `known` options that it was read with, or be in another format."""
-    readings: list[Stored] = []
+    known, readings = list(known), list[Stored]()
     for options in [way for stored in known for way in (stored, _without_files(stored))]:
-        if options not in readings:
+        if options not in readings and (options.get("format") != FOLDER_FORMAT or "files" in options):
             readings.append(options)
     data = settled(data)
     for options in readings:
         with contextlib.suppress(InputError):
             if (source := _read(data, options, limits)).sha256 == sha256:
                 return source
+    of_folders = [options for options in known if options.get("format") == FOLDER_FORMAT]
+    if of_folders and is_folder_of_files(data):
+        return _read(data, of_folders[0], limits)  # which names the files that differ
     return _matching(data, {}, [], limits, sha256, readings)
 
 
@@ -78,7 +82,7 @@ def _matching(
         if sha256 in (None, outcome.sha256):
             return outcome
     except InputError as error:
-        if sha256 is None:
+        if sha256 is None or usual.get("format") == FOLDER_FORMAT:  # which has no other reading
             raise
         outcome = error
     attempts = [(options, False) for options in others] + [(o, True) for o in (*tried, usual, *others)]
@@ -98,6 +102,10 @@ def _read(data: Any, stored: Stored, limits: Limits, *, as_released: bool = Fals
         raise InputError("these options are for a folder.")
     if stored.get("format") == "mnist":
         return mnist_source(data, stored["part"], limits=limits)
+    if stored.get("format") == FOLDER_FORMAT:
+        from aner_db.sources.readers.folder import remembered_folder
+
+        return remembered_folder(data, stored, limits)
     options = replace(ReadOptions.from_stored(_without_files(stored)), as_released=as_released)
     if "files" in stored:
         return read_files(FileSet.remembered(data, stored["files"], "folder" in stored), options, limits, ())

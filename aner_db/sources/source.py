@@ -21,7 +21,7 @@ from aner_db.sources.identity import digest
 from aner_db.sources.identity.keys import Keys, keys_of, restricted
 from aner_db.sources.identity.labels import classes_of
 from aner_db.sources.names import fold_name, resolve
-from aner_db.sources.origin import Origin
+from aner_db.sources.origin import FOLDER_FORMAT, Origin
 
 Result = TypeVar("Result")
 
@@ -110,6 +110,11 @@ class Source:
     @property
     def path(self) -> Path | None:
         return self._origin.path
+
+    @property
+    def folder(self) -> Path | None:
+        """What the column `path` is relative to, if the rows are the files of a folder."""
+        return self.path if (self._origin.options or {}).get("format") == FOLDER_FORMAT else None
 
     @property
     def title(self) -> str:
