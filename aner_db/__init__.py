@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from aner_db.api.checks import check as check
     from aner_db.api.checks import check_folds as check_folds
     from aner_db.api.checks import require_disjoint as require_disjoint
+    from aner_db.api.loading import from_folder as from_folder
     from aner_db.api.loading import from_tensors as from_tensors
     from aner_db.api.loading import iris as iris
     from aner_db.api.loading import load as load
@@ -50,7 +51,7 @@ else:
         "LimitError RegistryError RoleError",
         "limits": "Limits",
         "api.checks": "check check_folds require_disjoint",
-        "api.loading": "from_tensors iris load mnist wine",
+        "api.loading": "from_folder from_tensors iris load mnist wine",
         "api.registry": "Registry connect",
         "api.views": "Dataset DatasetSplit Examples Fold Folds Partition Windows",
         "audits.result": "Audit",

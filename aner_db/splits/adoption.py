@@ -12,17 +12,13 @@ from aner_db.data.view import View
 from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.records.plans import LEFT_OUT, Plan, Slot
 from aner_db.sources import column_classes
+from aner_db.sources.roles import ROLE_SPELLINGS
 from aner_db.splits.eligible import LEFT, PART_ROLES, Draft, Eligible
 from aner_db.splits.leaks import refuse_disorder, refuse_divided_groups
 from aner_db.splits.one_out import require_few_folds
 from aner_db.splits.timeline import Timeline
 
-_SPELLINGS = {
-    **dict.fromkeys(("train", "training", "trn"), "train"),
-    **dict.fromkeys(("validation", "validate", "valid", "val", "dev", "development"), "validation"),
-    **dict.fromkeys(("test", "testing", "tst"), "test"),
-    **dict.fromkeys((LEFT_OUT, "left out"), LEFT_OUT),
-}
+_SPELLINGS = ROLE_SPELLINGS | dict.fromkeys((LEFT_OUT, "left out"), LEFT_OUT)
 
 
 class Marks(NamedTuple):
