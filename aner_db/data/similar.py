@@ -1,0 +1,169 @@
+"""Similar: what makes two rows duplicates."""
+
+from __future__ import annotations
+
+import json
+import numbers
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from aner_db.arguments import column_names, file_path, whole_number
+from aner_db.errors import InputError, printable, quoted
+
+HASH_BITS = 64
+_KINDS = ("text", "passages", "vectors", "files", "images", "columns")
+
+
+@dataclass(frozen=True, repr=False)
+class Similar:
+    """What makes two rows duplicates. Make one with `text`, `passages`, `vectors`, `files` or `images`.
+
+    A column may be a path into a nested one, such as "meta.title".
+    """
+
+    kind: str
+    columns: tuple[str, ...] = ()
+    threshold: Fraction | None = None
+    within: str | None = None
+    words: int | None = None
+    root: Path | None = None
+    distance: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.kind not in _KINDS or not self.columns:
+            raise InputError(
+                "a Similar is not made directly.",
+                fix='call Similar.text("column"), or passages, vectors, files or images.',
+            )
+
+    @classmethod
+    def text(cls, column: str, *, threshold: float = 0.8) -> Similar:
+        """Texts whose sets of 5-character substrings have a Jaccard index of at least `threshold`.
+
+        Letter case, punctuation and spacing do not count. An empty or missing text matches nothing.
+        """
+        return cls("text", (_column(column, "column"),), threshold=_threshold(threshold))
+
+    @classmethod
+    def passages(cls, column: str, *, within: str | None = None, words: int = 13) -> Similar:
+        """A row of which `words` successive words, or all if it has fewer, occur in another row.
+
+        `within` is the column of that other row, by default the same. The other side is streamed.
+        """
+        within = None if within is None or within == column else _column(within, "within")
+        return cls(
+            "passages", (_column(column, "column"),), within=within, words=whole_number(words, "words", 1)
+        )
+
+    @classmethod
+    def vectors(cls, column: str | Sequence[str], *, threshold: float = 0.95) -> Similar:
+        """Vectors with a cosine of at least `threshold`: a column of lists, or a list of numeric columns."""
+        if getattr(column, "ndim", 1) > 1:
+            raise InputError(
+                "Similar.vectors takes the name of a column, not the vectors: a bare array would not follow "
+                "its rows into a split.",
+                fix='add them to the table, as in frame["vector"] = list(array), or load them with '
+                "from_tensors(array) and pass view.feature_names().",
+            )
+        return cls("vectors", _several(column, "column"), threshold=_threshold(threshold))
+
+    @classmethod
+    def files(cls, column: str, *, root: str | PathLike[str] | None = None) -> Similar:
+        """Files with the same bytes. The column holds paths inside `root`, or the bytes themselves.
+
+        By default `root` is the folder that was loaded, or that of the table's file, or the working directory.
+        """
+        return cls("files", (_column(column, "column"),), root=_root(root))
+
+    @classmethod
+    def images(cls, column: str, *, root: str | PathLike[str] | None = None, distance: int = 6) -> Similar:
+        """Pictures whose perceptual hashes differ in at most `distance` of 64 bits. See `files` for `root`.
+
+        It finds copies that were resized or saved again, and needs the extra `aner-db[images]`.
+        """
+        distance = whole_number(distance, "distance", 0)
+        if distance >= HASH_BITS // 2:
+            raise InputError(
+                f"distance must be below {HASH_BITS // 2}, not {distance}.",
+                found=f"unrelated pictures differ in about {HASH_BITS // 2} of {HASH_BITS} bits.",
+            )
+        return cls("images", (_column(column, "column"),), root=_root(root), distance=distance)
+
+    @property
+    def other_columns(self) -> tuple[str, ...]:
+        """The columns that are read on the other side."""
+        return self.columns if self.within is None else (self.within,)
+
+    def describe(self) -> str:
+        """One line that tells this search from others. It names no path."""
+        names = [_spelled(name) for name in self.columns]
+        if len(names) > 6:
+            import hashlib
+
+            digest = hashlib.sha256(", ".join(names).encode()).hexdigest()[:8]
+            names = [*names[:2], f"and {len(names) - 2:,} more ({digest})"]
+        options = {
+            "threshold": self.threshold and _decimal(self.threshold),
+            "within": self.within and _spelled(self.within),
+            "words": self.words,
+            "distance": self.distance,
+        }
+        given = [f"{name}={value}" for name, value in options.items() if value is not None]
+        return f"{self.kind}({', '.join([*names, *given])})"
+
+    def __repr__(self) -> str:
+        return f"<Similar {self.describe()}>"
+
+
+def similar_of(by: Any, what: str = "by") -> Similar:
+    """A Similar as it is, and the names of columns as a Similar that wants them equal."""
+    if isinstance(by, Similar):
+        return by
+    if not isinstance(by, Iterable) or (
+        isinstance(by, list | tuple) and any(isinstance(b, Similar) for b in by)
+    ):
+        raise InputError(
+            f"{what} must be one Similar, or a list of columns that must be equal, not {quoted(by, 60)}.",
+            fix='pass, for example, Similar.text("question") or ["smiles"].',
+        )
+    return Similar("columns", _several(by, what))
+
+
+def _column(value: Any, what: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{what} must be the name of one column, not {quoted(value, 60)}.")
+    return str(value)
+
+
+def _several(value: Any, what: str) -> tuple[str, ...]:
+    if names := tuple(dict.fromkeys(column_names(value, what))):
+        return names
+    raise InputError(f"{what} must name at least one column.")
+
+
+def _root(value: Any) -> Path | None:
+    return None if value is None else file_path(value, "root").absolute()
+
+
+def _threshold(value: Any) -> Fraction:
+    """The number as it is written: 0.8 is 4/5, which the nearest float exceeds."""
+    is_number = isinstance(value, numbers.Real | Decimal) and not isinstance(value, bool)
+    if is_number and 0 < float(value) <= 1:
+        return Fraction(str(value))
+    raise InputError(f"threshold must be a number above 0 and at most 1, not {quoted(value, 60)}.")
+
+
+def _decimal(number: Fraction) -> str:
+    text = np.format_float_positional(float(number), trim="-")
+    return text if Fraction(text) == number else str(number)
+
+
+def _spelled(name: str) -> str:
+    return printable(json.dumps(name, ensure_ascii=False))
