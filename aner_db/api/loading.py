@@ -51,6 +51,8 @@ def load(
 ) -> Dataset:
     """Read a file, a list or glob of files, an Arrow table, a frame, a dict of columns or a list of dicts.
 
+    A Hugging Face Dataset is read as it stands after `filter`, `select` or `shuffle`.
+
     `label` names a column of classes, `target` one of numbers to regress on, `groups` one of keys whose
     rows belong together, and `id` one of unique keys.
 

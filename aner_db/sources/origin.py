@@ -29,6 +29,7 @@ class Origin:
     row_labels: RowLabels = field(default_factory=RowLabels)
     files: FileSet | None = None
     ends: Sequence[int] = ()  # the row after the last of each file, if there are several and `lines`
+    metadata: Mapping[bytes, bytes] | None = None  # for the schema of its tables
 
     @classmethod
     def joined(cls, origins: Sequence[Origin], files: FileSet, options: Mapping[str, Any]) -> Origin:

@@ -227,7 +227,8 @@ class Source:
         chosen = (
             self._whole_columns(names) if rows is None else self._select(np.asarray(rows, np.int64), names)
         )
-        return pa.Table.from_arrays([column.values for column in chosen], names=list(names))
+        values = [column.values for column in chosen]
+        return pa.Table.from_arrays(values, names=list(names), metadata=self._origin.metadata)
 
     def objects(self, column: str, rows: np.ndarray) -> list[Any]:
         """The cells as Python values. Unlike `table`, it does not turn a mix of types into text."""

@@ -1,4 +1,4 @@
-"""Arrow tables, pandas and polars frames, dicts of columns and lists of dicts."""
+"""Arrow tables, pandas and polars frames, Hugging Face datasets, dicts of columns and lists of dicts."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from aner_db.limits import Limits
 from aner_db.sources import arrays
 from aner_db.sources.alignment import RowLabels, index_of
 from aner_db.sources.origin import Origin
+from aner_db.sources.readers import hugging_face
 from aner_db.sources.source import Source, require_cells, require_rows, require_size
 from aner_db.sources.values import library_of, to_column
 
@@ -23,7 +24,11 @@ _PART_NAME = re.compile(r"(?i)(train|val|dev|test|eval|unsupervised).*")
 
 
 def frame_source(data: Any, limits: Limits, *, as_released: bool = False) -> Source:
-    if isinstance(data, list | tuple) and (not data or any(isinstance(row, Mapping) for row in data)):
+    metadata = None
+    if hugging_face.is_dataset(data):
+        data = hugging_face.table_of(data, limits)
+        metadata = data.schema.metadata
+    elif isinstance(data, list | tuple) and (not data or any(isinstance(row, Mapping) for row in data)):
         data = _columns_of_records(data, limits)
     elif isinstance(data, Mapping) and not as_released:
         _refuse_parts(data)
@@ -54,7 +59,7 @@ def frame_source(data: Any, limits: Limits, *, as_released: bool = False) -> Sou
     if isinstance(data, pa.Table | pa.RecordBatch):
         hidden = sorted(pandas_index(data.schema, rows)[0])
         row_labels = RowLabels(levels=tuple(to_column(data[name], "the index").values for name in hidden))
-    return Source(columns, limits, Origin(row_labels=row_labels))
+    return Source(columns, limits, Origin(row_labels=row_labels, metadata=metadata))
 
 
 def _columns_of_records(records: Sequence[Any], limits: Limits) -> dict[Any, list[Any]]:
