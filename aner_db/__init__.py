@@ -9,6 +9,7 @@ from aner_db.version import __version__ as __version__
 if TYPE_CHECKING:
     from aner_db.api.checks import check as check
     from aner_db.api.checks import check_folds as check_folds
+    from aner_db.api.checks import find_duplicates as find_duplicates
     from aner_db.api.checks import require_disjoint as require_disjoint
     from aner_db.api.loading import from_folder as from_folder
     from aner_db.api.loading import from_tensors as from_tensors
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from aner_db.classifiers.evaluation import Evaluation as Evaluation
     from aner_db.classifiers.full_batch import FullBatchClassifier as FullBatchClassifier
     from aner_db.data.schedule import Schedule as Schedule
+    from aner_db.data.similar import Similar as Similar
     from aner_db.data.standardizer import Standardizer as Standardizer
     from aner_db.data.standardizer import transform as transform
     from aner_db.errors import AnerError as AnerError
@@ -50,8 +52,8 @@ else:
         "errors": "AnerError GroupError InfeasibleError InputError LeakageError LeakageWarning "
         "LimitError RegistryError RoleError",
         "limits": "Limits",
-        "api.checks": "check check_folds require_disjoint",
         "api.loading": "from_folder from_tensors iris load mnist wine",
+        "api.checks": "check check_folds find_duplicates require_disjoint",
         "api.registry": "Registry connect",
         "api.views": "Dataset DatasetSplit Examples Fold Folds Partition Windows",
         "audits.result": "Audit",
@@ -59,6 +61,7 @@ else:
         "classifiers.evaluation": "Evaluation",
         "classifiers.full_batch": "FullBatchClassifier",
         "data.schedule": "Schedule",
+        "data.similar": "Similar",
         "data.standardizer": "Standardizer transform",
         "history.history": "History Use",
         "splits.strata": "Bins",

@@ -104,9 +104,9 @@ COMMENT ON COLUMN time_proofs.seen_id IS 'The other.';
 
 COMMENT ON TABLE remarks IS 'What is known of a split, history or use besides its rows.';
 COMMENT ON COLUMN remarks.subject_uid IS 'The split, history or use.';
-COMMENT ON COLUMN remarks.kind IS 'doubt, or retired.';
+COMMENT ON COLUMN remarks.kind IS 'doubt, retired, search (for duplicates) or advice.';
 COMMENT ON COLUMN remarks.check_name IS 'The check that it concerns, if any.';
-COMMENT ON COLUMN remarks.detail IS 'The remark in words.';
+COMMENT ON COLUMN remarks.detail IS 'The remark in words; for a search or advice, as JSON.';
 COMMENT ON COLUMN remarks.remarked_at IS 'When it was stored (UTC).';
 
 COMMENT ON TABLE histories IS 'One line for each line of weights.';

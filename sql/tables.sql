@@ -159,8 +159,8 @@ CREATE TABLE IF NOT EXISTS metrics (
 
 CREATE TABLE IF NOT EXISTS remarks (
     subject_uid VARCHAR NOT NULL,
-    kind VARCHAR NOT NULL CHECK (kind IN ('doubt', 'retired')),
+    kind VARCHAR NOT NULL CHECK (kind IN ('doubt', 'retired', 'search', 'advice')),
     check_name VARCHAR,
-    detail VARCHAR NOT NULL,
+    detail VARCHAR NOT NULL CHECK (kind IN ('doubt', 'retired') OR json_valid(detail)),
     remarked_at TIMESTAMP NOT NULL
 );

@@ -35,7 +35,7 @@ REFERENCING NEW TABLE AS added FOR EACH STATEMENT
 INSERT INTO refusals
 WITH changed AS MATERIALIZED (FROM splits_of('added')),
 changed_parts AS MATERIALIZED (FROM parts_of('added')),
-apart AS MATERIALIZED (FROM keyed_parts('changed_parts') WHERE kind = 'group' AND is_apart),
+apart AS MATERIALIZED (FROM keyed_parts('changed_parts') WHERE is_grouping(kind) AND is_apart),
 class_columns AS (SELECT row_set_id, unnest(classes, recursive := true) FROM changed)
 SELECT refuse(detail) FROM (
     SELECT detail FROM layout_faults('changed', 'changed_parts')

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from aner_db.api.views import Dataset, Examples, Windows
+from aner_db.api.views import Dataset, Duplicates, Examples, Windows
 from aner_db.audits import given
 from aner_db.audits.result import Audit
 from aner_db.data.documents import documents_of
+from aner_db.data.duplicates import pairs
+from aner_db.data.similar import Similar, similar_of
 from aner_db.data.view import view_of
 from aner_db.errors import LimitError
 from aner_db.selection.request import MOST_FOLDS
@@ -27,7 +30,7 @@ def check(
     train: Dataset,
     validation: Dataset | None = None,
     test: Dataset | None = None,
-    duplicates: bool | Sequence[str] = False,
+    duplicates: Duplicates = False,
     may_share: str | Sequence[str] = (),
 ) -> Audit:
     """Audit a split that was made anywhere. Leakage is reported, not raised, and nothing is stored."""
@@ -41,7 +44,7 @@ def check_folds(
     view: Dataset,
     column: str | ArrayLike,
     *,
-    duplicates: bool | Sequence[str] = False,
+    duplicates: Duplicates = False,
     may_share: str | Sequence[str] = (),
 ) -> Audit:
     """Audit folds that were made anywhere, and are written in a column or an array. Nothing is stored."""
@@ -55,3 +58,10 @@ def check_folds(
         )
     views = {f"fold {value}": marks.view.select(folds == fold) for fold, value in enumerate(marks.values)}
     return given.check(views, duplicates, may_share, are_folds=True)
+
+
+def find_duplicates(view: Dataset, other: Dataset | None = None, *, by: Similar | Sequence[str]) -> pa.Table:
+    """Each pair of alike rows once, as row_id, other_row_id and score: in `view`, or of it and `other`."""
+    others = None if other is None else view_of(other, "other")
+    found = pairs(view_of(view, "what find_duplicates takes"), others, similar_of(by))
+    return pa.table({"row_id": found.rows, "other_row_id": found.other_rows, "score": found.scores})

@@ -15,10 +15,13 @@ from numpy.typing import ArrayLike, DTypeLike
 from aner_db.arguments import file_path, flag, place
 from aner_db.audits.result import Audit
 from aner_db.audits.stored import audit_split
+from aner_db.audits.stored_duplicates import search_split
 from aner_db.data.context import Context
 from aner_db.data.corpus import Corpus, ExampleArrays, ExampleSet
 from aner_db.data.documents import DocumentItems, Encode
+from aner_db.data.duplicate_key import with_duplicates
 from aner_db.data.schedule import Schedule
+from aner_db.data.similar import Similar
 from aner_db.data.standardizer import Scaling, Standardizer
 from aner_db.data.view import View, view_of
 from aner_db.data.windows import Layout, WindowSet
@@ -31,6 +34,7 @@ from aner_db.splits.strata import Stratify
 
 Names = str | Sequence[str]
 Items = TypeVar("Items", bound=DocumentItems)
+Duplicates = bool | Similar | Sequence[str]  # True compares all columns that are not set aside
 
 
 class Dataset(Facade[View]):
@@ -120,6 +124,10 @@ class Dataset(Facade[View]):
     def with_groups(self, keys_or_column: Any, *, missing_groups: str | None = None) -> Dataset:
         """The same rows with other groups, given as to `load`. An array follows the rows of this view."""
         return Dataset(self._inner.with_groups(keys_or_column, missing_groups))
+
+    def with_duplicates(self, by: Similar | Sequence[str]) -> Dataset:
+        """The same rows with one more key, "duplicates", that links alike rows. Splits keep it whole."""
+        return Dataset(with_duplicates(self._inner, by))
 
     def select(self, positions_or_mask: ArrayLike) -> Dataset:
         """The rows at these positions of the view, in that order, or where a mask is true. Keeps the role."""
@@ -433,9 +441,9 @@ class Split(Facade[StoredSplit]):
         """That of the view that was split, with the settings of this split."""
         return self._inner.provenance()
 
-    def audit(self) -> Audit:
-        """Check the stored rows in SQL."""
-        return audit_split(self._inner.database, self._inner.name)
+    def audit(self, *, duplicates: Duplicates = False) -> Audit:
+        """Check the stored rows in SQL. With `duplicates`, first search the parts, and keep the result."""
+        return audit_split(self._inner.database, self._inner.name, search_split(self._inner, duplicates))
 
     def extend(self, grown: Dataset, *, name: str | None = None, stratify: Stratify = None) -> Self:
         """Carry this split over to a changed table. No known id or group changes its part.

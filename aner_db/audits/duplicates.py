@@ -1,105 +1,149 @@
-"""Finds rows of one given part that equal a row of another."""
+"""Searches the parts of any split, given or stored, for rows that are like a row of another part."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from aner_db.arguments import column_names, flag
-from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Check
+from aner_db.arguments import column_names
+from aner_db.audits.lines import FAILED, NOT_CHECKED, OK, Check
+from aner_db.data import duplicates
+from aner_db.data.similar import Similar, similar_of
 from aner_db.data.view import View
-from aner_db.errors import Doubt, InputError, counted, listed
+from aner_db.errors import InputError, counted, listed
 from aner_db.records.rows import union
+from aner_db.records.searches import Hits, Search
 from aner_db.sources import row_digests
-from aner_db.store.overlap import Comparer
 
-NamePair = tuple[str, str]
-
-
-class Duplicates(NamedTuple):
-    check: Check
-    rows: dict[NamePair, np.ndarray]  # the row IDs of the second part that equal a row of the first
-    doubts: tuple[Doubt, ...] = ()
+Parts = Mapping[str, View]  # by role, those that are further held out later; or folds, by name
 
 
-def columns_to_compare(views: Mapping[str, View], duplicates: Any) -> list[str]:
-    """Empty if duplicates were not asked for."""
-    if isinstance(duplicates, Iterable):
-        names = list(column_names(duplicates, "duplicates"))
-    elif flag(duplicates, "duplicates"):
-        sources = [view.context.origin.source for view in views.values()]
-        set_aside = {name.casefold() for view in views.values() for name in view.context.columns.set_aside()}
-        everywhere = set.intersection(*({name.casefold() for name in s.column_names} for s in sources))
-        names = [name for name in sources[0].column_names if name.casefold() in everywhere - set_aside]
+class Comparison(NamedTuple):
+    """Unless the caller has chosen the columns, any of them may be a row number that hides a duplicate."""
+
+    by: Similar
+    is_chosen: bool
+
+
+def comparison_of(asked: Any, views: Iterable[View]) -> Comparison | None:
+    """What `duplicates=` asks for. True means every column that all the views have and do not set aside."""
+    if isinstance(asked, Similar):
+        return Comparison(asked, True)
+    if not isinstance(asked, bool | np.bool_ | Iterable):
+        raise InputError(
+            f"duplicates must be True or False, a list of columns or a Similar, not {type(asked).__name__}.",
+            fix='pass, for instance, duplicates=ad.Similar.text("question").',
+        )
+    if not isinstance(asked, Iterable) and not asked:
+        return None
+    contexts = [view.context for view in views]
+    first = contexts[0].origin.source
+    if isinstance(asked, Iterable):
+        names = list(column_names(asked, "duplicates"))
     else:
-        return []
+        set_aside = {name.casefold() for context in contexts for name in context.columns.set_aside()}
+        everywhere = set.intersection(
+            *({name.casefold() for name in context.origin.source.column_names} for context in contexts)
+        )
+        names = [name for name in first.column_names if name.casefold() in everywhere - set_aside]
     if not names:
         raise InputError(
             "there is no column to look for duplicates in.",
             found="apart from the label, target, keys and excluded columns, the parts share none.",
             fix="list the columns in duplicates=[...].",
         )
-    first = next(iter(views.values())).context.origin.source
-    return [first.resolve(name) for name in names]
+    return Comparison(similar_of([first.resolve(name) for name in names]), isinstance(asked, Iterable))
 
 
-def find_duplicates(
-    comparer: Comparer, views: Mapping[str, View], columns: Sequence[str], *, chosen: bool
-) -> Duplicates:
-    """Unless the caller has `chosen` the columns, any of them may be a row number that hides a duplicate."""
-    if not columns:
-        return Duplicates(Check(NOT_CHECKED, note="not asked for (duplicates=True, --duplicates)"), {})
-    twins, roles = _equal_rows(comparer, views, columns), list(views)
-    later = {role: union(twins[other, role] for other in roles[:place]) for place, role in enumerate(roles)}
-    compared = f"in {counted(len(columns), 'column')} ({listed(columns, 3)})"
-    if count := sum(map(len, later.values())):
-        samples = [row for rows in later.values() for row in rows[:10].tolist()]
-        where = " and ".join(role for role, rows in later.items() if len(rows))
-        note = f"row IDs of {where} that equal a row of an earlier part {compared}: {listed(samples, 3)}"
-        return Duplicates(Check(FAILED, count, samples[:10], note), twins)
-    if not chosen and (hiding := _hiding_columns(comparer, views, columns)):
-        note = (
-            f"{listed(hiding)} {'is' if len(hiding) == 1 else 'are'} unique in every row, which hides "
-            "duplicates; name the columns to compare (duplicates=[...], --duplicate-columns)"
-        )
-        return Duplicates(Check(NOT_CHECKED, note=note), twins, (Doubt("duplicates", note + "."),))
-    return Duplicates(Check(OK, note=f"no two parts have rows equal {compared}"), twins)
-
-
-def _digests(view: View, columns: Sequence[str], most: int | None = None) -> np.ndarray:
-    return row_digests(view.context.origin.source, columns, view.rows[:most])
-
-
-def _equal_rows(
-    comparer: Comparer, views: Mapping[str, View], columns: Sequence[str]
-) -> dict[NamePair, np.ndarray]:
-    roles, parts = list(views), views.values()
-    found = comparer.duplicate_rows(
-        [view.rows for view in parts], [_digests(view, columns) for view in parts]
+def search_parts(parts: Parts, comparison: Comparison, *, are_folds: bool = False) -> Search:
+    """Each part is compared with those before it, and each fold with all the others."""
+    search = _of_folds if are_folds else _in_order
+    found = search(parts, comparison.by)
+    if found.hits or comparison.is_chosen or len(comparison.by.columns) == 1:
+        return found
+    views, columns = [_joined(parts)] if are_folds else list(parts.values()), comparison.by.columns
+    unique = _unique_columns(views, columns)
+    marks = [name for name in columns if _marks_the_parts(list(parts.values()), name)]
+    rest = [name for name in columns if name not in (*unique, *marks)]
+    if len(rest) == len(columns) or (rest and not search(parts, similar_of(rest)).hits):
+        return found  # the rest alone tell the parts apart
+    hiding = [n for n in unique if _are_distinct(np.concatenate([_digests(v, n) for v in views]))] or unique
+    names, how = (hiding, "unique in every row") if hiding else (marks, "one value for each part")
+    return found._replace(
+        gap=f"{listed(names)} {'is' if len(names) == 1 else 'are'} {how}, which hides "
+        "duplicates; name the columns to compare (duplicates=[...], --duplicate-columns)"
     )
-    return {(roles[a], roles[b]): rows for (a, b), rows in found.items()}
 
 
-def _hiding_columns(comparer: Comparer, views: Mapping[str, View], columns: Sequence[str]) -> list[str]:
-    """The columns that never repeat within a part, unless the rest alone tell the parts apart."""
-    parts = list(views.values())
-    # Measurements differ from row to row by nature.
-    unique = [
+def alike_rows(view: View, other: View, by: Similar) -> tuple[np.ndarray, float]:
+    """The row IDs of `view` that are like a row of `other`, and the chance of missing a pair."""
+    found = duplicates.hits(view, other, by)
+    is_itself = by.kind == "columns" and view.source_sha256() == other.source_sha256()
+    both = view.rows[np.isin(view.rows, other.rows, assume_unique=True)] if is_itself else found.rows
+    return union([found.rows, both]), found.miss_chance
+
+
+def as_check(search: Search) -> Check:
+    by_part: dict[str, list[np.ndarray]] = {}
+    for hits in search.hits:
+        by_part.setdefault(hits.held_out, []).append(np.array(hits.row_ids))
+    if not by_part:
+        return Check(NOT_CHECKED, note=search.gap) if search.gap else Check(OK, note=passed([search]))
+    culprits = {part: union(rows) for part, rows in by_part.items()}
+    samples = [row for rows in culprits.values() for row in rows[:10].tolist()][:10]
+    where = " and ".join(culprits) if len(culprits) <= 3 else counted(len(culprits), "fold")
+    note = f"row IDs of {where} that are like a row that they are held out from, by {search.by}: "
+    return Check(FAILED, sum(map(len, culprits.values())), samples, note + listed(samples, 3))
+
+
+def passed(searches: Sequence[Search]) -> str:
+    """What it means that these searches found nothing."""
+    ways = list(dict.fromkeys(search.by for search in searches))
+    note = f"no held-out row is like a seen one, by {' or '.join(ways[:3])}{' or ...' * (len(ways) > 3)}"
+    chance = max(search.miss_chance for search in searches)
+    return note + (f"; a pair at the threshold is missed with a chance of {chance:.1g}" if chance else "")
+
+
+def _in_order(parts: Parts, by: Similar) -> Search:
+    found = {(seen, held): alike_rows(parts[held], parts[seen], by) for seen, held in combinations(parts, 2)}
+    hits = (Hits(*pair, tuple(rows.tolist())) for pair, (rows, _) in found.items() if len(rows))
+    return Search(by.describe(), max(chance for _, chance in found.values()), hits=tuple(hits))
+
+
+def _of_folds(parts: Parts, by: Similar) -> Search:
+    whole = _joined(parts)
+    sides = np.arange(len(parts)).repeat([len(view) for view in parts.values()])
+    found = duplicates.crossings(whole, sides, by)
+    is_hit = np.zeros(whole.context.origin.row_count, bool)
+    is_hit[found.rows] = True
+    rows = {name: np.sort(view.rows[is_hit[view.rows]]) for name, view in parts.items()}
+    hits = (Hits("train", name, tuple(own.tolist())) for name, own in rows.items() if len(own))
+    return Search(by.describe(), found.miss_chance, hits=tuple(hits))
+
+
+def _joined(folds: Parts) -> View:
+    return View(next(iter(folds.values())).context, np.concatenate([view.rows for view in folds.values()]))
+
+
+def _unique_columns(parts: Sequence[View], columns: Sequence[str]) -> list[str]:
+    """Those that never repeat within a part. Measurements differ from row to row by nature."""
+    return [
         name
         for name in columns
         if _never_repeats(parts, name) and not any(_is_measured(view, name) for view in parts)
     ]
-    if not unique or len(columns) == 1:
-        return []
-    rest = [name for name in columns if name not in unique]
-    if rest and not any(map(len, _equal_rows(comparer, views, rest).values())):
-        return []
-    everywhere = [
-        name for name in unique if _are_distinct(np.concatenate([_digests(v, [name]) for v in parts]))
-    ]
-    return everywhere or unique
+
+
+def _marks_the_parts(parts: Sequence[View], column: str) -> bool:
+    """As a column that holds the role does. Two rows may agree by chance."""
+    for most in (100, None):
+        if any(len(np.unique(_digests(view, column, most)[:, 0])) > 1 for view in parts):
+            return False
+    firsts = np.concatenate([_digests(view, column, 1) for view in parts])
+    return min(map(len, parts)) > 2 and len(np.unique(firsts[:, 0])) > 1
 
 
 def _is_measured(view: View, column: str) -> bool:
@@ -111,9 +155,13 @@ def _is_measured(view: View, column: str) -> bool:
     return not ((steps > 0).all() or (steps < 0).all())
 
 
+def _digests(view: View, column: str, most: int | None = None) -> np.ndarray:
+    return row_digests(view.context.origin.source, [column], view.rows[:most])
+
+
 def _never_repeats(parts: Sequence[View], column: str) -> bool:
     # Most columns repeat within their first rows, which spares reading the rest.
-    return all(_are_distinct(_digests(view, [column], most)) for most in (1000, None) for view in parts)
+    return all(_are_distinct(_digests(view, column, most)) for most in (1000, None) for view in parts)
 
 
 def _are_distinct(digests: np.ndarray) -> bool:

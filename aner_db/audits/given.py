@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations, permutations
 
 import numpy as np
 
 from aner_db.audits import given_parts
-from aner_db.audits.duplicates import NamePair, columns_to_compare, find_duplicates
+from aner_db.audits.duplicates import Comparison, alike_rows, as_check, comparison_of, search_parts
 from aner_db.audits.given_parts import HELD_OUT_LAST, outcome
 from aner_db.audits.result import FAILED, NOT_CHECKED, Audit, Check, Shared
 from aner_db.audits.stored import with_doubts
@@ -18,8 +18,9 @@ from aner_db.data.context import keys_at
 from aner_db.data.sharing import checked_names
 from aner_db.data.view import View
 from aner_db.errors import Doubt, InputError, LeakageError, collecting_doubts, quoted
-from aner_db.records.keys import shared_names
+from aner_db.records.keys import DUPLICATES, first_of_kind, shared_names
 from aner_db.records.rows import count_once, union
+from aner_db.records.searches import Search
 from aner_db.store.overlap import (
     Comparer,
     FoundDoubt,
@@ -30,6 +31,8 @@ from aner_db.store.overlap import (
     time_reports,
 )
 from aner_db.store.purposes import Pair
+
+NamePair = tuple[str, str]
 
 _GIVEN = ("parts", "given")
 
@@ -59,7 +62,7 @@ def require_disjoint(given: Sequence[View]) -> None:
 
 def check(
     views: Mapping[str, View],
-    duplicates: bool | Sequence[str],
+    duplicates: object,
     may_share: object = (),
     *,
     are_folds: bool = False,
@@ -67,7 +70,7 @@ def check(
     """`views` are named by their roles, train first; or they are folds, each held out from all the others."""
     if len(views) < 2:
         raise InputError("check needs a validation or a test view to compare with train.")
-    columns = columns_to_compare(views, duplicates)
+    comparison = comparison_of(duplicates, views.values())
     shared_too = checked_names(may_share, list(views.values()))
     views = {role: view.sharing(shared_too) for role, view in views.items()}
     with comparing() as comparer:
@@ -82,14 +85,13 @@ def check(
         orders = comparer.time_orders(in_turn) if any(view.context.times for view in views.values()) else {}
         early = {in_turn[pair]: order for pair, order in orders.items() if order.rule == "time_order"}
         too_early = {pair: order.rows for pair, order in early.items()}
-        twins = find_duplicates(comparer, views, columns, chosen=isinstance(duplicates, Iterable))
         shared = {
             (a, b): Shared(
                 len(rows.same_rows()),
                 _count_groups(views[b], {**rows.by_key, **rows.allowed}),
-                len(twins.rows.get((a, b), ())),
-                union([rows.rows(), *(more[a, b] for more in (twins.rows, too_early) if (a, b) in more)]),
-                _unchecked(views[a], views[b], bool(columns)),
+                0,
+                union([rows.rows(), too_early.get((a, b), union([]))]),
+                _unchecked(views[a], views[b], comparison is not None),
             )
             for (a, b), rows in touched.items()
         }
@@ -101,12 +103,20 @@ def check(
             "shared_rows": _shared_rows(views, touched, shared),
             "shared_groups": weigh_keys(_shared_groups(comparer, views, ids, touched, shared), keys),
             **({"time_order": _time_order(early, orders)} if orders else {}),
-            "duplicates": twins.check,
+            "duplicates": Check(
+                NOT_CHECKED, note="not asked for (duplicates=, --duplicates, --similar-text, ...)"
+            ),
             "fingerprints": Check(NOT_CHECKED, note="nothing is stored to compare them with"),
         }
     total = sum(map(len, views.values()))
     parts = [given_parts.size(role, view, total) for role, view in views.items()]
-    listed_doubts = [*dict.fromkeys(line.doubt for line in doubts), *twins.doubts]
+    listed_doubts = list(dict.fromkeys(line.doubt for line in doubts))
+    answers = _Answers(views, shared, comparison)
+    if comparison:
+        search = search_parts(views, comparison, are_folds=are_folds)
+        checks["duplicates"] = as_check(search)
+        listed_doubts += [Doubt("duplicates", search.gap + ".")] if search.gap else []
+        answers.learn(search, are_folds)
     return Audit(
         "the given parts",
         with_doubts(checks, doubts),
@@ -116,7 +126,7 @@ def check(
             **({"fold_count": len(views)} if are_folds else {}),
             **as_facts(((_GIVEN, key) for key in keys), ((_GIVEN, time) for time in time_reports(orders))),
         },
-        _Answers(shared),
+        answers,
         listed_doubts,
     )
 
@@ -128,11 +138,28 @@ def add_doubts(audit: Audit, doubts: Sequence[Doubt]) -> Audit:
     return replace(audit, checks=checks, doubts=(*audit.doubts, *doubts))
 
 
-class _Answers(dict[NamePair, Shared]):
+@dataclass
+class _Answers:
+    """Answers `Audit.shared`. A pair that the audit's search did not cover is searched when asked for."""
+
+    views: Mapping[str, View]
+    shared: Mapping[NamePair, Shared]
+    comparison: Comparison | None
+    alike: dict[NamePair, np.ndarray] = field(default_factory=dict)
+
+    def learn(self, search: Search, are_folds: bool) -> None:
+        if not are_folds:
+            self.alike = dict.fromkeys(combinations(self.views, 2), union([]))
+            self.alike |= {(hits.seen, hits.held_out): np.array(hits.row_ids) for hits in search.hits}
+
     def __call__(self, a: str, b: str) -> Shared:
-        if (a, b) in self:
-            return self[a, b]
-        raise InputError('the audit of given folds compares two of them, as shared("fold 0", "fold 1").')
+        if (a, b) not in self.shared:
+            raise InputError('the audit of given folds compares two of them, as shared("fold 0", "fold 1").')
+        if self.comparison is None:
+            return self.shared[a, b]
+        if (a, b) not in self.alike:
+            self.alike[a, b], _ = alike_rows(self.views[b], self.views[a], self.comparison.by)
+        return self.shared[a, b].with_duplicates(self.alike[a, b])
 
 
 def _stage(comparer: Comparer, views: Mapping[str, View]) -> dict[str, int]:
@@ -169,7 +196,7 @@ def _are_plain(views: Mapping[str, View]) -> bool:
     keys = [view.context.keys_of_groups for view in views.values()]
     return (
         {len(own) for own in keys} in ({0}, {1})
-        and not any(key.is_partial for own in keys for key in own)
+        and not any(key.is_partial or key.kind == DUPLICATES for own in keys for key in own)
         and not any(shared_names(view.context.terms) for view in views.values())
     )
 
@@ -188,9 +215,11 @@ def _time_order(binding: Mapping[NamePair, TimeOrder], orders: Mapping[Pair, Tim
 def _unchecked(a: View, b: View, duplicates: bool) -> tuple[str, ...]:
     same_source = a.source_sha256() == b.source_sha256()
     keys_compare = same_source or a.context.namespace == b.context.namespace
+    found = [first_of_kind(view.context.keys_of_groups, DUPLICATES) for view in (a, b)]
     possible = {
         "rows": same_source or (keys_compare and a.context.ids is not None),
-        "groups": keys_compare and a.context.groups is not None and b.context.groups is not None,
+        "groups": (keys_compare and a.context.groups is not None and b.context.groups is not None)
+        or (found[0] is not None and found[1] is not None and found[0].fingerprint == found[1].fingerprint),
         "duplicates": duplicates,
     }
     return tuple(name for name, checked in possible.items() if not checked)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+
+from aner_db.records.rows import union
 
 OK, FAILED, NOT_CHECKED = "ok", "failed", "not checked"
 
@@ -47,3 +49,8 @@ class Shared:
     duplicates: int
     affected: np.ndarray
     unchecked: tuple[str, ...] = ()
+
+    def with_duplicates(self, rows: np.ndarray) -> Shared:
+        """With what a search found: the rows of the second part that are like a row of the first."""
+        unchecked = tuple(name for name in self.unchecked if name != "duplicates")
+        return replace(self, duplicates=len(rows), affected=union([self.affected, rows]), unchecked=unchecked)

@@ -8,18 +8,22 @@ from dataclasses import dataclass, field, replace
 from itertools import permutations
 from typing import Any
 
+from aner_db.audits.duplicates import as_check
 from aner_db.audits.result import CHECK_NAMES, FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
+from aner_db.audits.stored_duplicates import duplicates_check, rows_found
 from aner_db.audits.terms import as_facts, time_check, weigh_keys
 from aner_db.errors import Doubt, counted, listed, quoted
 from aner_db.records.keys import shared_names
 from aner_db.records.plans import LEFT_OUT, SplitHeader, SplitName, part_name
 from aner_db.records.rows import union
+from aner_db.records.searches import Search
 from aner_db.records.times import spell
 from aner_db.store import audits
 from aner_db.store.audits import Examination, Finding, HistoryScope, SplitScope, StoredPart
 from aner_db.store.database import Database
 from aner_db.store.histories import Identity
 from aner_db.store.overlap import FoundDoubt, comparing
+from aner_db.store.splits import keep_search
 
 _PASSED = {
     "coverage": "each eligible row is in exactly one part",
@@ -53,8 +57,13 @@ _ONE_SIDE = "there are no two sides to compare"
 _SIDES = ("shared_rows", "shared_groups")
 
 
-def audit_split(database: Database, split: SplitName) -> Audit:
+def audit_split(database: Database, split: SplitName, search: Search | None = None) -> Audit:
+    """A new `search` for duplicates is stored first, unless the registry is read-only."""
+    if search and not database.read_only:
+        keep_search(database, split, search)
     header, stored, eligible_rows, found = audits.examine_split(database, split)
+    if search and database.read_only:
+        found = replace(found, searches=[*found.searches, (("split", header.name), search)])
     kept = [part for part in stored if part.slot.role != LEFT_OUT]
     totals, weights = Counter[int](), Counter[int]()
     for part in kept:
@@ -99,6 +108,8 @@ def audit_split(database: Database, split: SplitName) -> Audit:
     elif header.details.get("has_one_best"):
         facts["has_one_best"] = True
     checks = _checks(found)
+    if search and search.hits and checks["duplicates"].status != FAILED:
+        checks["duplicates"] = as_check(search)
     if header.details.get("stratify") and not header.claim("classes"):
         note = checks["classes"].note.replace(_NOT_REQUIRED["classes"], "too rare to be in every part")
         checks["classes"] = replace(checks["classes"], note=note)
@@ -115,7 +126,9 @@ def audit_split(database: Database, split: SplitName) -> Audit:
         database,
         kept,
         unchecked=("duplicates",) if found.splits.with_groups else ("groups", "duplicates"),
-        is_sound=not found.findings and not any(report.shared for _, report in found.keys),
+        is_sound=all(finding.check == "duplicates" for finding in found.findings)
+        and not any(report.shared for _, report in found.keys),
+        searches=[search for _, search in found.searches],
     )
     return _audit(f"split {quoted(header.name)}", found, checks, facts, parts, comparer)
 
@@ -163,7 +176,7 @@ def _audit(
 
 def _gaps(splits: SplitScope, histories: Sequence[HistoryScope]) -> dict[str, str]:
     """The checks that cannot vouch for all that is audited, each with the reason."""
-    reasons = {"duplicates": "compare the values with check(..., duplicates=True)"}
+    reasons = {}
     compared = [history for history in histories if history.pairs]
     subjects = splits.splits + len(compared)
     without_groups = splits.splits - splits.with_groups + sum(bool(h.without_groups) for h in compared)
@@ -195,6 +208,8 @@ def _checks(found: Examination) -> dict[str, Check]:
         elif name == "time_order":
             if found.times:
                 checks[name] = time_check([report for _, report in found.times])
+        elif name == "duplicates":
+            checks[name] = duplicates_check(found)
         elif name in gaps:
             checks[name] = Check(NOT_CHECKED, note=gaps[name])
         else:
@@ -263,11 +278,14 @@ class _StoredComparer:
     parts: Sequence[StoredPart]
     unchecked: tuple[str, ...]
     is_sound: bool
+    searches: Sequence[Search]
     answers: dict[tuple[str, str], Shared] = field(default_factory=dict)
 
     def __call__(self, a: str, b: str) -> Shared:
         if (a, b) not in self.answers:
-            self.answers[a, b] = self._compare(a, b)
+            shared, names = self._compare(a, b), [part.slot.name for part in self.parts]
+            alike = rows_found(self.searches, a, [b] if b in names else names)
+            self.answers[a, b] = shared if alike is None else shared.with_duplicates(alike)
         return self.answers[a, b]
 
     def _compare(self, a: str, b: str) -> Shared:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Check
-from aner_db.errors import counted, listed
+from aner_db.errors import counted, listed, quoted
+from aner_db.records.keys import DUPLICATES
 from aner_db.store.audits import Subject
 from aner_db.store.overlap import KeyReport
 
@@ -37,6 +38,7 @@ def weigh_keys(check: Check, reports: Sequence[KeyReport]) -> Check:
         uncompared and f"{uncompared} is on one side only, or in another namespace",
         blind and f"all rows of one side lack {blind}",
         apart and f"no value of {apart} is on two sides",
+        apart == quoted(DUPLICATES) and len(reports) == 1 and "no other groups were given",
         lacking and not blind and f"a key is missing on {counted(lacking, 'held-out row')}",
         shared and f"{_names(shared)} may be shared, with {counted(count, 'value')} on two sides",
     ]

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from aner_db.limits import Limits
 from aner_db.records.keys import Annotation, NamedAnnotation, Rule, first_of_kind
 from aner_db.records.plans import Enclosure
 from aner_db.records.rows import RowSet
+from aner_db.records.searches import Search
 from aner_db.records.uses import Load
 from aner_db.sources import Keys, Source, reopen_source
 from aner_db.store.database import Database
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from aner_db.records.label_sets import LabelSets
 
 ROLES = ("unassigned", "train", "validation", "test")
+
+_ALIVE: WeakValueDictionary[int, Source] = WeakValueDictionary()
 
 
 class LazySource:
@@ -44,11 +48,14 @@ class LazySource:
         self.limits = limits
         self.loaded = source
         self._files = files
+        if source is not None:
+            _ALIVE[id(source)] = source
 
     @property
     def source(self) -> Source:
         if self.loaded is None:
             self.loaded = self._read_again()
+            _ALIVE[id(self.loaded)] = self.loaded
         return self.loaded
 
     def _read_again(self) -> Source:
@@ -65,6 +72,14 @@ class LazySource:
             found=" ".join(problems) or "it was loaded from memory, not from a file.",
             fix="pass the same table as db.split(name, data=...), or with --data on the command line.",
         )
+
+
+def alive_source(sha256: str) -> Source | None:
+    """One of this digest that some view of this process still holds."""
+    return next(
+        (source for ref in _ALIVE.valuerefs() if (source := ref()) is not None and source.sha256 == sha256),
+        None,
+    )
 
 
 def require_same_source(source: Source, sha256: str) -> Source:
@@ -99,10 +114,11 @@ class Context:
     terms: tuple[Rule, ...] = ()  # what these rows allow and demand of the rows that they are held out from
     label_sets: LabelSets | None = None
     weights: NamedAnnotation | None = None
+    searches: tuple[Search, ...] = ()  # those that made the key "duplicates"
 
     @property
     def groups(self) -> Annotation | None:
-        """The first key of groups."""
+        """The first key of groups that was declared."""
         return first_of_kind(self.keys_of_groups, "group")
 
     @property

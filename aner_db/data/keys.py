@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +21,7 @@ from aner_db.sources.identity.keys import CHECKS
 from aner_db.sources.key_fields import CoveringKeys, keys_of_fields
 from aner_db.sources.values import to_vector
 
-__all__ = ["Grouping", "read_column_key", "read_groups", "read_ids"]
+__all__ = ["Grouping", "distinctly_named", "read_column_key", "read_groups", "read_ids"]
 
 MISSING_GROUPS = ("refuse", "alone")
 _MOST_NAMES = 64  # a longer list holds keys
@@ -112,6 +112,16 @@ def read_column_key(source: Source, column_or_path: str, row_set: RowSet) -> Ann
     keys = sources.column_keys(source, column_or_path, "groups", row_set.row_ids())
     is_whole = len(keys.codes) == source.row_count
     return as_annotation(RowSet.whole(source.sha256, source.row_count) if is_whole else row_set, keys)
+
+
+def distinctly_named(keys: Sequence[NamedAnnotation]) -> tuple[NamedAnnotation, ...]:
+    """Only the key that a search makes can meet another of its name."""
+    if len({key.name for key in keys}) < len(keys):
+        raise InputError(
+            'with_duplicates() names its key "duplicates", and so does one of the groups.',
+            fix='give that one another name, as in groups={"copies": "duplicates"}.',
+        )
+    return tuple(keys)
 
 
 def checked_missing_groups(value: Any) -> str:

@@ -14,11 +14,19 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from aner_db.arguments import column_names, known_name
 from aner_db.data.context import Context, as_keys, keys_at
-from aner_db.data.keys import read_column_key, read_groups
+from aner_db.data.keys import distinctly_named, read_column_key, read_groups
 from aner_db.data.schedule import batch_order
 from aner_db.errors import InputError, RoleError, collecting_doubts, counted, listed, printable, quoted
 from aner_db.facade import inner_of
-from aner_db.records.keys import Annotation, KeyedSet, NamedAnnotation, Rule, first_of_kind, shared_names
+from aner_db.records.keys import (
+    DUPLICATES,
+    Annotation,
+    KeyedSet,
+    NamedAnnotation,
+    Rule,
+    first_of_kind,
+    shared_names,
+)
 from aner_db.records.plans import HELD_OUT
 from aner_db.records.rows import RowSet
 from aner_db.records.times import as_values, spell
@@ -117,12 +125,12 @@ class View:
         keys = {key.name: key.annotation for key in self.context.keys_of_groups}
         if name is not None:
             return keys_at(keys[known_name(name, list(keys), "groups()", "key of groups")], self.rows)
-        if len(keys) > 1:
+        if sum(key.kind == "group" for key in self.context.keys_of_groups) > 1:
             raise InputError(
                 f"this view has {len(keys)} keys of groups: {listed(keys, 10)}.",
                 fix=f"name one, as in groups({quoted(next(iter(keys)))}).",
             )
-        return keys_at(self.context.groups, self.rows)
+        return keys_at(next(iter(keys.values()), None), self.rows)
 
     def ids(self) -> np.ndarray | None:
         return keys_at(self.context.ids, self.rows)
@@ -148,15 +156,18 @@ class View:
             grouping = read_groups(
                 context.origin, given, self.row_set, self.rows, missing_groups=missing_groups
             )
+        keys = distinctly_named(
+            [*grouping.keys, *(k for k in context.keys_of_groups if k.kind == DUPLICATES)]
+        )
         # Leave to share one key must not pass to another that takes its name.
-        now = {(key.name, key.annotation.fingerprint) for key in grouping.keys} if context.terms else set()
+        now = {(key.name, key.annotation.fingerprint) for key in keys} if context.terms else set()
         gone = {
             key.name
             for key in context.keys_of_groups
             if now and (key.name, key.annotation.fingerprint) not in now
         }
         return self.changed(
-            keys_of_groups=grouping.keys,
+            keys_of_groups=keys,
             columns=context.columns.with_groups(grouping),
             doubts=(*(doubt for doubt in context.doubts if doubt.check != "shared_groups"), *raised),
             terms=tuple(term for term in context.terms if term.rule != "may_share" or term.about not in gone),
@@ -220,7 +231,7 @@ class View:
     def __repr__(self) -> str:
         context = self.context
         facts = [f"{len(self):,} of {counted(context.origin.row_count, 'row')}"]
-        if len(context.keys_of_groups) > 1:
+        if len(context.keys_of_groups) > 1 or context.searches:
             facts.append(f"keys {listed(self.group_names())}")
         elif (groups := self.group_count()) is not None:
             facts.append(counted(groups, "group"))
@@ -261,7 +272,13 @@ class View:
             doubt for doubt in context.doubts if doubt.check in ("shared_rows", "shared_groups", "time_order")
         )
         return SeenRows(
-            self.keyed_set(), context.role, context.role_declared, context.name, context.load_record(), doubts
+            self.keyed_set(),
+            context.role,
+            context.role_declared,
+            context.name,
+            context.load_record(),
+            doubts,
+            context.searches,
         )
 
     def changed(self, row_set: RowSet | None = None, **changes: Any) -> View:

@@ -112,6 +112,10 @@ class Field:
         self.require(valid, f"is not an integer from {least:,} to {most:,}")
         return self.value
 
+    def share(self) -> float:
+        self.require(type(self.value) in (int, float) and 0 <= self.value <= 1, "is not a number from 0 to 1")
+        return float(self.value)
+
     def flag(self) -> bool:
         self.require(isinstance(self.value, bool), "is not true or false")
         return self.value

@@ -19,6 +19,7 @@ from aner_db.errors import InputError, printable, quoted
 from aner_db.facade import Facade, inner_of, unwrap
 from aner_db.history.history_bytes import encode_history
 from aner_db.history.recorder import Intent, Recorder
+from aner_db.history.searching import searched
 from aner_db.records.uses import SeenRows
 from aner_db.splits.stored import StoredSplit, folds_of
 from aner_db.store import histories
@@ -82,9 +83,13 @@ class History(Facade[Recorder]):
         """Call before cross-validating to choose this model's settings."""
         return self._record_one("cv", folds_of(folds, "record_cv").seen(), key)
 
-    def record_test(self, view: Rows, *, key: str | None = None) -> Use:
-        """Call before scoring on these rows for a result to report."""
-        return self._record_one("test", _seen(view), key)
+    def record_test(self, view: Rows, *, key: str | None = None, duplicates: Any = False) -> Use:
+        """Call before scoring on these rows for a result to report.
+
+        With `duplicates`, a Similar or a list of columns, a row that is like one that was fitted or selected
+        on is refused too.
+        """
+        return self._record_one("test", searched(self._inner, _rows_of(view), duplicates), key)
 
     def reserve(self, test_view: Rows, *, key: str | None = None) -> Use:
         """Guard these rows from now on, so that a leak is refused at once, not at the final test."""
@@ -133,7 +138,11 @@ def record(history: History, intents: Sequence[Intent]) -> list[Use]:
 
 
 def _seen(given: object) -> SeenRows:
-    return documents_of(given, "what a history records").seen()
+    return _rows_of(given).seen()
+
+
+def _rows_of(given: object) -> View:
+    return documents_of(given, "what a history records")
 
 
 def _as_json(name: str, value: Any) -> str:

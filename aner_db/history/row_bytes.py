@@ -11,8 +11,17 @@ from aner_db.audits.result import CHECK_NAMES
 from aner_db.data.context import ROLES
 from aner_db.errors import Doubt
 from aner_db.history.container import Field, Packer
-from aner_db.records.keys import NUMBER_KINDS, TIME_KINDS, Annotation, KeyedSet, NamedAnnotation, Rule
+from aner_db.records.keys import (
+    GROUP_KINDS,
+    NUMBER_KINDS,
+    TIME_KINDS,
+    Annotation,
+    KeyedSet,
+    NamedAnnotation,
+    Rule,
+)
 from aner_db.records.rows import RowSet
+from aner_db.records.searches import Search
 from aner_db.records.times import UNIT_TITLES
 from aner_db.records.uses import SeenRows
 from aner_db.sources import INTEGER, UNTYPED, arrays
@@ -42,6 +51,7 @@ class RowWriter:
             ],
             "terms": [term._asdict() for term in rows.terms],
             "remarks": [{"kind": "doubt", **doubt._asdict()} for doubt in seen.doubts],
+            "searches": [search._asdict() for search in seen.searches],
             "namespace": rows.namespace,
             "role": seen.role,
             "role_declared": seen.role_declared,
@@ -113,6 +123,7 @@ class RowReader:
             entry["role_declared"].flag(),
             entry["name"].optional_name(),
             doubts=tuple(map(_doubt, entry.optional("remarks", []).items())),
+            searches=tuple(map(_search, entry.optional("searches", []).items())),
         )
 
     def _keys(self, view: Field, row_set: RowSet) -> tuple[NamedAnnotation, ...]:
@@ -122,7 +133,7 @@ class RowReader:
         keys = tuple(
             self._key(
                 key["annotation"],
-                key["kind"].choice(("group", "id", *TIME_KINDS)),
+                key["kind"].choice((*GROUP_KINDS, "id", *TIME_KINDS)),
                 key["name"].any_text(),
                 key["is_partial"].flag(),
                 row_set,
@@ -152,6 +163,16 @@ def _doubt(remark: Field) -> Doubt:
     remark["kind"].choice(["doubt"])
     return Doubt(
         None if remark["check"].is_null else remark["check"].choice(CHECK_NAMES), remark["detail"].any_text()
+    )
+
+
+def _search(entry: Field) -> Search:
+    return Search(
+        entry["by"].any_text(),
+        entry["miss_chance"].share(),
+        entry["is_key"].flag(),
+        compared=tuple(fingerprint.sha256() for fingerprint in entry["compared"].items()),
+        gap=entry["gap"].optional_text(),
     )
 
 

@@ -102,8 +102,8 @@ def _texts(*texts: str) -> pa.Array:
 class NamedAnnotation(NamedTuple):
     """Only a partial one may lack some of the rows.
 
-    A keyed set has the kinds "group", "id", "time", "time_end" and "per", the column within whose values
-    an order in time is kept. A split also has a "label", and strata.
+    A keyed set has the kinds "group", "duplicates", "id", "time", "time_end" and "per", the column within
+    whose values an order in time is kept. A split also has a "label", and strata.
     """
 
     kind: str
@@ -120,6 +120,8 @@ class Rule(NamedTuple):
     setting: str | None = None
 
 
+DUPLICATES = "duplicates"  # both the kind and the name of the key that a search makes
+GROUP_KINDS = ("group", DUPLICATES)
 TIME_KINDS = ("time", "time_end", "per")
 NUMBER_KINDS = ("time", "time_end", "weight")
 
@@ -146,8 +148,12 @@ class KeyedSet:
         return tuple(key for key in self.keys if key.kind == kind)
 
     @property
+    def keys_of_groups(self) -> tuple[NamedAnnotation, ...]:
+        return tuple(key for key in self.keys if key.kind in GROUP_KINDS)
+
+    @property
     def groups(self) -> Annotation | None:
-        """The first key of groups."""
+        """The first key of groups that was declared."""
         return first_of_kind(self.keys, "group")
 
     @property

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from aner_db.errors import Doubt
 from aner_db.records.keys import KeyedSet, NamedAnnotation, Rule
 from aner_db.records.rows import RowSet
+from aner_db.records.searches import Search
 from aner_db.records.uses import Load
 
 LEFT_OUT = "left_out"
@@ -132,3 +133,4 @@ class SplitContents:
     enclosures: tuple[Enclosure, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     load: Load | None = None
+    searches: tuple[Search, ...] = ()

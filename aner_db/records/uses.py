@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from aner_db.errors import Doubt
 from aner_db.records.keys import KeyedSet
+from aner_db.records.searches import Search
 
 
 class Load(NamedTuple):
@@ -36,6 +37,7 @@ class SeenRows:
     view_name: str | None = None
     load: Load | None = None
     doubts: tuple[Doubt, ...] = ()
+    searches: tuple[Search, ...] = ()
 
 
 class Metric(NamedTuple):

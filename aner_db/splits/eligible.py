@@ -67,7 +67,7 @@ class Eligible:
                 "the MNIST training source splits into train and validation only.",
                 fix='ask for validation= alone, and test on mnist(folder, "test").',
             )
-        groups = self.keyed.of_kind("group")
+        groups = self.keyed.keys_of_groups
         self._is_aware = bool(groups) if group_aware is None else flag(group_aware, "group_aware")
         if self._is_aware and not groups:
             raise InputError(
@@ -80,7 +80,7 @@ class Eligible:
         """Call before reading any codes."""
         self.shared = tuple(sorted(set(names)))
         self.apart = tuple(
-            key for key in self.keyed.of_kind("group") if self._is_aware and key.name not in self.shared
+            key for key in self.keyed.keys_of_groups if self._is_aware and key.name not in self.shared
         )
 
     def subset(self, mask: np.ndarray) -> Eligible:

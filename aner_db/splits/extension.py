@@ -10,7 +10,7 @@ import numpy as np
 
 from aner_db import selection
 from aner_db.data.view import View
-from aner_db.errors import InfeasibleError, InputError, LeakageError, counted, listed, quoted, warn
+from aner_db.errors import InfeasibleError, InputError, LeakageError, counted, listed, printable, quoted, warn
 from aner_db.records.keys import first_of_kind, shared_names
 from aner_db.records.plans import LEFT_OUT, Plan, Slot, SplitHeader
 from aner_db.records.times import UNIT_TITLES, Duration, Moment, comparable, read_moment
@@ -245,6 +245,12 @@ def _require_same_keys(old: View, grown: View, header: SplitHeader) -> None:
         raise InputError(
             "the grown table is in another namespace, so none of its keys would be recognised.",
             fix=f"load it with namespace={quoted(old.context.namespace or None)}.",
+        )
+    if old.context.searches and not grown.context.searches:
+        raise InputError(
+            f"{split} keeps duplicates together, and the grown table was not searched for any.",
+            found=f"it went by {printable(' and '.join(search.by for search in old.context.searches))}.",
+            fix="pass grown.with_duplicates(...), or the same flags as for split.",
         )
     was, now = ([*view.context.times, *filter(None, [view.context.weights])] for view in (old, grown))
     for kind, name, numbers, _ in was:

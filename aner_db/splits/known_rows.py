@@ -94,7 +94,7 @@ def find_known(split: StoredSplit, grown: Eligible) -> Known:
         shared = comparer.touched((set_id, grown_id) for set_id in (old_id, *(r.set_id for r in relatives)))
 
     kept_rows = shared[old_id, grown_id].same_rows()
-    for key in grown.apart:
+    for key in (key for key in grown.apart if key.kind == "group"):  # duplicates are found anew
         with_key = kept_rows[key.annotation.codes_at(kept_rows) >= 0]
         if len(regrouped := np.setdiff1d(with_key, shared[old_id, grown_id].by_key.get(key.name, []))):
             doubt(

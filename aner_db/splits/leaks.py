@@ -8,6 +8,7 @@ import numpy as np
 
 from aner_db.data.context import keys_at
 from aner_db.errors import AnerError, LeakageError, counted, listed, quoted
+from aner_db.records.keys import DUPLICATES
 from aner_db.records.times import Moment, reaches, spell
 from aner_db.splits.eligible import PART_ROLES, Eligible
 from aner_db.splits.timeline import Timeline
@@ -28,7 +29,11 @@ def refuse_divided_groups(
         divided = np.unique(codes[places][part_of[codes[places]] != numbers[places]])
         if len(divided):
             culprits = keys_at(key.annotation, eligible.row_ids[np.isin(codes, divided)])
-            named = f" of {quoted(key.name)}" if len(eligible.keyed.of_kind("group")) > 1 else ""
+            named = (
+                f" of {quoted(key.name)}"
+                if len(eligible.keyed.keys_of_groups) > 1 or key.kind == DUPLICATES
+                else ""
+            )
             raise error(
                 f"{what} has {counted(len(divided), 'group')} in several parts.",
                 found="groups "

@@ -98,7 +98,8 @@ def _rank(value: Any) -> tuple[bool, int, str, bool]:
 def _chosen_key(eligible: Eligible, key: str | None) -> NamedAnnotation | None:
     if key is not None:
         return eligible.view.key_or_column(key, "key")
-    if len(eligible.apart) > 1:
+    declared = [named for named in eligible.apart if named.kind == "group"]
+    if len(declared) > 1:
         raise InputError(
             "leave_one_out needs to know which key to leave out.",
             found=f"the keys are {listed(named.name for named in eligible.apart)}.",

@@ -65,7 +65,7 @@ def _read_members(
         columns,
         details["role"],
         first_of_kind(contents.classes, "label"),
-        eligible.of_kind("group"),
+        eligible.keys_of_groups,
         eligible.ids,
         eligible.namespace,
         details["role_declared"],
@@ -77,5 +77,6 @@ def _read_members(
         terms=eligible.terms,
         label_sets=LabelSets.of(sets) if sets else None,
         weights=next((named for named in contents.classes if named.kind == "weight"), None),
+        searches=tuple(search for search in contents.searches if search.is_key),
     )
     return View(context, rows.row_ids(), rows), contents.parts

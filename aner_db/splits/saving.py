@@ -29,6 +29,7 @@ def save(name: str | None, planner: Callable[[], Draft]) -> StoredSplit:
         context.enclosures,
         doubts,
         context.load_record(),
+        context.searches,
     )
     asked = _header(name, view, plan)
     stored = stored_splits.save(context.database, asked, contents, named=name is not None)
@@ -73,7 +74,12 @@ def _request(view: View, plan: Plan, fingerprint: str) -> str:
         context.keys_of_groups,
         [named for named in context.classes() if named.kind != "label"],
     )
-    others = (*plan.strata[1:], *(keys if len(keys) > 1 else ()), *context.times, *more_classes)
+    others = (
+        *plan.strata[1:],
+        *(keys if len(keys) > 1 or not context.groups else ()),
+        *context.times,
+        *more_classes,
+    )
     inputs = [
         fingerprint,
         context.namespace,

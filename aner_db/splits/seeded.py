@@ -93,7 +93,7 @@ def two_way(view: View, test: float | None, seed: int | None, may_share: object)
         or seed is not None
         or not catalogue
         or not view.row_set.is_whole
-        or view.context.groups
+        or view.context.keys_of_groups
     ):
         raise InputError(
             "split() needs both test= and seed=.",

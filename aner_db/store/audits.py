@@ -9,6 +9,7 @@ from typing import NamedTuple
 from aner_db.records.keys import key_value
 from aner_db.records.plans import Slot, SplitHeader, SplitName
 from aner_db.records.rows import union
+from aner_db.records.searches import Search
 from aner_db.store import histories
 from aner_db.store.database import Database
 from aner_db.store.histories import Identity
@@ -80,6 +81,8 @@ class Examination:
     histories: list[HistoryScope] = field(default_factory=list)
     keys: list[tuple[Subject, KeyReport]] = field(default_factory=list)  # by subject; none if all are plain
     times: list[tuple[Subject, KeyReport]] = field(default_factory=list)
+    searches: list[tuple[Subject, Search]] = field(default_factory=list)
+    searched: list[str] = field(default_factory=list)  # the histories whose tests the searches cover whole
 
 
 class ExaminedSplit(NamedTuple):
@@ -140,6 +143,8 @@ def examine_registry(database: Database) -> Examination:
         of_histories.histories,
         of_splits.keys + of_histories.keys,
         of_splits.times + of_histories.times,
+        of_splits.searches + of_histories.searches,
+        of_histories.searched,
     )
 
 
@@ -157,6 +162,7 @@ def _splits(session: Session, split_id: int | None) -> Examination:
         SplitScope(*scope),
         keys=_reports(session, "split_key_reports", split_id) if any_has_more_keys else [],
         times=_reports(session, "split_time_reports", split_id) if any_is_timed else [],
+        searches=_searches(session, "split", split_id),
     )
 
 
@@ -167,13 +173,22 @@ def _histories(session: Session, history_id: int | None) -> Examination:
         findings += _findings(session, "disorder_findings", "history", id=history_id)
     if any_release:
         findings += _findings(session, "release_findings", "history", id=history_id)
+    searches = _searches(session, "history", history_id)
+    pairs = session.rows("searched_pairs", id=history_id) if searches else []
     return Examination(
         findings,
         _doubts(session, "history", history_id),
         histories=[HistoryScope(*line) for line in session.rows("history_scopes", id=history_id)],
         keys=_reports(session, "history_key_reports", history_id) if any_has_more_keys else [],
         times=_history_times(session, history_id) if any_is_timed else [],
+        searches=searches,
+        searched=[name for name, total, covered in pairs if covered == total],
     )
+
+
+def _searches(session: Session, subject_type: str, subject_id: int | None) -> list[tuple[Subject, Search]]:
+    found = session.rows(f"{subject_type}_searches", id=subject_id)
+    return [((subject_type, name), Search.from_json(detail)) for name, detail in found]
 
 
 def _reports(session: Session, query: str, subject_id: int | None) -> list[tuple[Subject, KeyReport]]:

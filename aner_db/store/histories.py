@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from aner_db.errors import RegistryError, quoted
+from aner_db.records.rows import RowSet
 from aner_db.records.uses import HistoryRecord, Metric, SeenRows, UseRecord
 from aner_db.store import use_messages
 from aner_db.store.database import Database, RefusalError
 from aner_db.store.purposes import Rivals, prove_uses
 from aner_db.store.releases import apply_release, refuse_new_scores
-from aner_db.store.remarks import add_doubts, read_doubts
-from aner_db.store.row_sets import Reader, Writer
+from aner_db.store.remarks import add_doubts, add_searches, read_doubts, read_searches
+from aner_db.store.row_sets import KnownFile, Reader, Writer, known_files
 from aner_db.store.schema import now
 from aner_db.store.session import Session
 
@@ -101,11 +102,9 @@ def append(
             change = _Change(database, session, identity, uses, restoring)
             rivals = change.insert(session)
             _add_metrics(session, change.history_id, uses)
-            doubts = [
-                (stored.uid, doubt)
-                for stored, use in zip(change.stored, uses, strict=True)
-                for doubt in use.seen.doubts
-            ]
+            seen = [(stored.uid, use.seen) for stored, use in zip(change.stored, uses, strict=True)]
+            add_searches(session, ((uid, search) for uid, rows in seen for search in rows.searches))
+            doubts = [(uid, doubt) for uid, rows in seen for doubt in rows.doubts]
             if not restoring:  # before the commit, so that a warning made an error stores nothing
                 doubts += use_messages.warn_about(
                     session, identity.name, change.steps, change.lines, change.replayed, rivals
@@ -253,6 +252,26 @@ def log(
     use_messages.warn_of_changed_scores(identity.name, earlier, values)
 
 
+class Learnt(NamedTuple):
+    """Rows that shaped a model, with their first use and the ways to read their source again."""
+
+    step: int
+    purpose: str
+    rows: RowSet
+    files: list[KnownFile]
+
+
+def learnt_rows(database: Database, identity: Identity) -> list[Learnt]:
+    with database.reading() as session:
+        reader, learnt = Reader(session), []
+        for step, purpose, set_id in session.rows("learnt_rows", id=history_id(session, identity)):
+            rows = reader.rows_of(set_id)
+            learnt.append(
+                Learnt(step, purpose, rows, known_files(session, rows.source_sha256, database.path))
+            )
+        return learnt
+
+
 def read(database: Database, identity: Identity) -> HistoryRecord:
     with database.reading() as session:
         found_id, reader = history_id(session, identity), Reader(session)
@@ -260,7 +279,8 @@ def read(database: Database, identity: Identity) -> HistoryRecord:
         for use_uid, *metric in session.rows("metrics_of", id=found_id):
             metrics[use_uid].append(Metric(*metric))
         steps = session.records("steps", id=found_id)
-        doubts = read_doubts(session, [line["uid"] for line in steps])
+        uids = [line["uid"] for line in steps]
+        doubts, searches = read_doubts(session, uids), read_searches(session, uids)
         uses = tuple(
             UseRecord(
                 line["uid"],
@@ -271,6 +291,7 @@ def read(database: Database, identity: Identity) -> HistoryRecord:
                     line["role_declared"],
                     line["view_name"],
                     doubts=doubts[line["uid"]],
+                    searches=searches[line["uid"]],
                 ),
                 line["recorded_at"],
                 line["rerun_key"],

@@ -6,7 +6,6 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import permutations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -262,21 +261,6 @@ class Comparer:
             labels=[self._writer.annotation(labels) for _, labels in parts.values()],
         )
         return count, [key_value(text, type_code) for _, text, type_code in first or []]
-
-    def duplicate_rows(
-        self, row_ids: Sequence[np.ndarray], digests: Sequence[np.ndarray]
-    ) -> dict[Pair, np.ndarray]:
-        """For each two places (a, b) of the lists, the row IDs of b whose 128-bit digest a has too."""
-        every = np.concatenate(digests)
-        parts = np.arange(len(row_ids), dtype=np.int8).repeat(list(map(len, row_ids)))
-        with self._session.staged(
-            "digests", part=parts, row_id=np.concatenate(row_ids), high=every[:, 0], low=every[:, 1]
-        ):
-            found = self._session.arrays("duplicate_rows")
-        return {
-            (a, b): found["row_id"][(found["a"] == a) & (found["b"] == b)]
-            for a, b in permutations(range(len(row_ids)), 2)
-        }
 
     def purposes(self) -> Mapping[str, Purpose]:
         return read_purposes(self._session)

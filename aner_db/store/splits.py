@@ -26,9 +26,10 @@ from aner_db.records.plans import (
     split_uid,
     terms_of_part,
 )
+from aner_db.records.searches import Search
 from aner_db.store.database import Database
 from aner_db.store.purposes import prove
-from aner_db.store.remarks import add_doubts, read_doubts
+from aner_db.store.remarks import add_advice, add_doubts, add_searches, read_doubts, read_searches
 from aner_db.store.row_sets import KnownFile, Reader, Writer, damaged, known_files
 from aner_db.store.schema import now
 from aner_db.store.session import Session
@@ -96,7 +97,25 @@ def read_contents(database: Database, header: SplitHeader) -> SplitContents:
             parts,
             tuple(Enclosure(*found) for found in session.rows("enclosures", id=line["split_id"])),
             read_doubts(session, [header.uid])[header.uid],
+            searches=read_searches(session, [header.uid])[header.uid],
         )
+
+
+def keep_search(database: Database, split: SplitName, search: Search) -> None:
+    _write_soon(database, lambda session: add_searches(session, [(line_of(session, split)["uid"], search)]))
+
+
+def keep_advice(database: Database, split: SplitName, advice: Mapping[str, Any]) -> None:
+    _write_soon(database, lambda session: add_advice(session, line_of(session, split)["uid"], advice))
+
+
+def _write_soon(database: Database, write: Callable[[Session], None]) -> None:
+    with database.postponing() as waiting:
+        if waiting is not None:
+            waiting.append(write)
+            return
+    with database.writing() as session:
+        write(session)
 
 
 @dataclass(frozen=True)
@@ -116,6 +135,7 @@ class _Saving:
         if not is_stored:
             add(writer, header, self.contents)
         add_doubts(session, ((header.uid, doubt) for doubt in self.contents.doubts))
+        add_searches(session, ((header.uid, search) for search in self.contents.searches))
         return header
 
     def find(self, session: Session) -> tuple[SplitHeader, bool]:

@@ -72,7 +72,9 @@ BREAKS = [
             "test_groups_of_one_row_prove_nothing": [swap("with_doubts(checks, found.doubts)", "checks")],
             _PARTLY: [swap("history.pairs > history.blind", "history.pairs > 0")],
             "test_keys_that_look_alike_hide_no_failure": [cut("not check.count and ")],
-            "test_a_row_in_two_parts": [always("not found.findings")],
+            "test_a_row_in_two_parts": [
+                always('all(finding.check == "duplicates" for finding in found.findings)')
+            ],
             "test_folds_with_their_own_train_parts": [
                 always("by_name[a].slot.division == by_name[b].slot.division")
             ],

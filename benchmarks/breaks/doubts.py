@@ -138,11 +138,11 @@ _OF_PYTHON = [
         "aner_db/store/splits.py",
         {_LATE: [swap("in self.contents.doubts", "in self.contents.doubts if not is_stored")]},
     ),
-    *in_file("aner_db/store/remarks.py", {_LATE: [always("(check, detail) not in stored[uid]")]}),
+    *in_file("aner_db/store/remarks.py", {_LATE: [always("(uid, check, detail) not in stored")]}),
     *in_file(
         "aner_db/store/histories.py",
         {
-            _GUARDED: [swap("use.seen.doubts", "()")],
+            _GUARDED: [swap("rows.doubts", "()")],
             _TUNED + "[selected]": [swap('doubts[line["uid"]]', "()")],
             _AGAIN: [swap("doubts +=", "_ =")],
             _SCORES: [no_call("use_messages.warn_of_changed_scores")],

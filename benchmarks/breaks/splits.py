@@ -49,7 +49,7 @@ _OF_SQL = [
             _RULES + "[rule luck]": [
                 swap("claim.rule IN ('coverage', 'leaves_out', 'may_share')", "claim.about IS NULL")
             ],
-            _RULES + "[rule apart]": [swap("'apart ' || n.name", "'apart ' || claim.about")],
+            _RULES + "[rule apart]": [swap("n.name", "claim.about", after="'group' THEN 'apart ' || ")],
             _RULES + "[rule classes]": [
                 swap("WHEN 'group' THEN 'apart '", "WHEN 'group' THEN claim.rule || ' '")
             ],
@@ -208,7 +208,7 @@ _OF_PYTHON = [
             _POSTPONED: [
                 swap("_require_same(answers[0], self.header)", "answers[0]"),
                 never("not self.named and h.request == self.header.request"),
-                no_call("waiting.append"),
+                no_call("waiting.append", before="replace(saving"),
             ],
         },
     ),

@@ -45,7 +45,7 @@ BREAKS = [
                 cut(" + len(terms)"),
                 never("n.annotation_id IS NULL"),
                 swap("n.kind = 'per'", "n.kind <> 'id'"),
-                swap("'group ' || n.name", "concat(n.name, n.annotation_id)"),
+                swap("'group ' || n.name", "concat(n.name, n.annotation_id)", after="IS NOT NULL) THEN "),
                 cut("NOT n.is_partial AND "),
                 swap("THEN n.kind", "THEN n.name"),
             ],

@@ -95,7 +95,9 @@ BREAKS = [
                 cut(",\n    PRIMARY KEY (held_out_id, seen_id, rule)"),
                 cut(",\n    PRIMARY KEY (split_id, outer_uid, outer_part)"),
             ],
-            "test_a_remark_of_an_unknown_kind_is_refused": [cut(" CHECK (kind IN ('doubt', 'retired'))")],
+            "test_a_remark_of_an_unknown_kind_is_refused": [
+                cut(" CHECK (kind IN ('doubt', 'retired', 'search', 'advice'))")
+            ],
         },
     ),
 ]

@@ -26,6 +26,11 @@ CREATE OR REPLACE MACRO of_kind(named, wanted) AS list_filter(named, lambda n: n
 
 CREATE OR REPLACE MACRO first_of_kind(named, wanted) AS (of_kind(named, wanted))[1].annotation_id;
 
+-- The keys whose rows belong together: those that were declared, and the one that a search for duplicates made.
+CREATE OR REPLACE MACRO is_grouping(kind) AS kind IN ('group', 'duplicates');
+
+CREATE OR REPLACE MACRO groupings_of(keys) AS list_filter(keys, lambda n: is_grouping(n.kind));
+
 CREATE OR REPLACE MACRO has_time(keys) AS list_contains(list_transform(keys, lambda n: n.kind), 'time');
 
 -- Whether a list of rules has this one, about this key or stratum.

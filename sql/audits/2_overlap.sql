@@ -12,18 +12,21 @@ JOIN keyed_sets x ON x.keyed_set_id = p.a
 JOIN keyed_sets y ON y.keyed_set_id = p.b;
 
 -- Which of the other side's keys a key is compared with: that of its kind and name, or where each side
--- has just one of the kind, that one. NULL if there is none. Its lambda would capture an argument that is named k.
-CREATE OR REPLACE MACRO counterpart(key, own, other) AS (list_filter(other, lambda k: k.kind = key.kind
-    AND (k.name = key.name OR len(of_kind(own, key.kind)) = 1 AND len(of_kind(other, key.kind)) = 1)))[1];
+-- has just one of the kind, that one; for duplicates, only that of the same search. NULL if there is none.
+-- Its lambda would capture an argument that is named k.
+CREATE OR REPLACE MACRO counterpart(key, own, other) AS (list_filter(other, lambda k: k.kind = key.kind AND if(
+    k.kind = 'duplicates', k.annotation_id = key.annotation_id,
+    k.name = key.name OR len(of_kind(own, key.kind)) = 1 AND len(of_kind(other, key.kind)) = 1
+)))[1];
 
 -- key_links: one line for each key by which a pair can be compared, under its name in b, and which side may share it.
 -- Within one source, groups compare whatever the namespace, and one set of ids adds nothing to the row IDs.
 CREATE OR REPLACE MACRO key_links(pairs) AS TABLE
-SELECT a, b, a_rows, b_rows, same_source, b_key.kind AS link, b_key.name AS key_name,
+SELECT a, b, a_rows, b_rows, same_source, if(b_key.kind = 'id', 'id', 'group') AS link, b_key.name AS key_name,
     a_key.annotation_id AS a_keys, b_key.annotation_id AS b_keys,
     link = 'group' AND list_has_any(a_shared, [a_key.name, key_name]) AS a_shares,
     link = 'group' AND list_has_any(b_shared, [a_key.name, key_name]) AS b_shares
-FROM (SELECT *, counterpart(b_key, b_named, a_named) AS a_key FROM (SELECT *, unnest(b_named) AS b_key FROM sides(pairs)))
+FROM (SELECT *, counterpart(b_key, b_all, a_all) AS a_key FROM (SELECT *, unnest(b_named || of_kind(b_all, 'duplicates')) AS b_key FROM sides(pairs)))
 WHERE a_keys + b_keys IS NOT NULL AND if(link = 'group', same_source OR same_namespace, same_namespace AND a_keys <> b_keys);
 
 -- touched_rows: the rows of b that are in a (link 'row'), or share an id or a group with a row of a,

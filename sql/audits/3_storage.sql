@@ -89,6 +89,7 @@ SELECT keyed_set_id, CASE
     WHEN list_unique(list_transform(keys, lambda n: CASE
         WHEN n.kind = 'group' AND (n.is_partial OR n.annotation_id IS NOT NULL) THEN 'group ' || n.name
         WHEN n.annotation_id IS NULL THEN NULL
+        WHEN n.kind = 'duplicates' AND n.name = n.kind AND NOT n.is_partial THEN 'group ' || n.name
         WHEN n.kind = 'per' THEN 'per ' || n.name
         WHEN NOT n.is_partial AND (n.kind IN ('id', 'time') OR n.kind = 'time_end' AND first_of_kind(keys, 'time') IS NOT NULL) THEN n.kind
     END)) + list_unique(list_transform(terms, lambda t: CASE t.rule WHEN 'may_share' THEN 'share ' || t.about WHEN 'time_order' THEN t.rule END))

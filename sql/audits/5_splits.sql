@@ -13,7 +13,8 @@ FROM parts JOIN keyed_sets USING (keyed_set_id) WHERE split_id IN (SELECT split_
 -- Whether the audits can check a rule of a split with these keys and classes.
 CREATE OR REPLACE MACRO is_checkable(claim, named) AS (claim.setting IS NULL OR claim.rule = 'time_order') AND (
     claim.rule IN ('coverage', 'leaves_out', 'may_share') OR list_contains(list_transform(named, lambda n: CASE n.kind
-        WHEN 'group' THEN 'apart ' || n.name WHEN 'stratum' THEN 'classes ' || n.name WHEN 'per' THEN 'time_order ' || n.name WHEN 'time' THEN 'time_order'
+        WHEN 'group' THEN 'apart ' || n.name WHEN 'duplicates' THEN 'apart ' || n.name
+        WHEN 'stratum' THEN 'classes ' || n.name WHEN 'per' THEN 'time_order ' || n.name WHEN 'time' THEN 'time_order'
     END), concat_ws(' ', claim.rule, claim.about))
 );
 
@@ -63,7 +64,7 @@ FROM membership_faults('divisions');
 
 -- keyed_parts: each part that is not left out, with each key of its split, and whether that is to be kept apart.
 CREATE OR REPLACE MACRO keyed_parts(stored) AS TABLE
-SELECT *, kind = 'id' OR kind = 'group' AND claims(rules, 'apart', name) AS is_apart FROM (
+SELECT *, kind = 'id' OR is_grouping(kind) AND claims(rules, 'apart', name) AS is_apart FROM (
     SELECT subject, division, role, row_set_id, rules, unnest(keys, recursive := true)
     FROM query_table(stored) JOIN (SELECT split_id, rules FROM splits) USING (split_id) WHERE role <> 'left_out'
 );
@@ -106,6 +107,15 @@ FROM touched_rows('fences') JOIN fences USING (a, b)
 WHERE link = 'row' OR is_extension AND (link = 'id' OR keeps_groups AND NOT a_shares)
 GROUP BY split_id, split, name, outer_part, link;
 
+-- searched_rows: the held-out rows of the chosen splits that a stored search found to be like a row of another part.
+CREATE OR REPLACE MACRO searched_rows(chosen) AS TABLE
+WITH searches AS (
+    SELECT split_id, from_json(if(r.kind = 'search', detail, NULL), '{"by": "VARCHAR", "hits": [{"seen": "VARCHAR", "held_out": "VARCHAR", "row_ids": ["BIGINT"]}]}') AS search
+    FROM query_table(chosen) JOIN remarks r ON subject_uid = uid
+)
+SELECT split_id, row_id, min(format('row {} of {} is like one of {}, by {}', row_id, hit.held_out, hit.seen, search['by'])) AS detail
+FROM (SELECT *, unnest(hit.row_ids) AS row_id FROM (SELECT *, unnest(search.hits) AS hit FROM searches)) GROUP BY ALL;
+
 -- split_findings: every check of the splits in scope but those of nesting and order. A finding that is not `binding` breaks no rule
 -- that the split claims, such as a shared group in a split that is not group-aware.
 CREATE OR REPLACE MACRO split_findings(scope) AS TABLE
@@ -120,7 +130,7 @@ owners AS MATERIALIZED (
     UNION ALL SELECT 'split', split_id, keyed_set_id, NULL FROM audited_parts
     UNION ALL SELECT 'split', split_id, NULL, annotation_id FROM class_columns
 ),
-grouped AS MATERIALIZED (FROM keyed_parts('audited_parts') WHERE kind = 'group' AND (is_apart OR NOT claims(rules, 'may_share', name))),
+grouped AS MATERIALIZED (FROM keyed_parts('audited_parts') WHERE is_grouping(kind) AND (is_apart OR NOT claims(rules, 'may_share', name))),
 classed AS MATERIALIZED (
     SELECT DISTINCT subject, division, part, p.row_set_id, annotation_id AS column_name, annotation_id, c.kind LIKE '%sets' AS is_set
     FROM audited_parts p JOIN class_columns c USING (split_id) WHERE role <> 'left_out' AND c.kind <> 'weight'
@@ -133,6 +143,7 @@ findings AS (
         (subject, annotation_id) IN (SELECT (subject, annotation_id) FROM grouped WHERE is_apart) FROM divided_keys('grouped')
     UNION ALL SELECT subject, 'classes', text, type, detail,
         (subject, column_name) IN (SELECT (split_id, annotation_id) FROM class_columns WHERE is_claimed) FROM absent_classes('classed')
+    UNION ALL SELECT split_id, 'duplicates', row_id::VARCHAR, 0, detail, true FROM searched_rows('audited')
     UNION ALL SELECT subject, check_name, detail, 1, detail, true FROM storage_faults('owners')
     UNION ALL SELECT DISTINCT split_id, 'schema', detail, 1, detail, true
         FROM cover_faults('class_columns') JOIN class_columns USING (row_set_id, annotation_id)

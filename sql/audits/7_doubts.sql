@@ -79,6 +79,7 @@ WITH linked AS MATERIALIZED (
     UNION ALL SELECT a, b, a_rows, b_rows, 'id', first_of_kind(a_named, 'id') AS ids, ids FROM sides(pairs) WHERE ids = first_of_kind(b_named, 'id')
     UNION ALL SELECT a, b, a_rows, b_rows, 'value', a_per, b_per FROM timelines(pairs) WHERE per IS NOT NULL
 ),
+found_keys AS (SELECT unnest(of_kind(b_all, 'duplicates')).annotation_id FROM sides(pairs)),
 alike AS MATERIALIZED (FROM lookalikes('linked')),
 suspects AS (
     SELECT unnest([a_rows, b_rows]) AS row_set_id, unnest([a_keys, b_keys]) AS annotation_id
@@ -90,7 +91,7 @@ on_both_sides AS (
     SEMI JOIN held x ON x.row_set_id = a_rows AND x.annotation_id = a_keys AND x.code = a_code
     SEMI JOIN held y ON y.row_set_id = b_rows AND y.annotation_id = b_keys AND y.code = b_code
 ),
-groupings AS (FROM linked JOIN query_table(pairs) USING (a, b) WHERE link = 'group')
+groupings AS (FROM linked JOIN query_table(pairs) USING (a, b) WHERE link = 'group' AND b_keys NOT IN (FROM found_keys))
 FROM lookalike_doubts('on_both_sides') UNION ALL BY NAME FROM lone_group_doubts('groupings');
 
 -- split_doubts: the doubts about the splits in scope (split_id), as `subject`.

@@ -1,8 +1,8 @@
 -- What audits and public views list of keys and times. Nothing here is a rule.
 
--- Whether there is at most one key of groups, which every row has and nothing may share.
+-- Whether there is at most one key of groups, which was declared, every row has and nothing may share.
 CREATE OR REPLACE MACRO is_plain(keys, rules) AS
-    len(of_kind(keys, 'group')) <= 1 AND len(list_filter(keys, lambda k: k.is_partial)) + len(shared_names(rules)) = 0;
+    len(of_kind(keys, 'group')) <= 1 AND len(list_filter(keys, lambda k: k.is_partial OR k.kind = 'duplicates')) + len(shared_names(rules)) = 0;
 
 -- rows_without_key: for scope (row_set_id, annotation_id), the words of the set, with the rows that the key lacks.
 CREATE OR REPLACE MACRO rows_without_key(scope) AS TABLE
@@ -16,8 +16,8 @@ LEFT JOIN (FROM words_of('covering') JOIN covering USING (row_set_id)) c USING (
 -- With it, the values that b shares where it may, the rows of b that lack it, and whether a whole side does.
 CREATE OR REPLACE MACRO key_reports(pairs) AS TABLE
 WITH both_keys AS (
-    SELECT *, unnest(list_transform(of_kind(b_named, 'group'), lambda y: {own: y, other: counterpart(y, b_named, a_named)})
-        || list_transform(list_filter(of_kind(a_named, 'group'), lambda x: counterpart(x, a_named, b_named) IS NULL), lambda x: {own: NULL, other: x})
+    SELECT *, unnest(list_transform(groupings_of(b_all), lambda y: {own: y, other: counterpart(y, b_all, a_all)})
+        || list_transform(list_filter(groupings_of(a_all), lambda x: counterpart(x, a_all, b_all) IS NULL), lambda x: {own: NULL, other: x})
     ) AS pair FROM sides(pairs)
 ),
 treated AS MATERIALIZED (
@@ -66,7 +66,7 @@ FROM query_table(scope) JOIN uses USING (history_id) JOIN keyed_sets USING (keye
 -- with_keys: such rows once for each key of groups. The key is NULL for a row that lacks it.
 CREATE OR REPLACE MACRO with_keys(listed) AS TABLE
 SELECT r.* EXCLUDE (keys, terms, named), named.name AS key_name, v.text AS key, v.type AS key_type, claims(terms, 'may_share', named.name) AS may_share
-FROM (SELECT *, unnest(of_kind(keys, 'group')) AS named FROM query_table(listed)) r
+FROM (SELECT *, unnest(groupings_of(keys)) AS named FROM query_table(listed)) r
 LEFT JOIN annotated_rows v ON v.annotation_id = named.annotation_id AND v.row_id = r.row_id;
 
 -- with_times: those that have a time, as a timestamp (in UTC if it had a zone) or as a number.

@@ -45,9 +45,34 @@ WITH audited_histories AS MATERIALIZED (SELECT history_id FROM histories WHERE c
 SELECT name, check_name, detail, count, samples
 FROM history_doubts('audited_histories') JOIN histories ON history_id = subject ORDER BY history_id, check_name, detail;
 
+-- split_searches: each search for duplicates that is stored with a split. One that made a key counts only if the split keeps that whole.
+SELECT name, detail FROM splits JOIN remarks r ON subject_uid = uid
+WHERE coalesce(split_id = $id, true) AND r.kind = 'search'
+    AND if(r.kind = 'search', NOT (detail ->> 'is_key')::BOOLEAN OR claims(rules, 'apart', 'duplicates'), false)
+ORDER BY split_id, r.rowid;
+
+-- history_searches: the same for the tests of a history.
+SELECT name, detail FROM histories JOIN uses USING (history_id) JOIN remarks r ON subject_uid = uses.uid
+WHERE coalesce(history_id = $id, true) AND r.kind = 'search' AND purpose = 'test' GROUP BY ALL ORDER BY name, min(r.rowid);
+
+-- searched_pairs: for each history with a test, the pairs of a test and a use that binds it, and how many of those
+-- were searched for duplicates, or are kept apart by the key of one search.
+WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(history_id = $id, true)),
+steps AS MATERIALIZED (FROM steps_of('chosen')),
+rivals AS MATERIALIZED (
+    SELECT history_id, if(purpose = 'test', step, earlier_step) AS step, a, b FROM rival_uses('steps') WHERE rule = 'apart' AND 'test' IN (purpose, earlier_purpose)
+),
+searched AS (SELECT subject_uid AS uid, unnest(from_json(if(kind = 'search', detail, NULL), '{"compared": ["VARCHAR"]}').compared) AS fingerprint FROM remarks)
+SELECT name, count(*), count(*) FILTER (
+    (steps.uid, fingerprint) IN (SELECT (uid, fingerprint) FROM searched)
+    OR first_of_kind(a_all, 'duplicates') = first_of_kind(b_all, 'duplicates') AND NOT list_contains(b_shared, 'duplicates')
+)
+FROM rivals JOIN sides('rivals') USING (a, b) JOIN steps USING (history_id, step) JOIN chosen USING (history_id) JOIN row_sets ON row_set_id = a_rows
+GROUP BY ALL;
+
 -- split_scope: how many splits are audited, and how many have classes and groups; and whether any is nested, has
 -- a time, or has more to say of its keys than that one is on every row.
-SELECT count(*), count(*) FILTER (len(classes) > len(of_kind(classes, 'weight'))), count(*) FILTER (len(of_kind(keys, 'group')) > 0),
+SELECT count(*), count(*) FILTER (len(classes) > len(of_kind(classes, 'weight'))), count(*) FILTER (len(groupings_of(keys)) > 0),
     bool_or(split_id IN (SELECT split_id FROM enclosures)), bool_or(has_time(keys)), bool_or(NOT is_plain(keys, rules))
 FROM splits JOIN keyed_sets USING (keyed_set_id) WHERE coalesce(split_id = $id, true);
 
@@ -60,7 +85,7 @@ FROM uses JOIN keyed_sets USING (keyed_set_id) WHERE coalesce(history_id = $id, 
 WITH audited_splits AS MATERIALIZED (SELECT split_id FROM splits WHERE coalesce(split_id = $id, true)),
 stored AS MATERIALIZED (FROM parts_of('audited_splits')),
 grouped AS MATERIALIZED (
-    SELECT *, if(is_apart, 'apart', if(claims(rules, 'may_share', name), 'may_share', 'ignored')) AS rule FROM keyed_parts('stored') WHERE kind = 'group'
+    SELECT *, if(is_apart, 'apart', if(claims(rules, 'may_share', name), 'may_share', 'ignored')) AS rule FROM keyed_parts('stored') WHERE is_grouping(kind)
 ),
 not_apart AS MATERIALIZED (FROM grouped WHERE NOT is_apart),
 by_role AS (

@@ -16,6 +16,10 @@ FROM histories LEFT JOIN uses USING (history_id) GROUP BY history_id, name, hist
 -- steps: the uses of a history, in order.
 SELECT * FROM uses WHERE history_id = $id ORDER BY step;
 
+-- learnt_rows: each set of rows that a history fitted or selected on, with its first such use.
+SELECT min(step), arg_min(purpose, step), min(keyed_set_id) FROM uses JOIN keyed_sets USING (keyed_set_id)
+WHERE history_id = $id AND purpose IN ('fit', 'preprocessing', 'cv', 'selection') GROUP BY row_set_id ORDER BY ALL;
+
 -- history_uses: the public view, for one history.
 WITH own AS (FROM histories WHERE history_id = $id)
 FROM listed_uses('own') ORDER BY step;

@@ -40,15 +40,10 @@ FROM sides('compared_pairs') ORDER BY a, b;
 
 -- touched_keys: how many values of one key the staged words of keyed set $id have, and the first few.
 WITH wanted AS (
-    FROM (SELECT unnest(keys, recursive := true) FROM keyed_sets WHERE keyed_set_id = $id) WHERE kind = $kind AND name = $name
+    FROM (SELECT unnest(keys, recursive := true) FROM keyed_sets WHERE keyed_set_id = $id) WHERE if($kind = 'group', is_grouping(kind), kind = $kind) AND name = $name
 ),
 found AS (SELECT DISTINCT code FROM rows_of('wanted') r JOIN touched USING (word) WHERE (r.bits & touched.bits) <> 0)
 SELECT count(*), min((code, text, type), 10) FROM values_of('wanted') JOIN found USING (code);
-
--- duplicate_rows: the staged rows of each part that equal a row of another part, with that part.
-SELECT x.part AS a, y.part AS b, y.row_id
-FROM digests y JOIN (SELECT DISTINCT part, high, low FROM digests) x USING (high, low)
-WHERE x.part <> y.part ORDER BY ALL;
 
 -- coverage: of row set $whole, the rows that are in several of the row sets $parts, the first few, and those in none.
 WITH given AS (

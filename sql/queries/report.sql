@@ -18,7 +18,8 @@ FROM sources LEFT JOIN mentioned USING (source_id) GROUP BY source_id, source_sh
 -- report_splits: one line for each split, oldest first, even if what it refers to is gone.
 SELECT uid, name, kind, list_max(list_transform(layout, lambda p: p.fold)) + 1 AS fold_count, seed, row_count,
     coalesce(list_transform(of_kind(keys, 'group'), lambda k: k.name), []) AS key_names, len(key_names) > 0 AS has_groups,
-    first_of_kind(keys, 'time') IS NOT NULL AS has_time, list_contains(list_transform(layout, lambda p: p.role), 'test') AS has_test, created_at
+    first_of_kind(keys, 'time') IS NOT NULL AS has_time, list_contains(list_transform(layout, lambda p: p.role), 'test') AS has_test, created_at,
+    (SELECT arg_max(detail, remarks.rowid) FROM remarks WHERE subject_uid = uid AND remarks.kind = 'advice') AS advice
 FROM splits LEFT JOIN keyed_sets USING (keyed_set_id) LEFT JOIN row_sets USING (row_set_id) ORDER BY split_id;
 
 -- report_group_sizes: for each key of a split, how many groups of each size each part has.
@@ -43,8 +44,9 @@ SELECT part, least((number::HUGEINT - $first) * $steps // greatest($last::HUGEIN
     sum(bit_count(bits))::BIGINT, min(number), max(number)
 FROM coded_rows('timed') JOIN timed USING (row_set_id, annotation_id) GROUP BY ALL ORDER BY part, step;
 
--- report_histories: each history with its number of releases, inherited ones too.
-SELECT name, histories.uid, count(*) FILTER (purpose = 'release') AS releases FROM histories LEFT JOIN uses USING (history_id) GROUP BY ALL;
+-- report_histories: each history with its number of releases and of preprocessings, inherited ones too.
+SELECT name, histories.uid, count(*) FILTER (purpose = 'release') AS releases, count(*) FILTER (purpose = 'preprocessing') AS preprocessings
+FROM histories LEFT JOIN uses USING (history_id) GROUP BY ALL;
 
 -- report_uses: the uses of the named histories, in order.
 SELECT * FROM history_uses WHERE list_contains($names::VARCHAR[], history) ORDER BY history, step;
