@@ -9,8 +9,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from aner_db.audits.result import FAILED, LEAK_CHECKS, NOT_CHECKED, OK, Audit
 from aner_db.audits.stored import audit_registry, audit_split
+from aner_db.audits.stored_duplicates import complete_searches
 from aner_db.errors import AnerError, Doubt, counted
 from aner_db.records.plans import SplitName
+from aner_db.records.searches import Search
 from aner_db.report import formats
 from aner_db.report.keys import Key, caveats
 from aner_db.report.layout import MOST_LISTED, Layout
@@ -64,6 +66,7 @@ class Split:
     is_tested: bool
     doubts: list[Doubt]
     keys: list[Key]
+    searches: list[Search]  # for duplicates, that cover it whole
     anchor: str | None = None  # set if it has a section
     audit: Audit | None = None
     layout: Layout | None = None
@@ -103,7 +106,9 @@ class History:
     faults: list[Fault]
     doubts: list[Doubt]
     keys: list[Key]
+    searches: list[Search]
     releases: int
+    preprocessings: int
     anchor: str | None = None
     steps: Shown[Line] = field(default_factory=lambda: Shown([], 0))
 
@@ -189,7 +194,7 @@ def gather(database: Database) -> Contents:
     for line in found.doubts:
         doubts[line.subject].append(line.doubt)
     tested = {line["split"] for line in test_sets if line["exact_tests"]}
-    keys = _keys(found)
+    keys, searches = _keys(found), complete_searches(found)
     splits = [
         Split(
             line,
@@ -198,6 +203,7 @@ def gather(database: Database) -> Contents:
             name in tested,
             doubts[subject],
             keys[subject],
+            searches.get(subject, []),
         )
         for line in split_lines
         for name, subject in [(line["name"], ("split", line["name"]))]
@@ -208,7 +214,9 @@ def gather(database: Database) -> Contents:
             faults[subject],
             doubts[subject],
             keys[subject],
+            searches.get(subject, []),
             history_lines[scope.name]["releases"],
+            history_lines[scope.name]["preprocessings"],
         )
         for scope in found.histories
         for subject in [("history", scope.name)]

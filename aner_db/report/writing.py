@@ -13,6 +13,7 @@ from aner_db.report import formats
 from aner_db.report.balance import balances
 from aner_db.report.contents import Contents, gather
 from aner_db.report.layout import MOST_LISTED
+from aner_db.report.leakage import kinds_of_leakage
 from aner_db.report.panels import panels, time_panel
 from aner_db.report.summary import summarize
 from aner_db.store.database import Database
@@ -81,5 +82,9 @@ def _render(contents: Contents) -> str:
         "time_panel": time_panel,
     }
     return environment.get_template("report.html").render(
-        contents=contents, summary=summarize(contents), written=now(), version=__version__
+        contents=contents,
+        summary=summarize(contents),
+        leakage=kinds_of_leakage(contents),
+        written=now(),
+        version=__version__,
     )
