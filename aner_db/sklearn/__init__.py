@@ -9,7 +9,8 @@ except ModuleNotFoundError as error:
         'aner_db.sklearn needs scikit-learn.\n  Fix: pip install "aner-db[sklearn]".', name="sklearn"
     ) from error
 
+from aner_db.sklearn.cross_validation import CrossValidation
 from aner_db.sklearn.cv import CV
 from aner_db.sklearn.guarded import Guarded
 
-__all__ = ["CV", "Guarded"]
+__all__ = ["CV", "CrossValidation", "Guarded"]

@@ -18,7 +18,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from aner_db.errors import InputError, counted, doubt
 from aner_db.sklearn.containers import estimators_in, outermost_estimators_in
-from aner_db.sklearn.inspection import kept_parts, learned
+from aner_db.sklearn.inspection import is_scikit_learns, kept_parts, learned
 
 # Attributes that hold the number of rows of the fit, or have an entry for each.
 _ROW_COUNTS = ("n_samples_fit_", "n_samples_", "_n_samples")
@@ -90,10 +90,6 @@ def _name(part: Any) -> str:
     return type(part).__name__
 
 
-def _is_scikit_learns(part: Any) -> bool:
-    return type(part).__module__.startswith("sklearn.")
-
-
 def _parts_in_use(estimator: Any) -> Iterator[tuple[Any, bool]]:
     """Each fitted part, but no template that was only cloned; and whether its count of rows is proof.
 
@@ -105,7 +101,7 @@ def _parts_in_use(estimator: Any) -> Iterator[tuple[Any, bool]]:
         if id(part) in visited:
             continue
         visited.add(id(part))
-        is_proof = is_proof and _is_scikit_learns(part)
+        is_proof = is_proof and is_scikit_learns(part)
         yield part, is_proof
         if "_n_samples" in vars(part) and "estimators_features_" in vars(part):  # bagging draws any number
             continue
@@ -116,7 +112,7 @@ def _fitted_parts(part: Any) -> list[Any]:
     settings = part.get_params(deep=False)
     if isinstance(part, Pipeline | FeatureUnion | FrozenEstimator):  # the others fit clones
         return list(outermost_estimators_in(settings))
-    templates = set(map(id, estimators_in(settings))) if _is_scikit_learns(part) else set()
+    templates = set(map(id, estimators_in(settings))) if is_scikit_learns(part) else set()
     return [inner for inner in outermost_estimators_in(learned(part)) if id(inner) not in templates]
 
 
@@ -153,7 +149,7 @@ def _other_rows(estimator: Any, X: Any) -> str | None:
 
 def _parts_with_input(part: Any, X: Any) -> Iterator[tuple[Any, Any]]:
     """The parts for which it is certain what `X` has become by the time it reaches them."""
-    if not _is_scikit_learns(part):
+    if not is_scikit_learns(part):
         return
     yield part, X
     if isinstance(part, FrozenEstimator):
@@ -173,7 +169,7 @@ def _parts_with_input(part: Any, X: Any) -> Iterator[tuple[Any, Any]]:
 
 
 def _transformed(step: Any, X: Any) -> Any:
-    if not all(_is_scikit_learns(part) and _name(part) in _REPEATABLE_STEPS for part in estimators_in(step)):
+    if not all(is_scikit_learns(part) and _name(part) in _REPEATABLE_STEPS for part in estimators_in(step)):
         return None
     try:
         return step.transform(copy.deepcopy(X))  # a step with copy=False writes to its input

@@ -3,26 +3,40 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.metrics import check_scoring
+from sklearn.base import is_classifier
 
-from aner_db.api.views import Dataset
-from aner_db.arguments import column_names
+from aner_db.api.views import Dataset, Folds
+from aner_db.arguments import column_names, flag, name_text
 from aner_db.data.view import view_of
-from aner_db.errors import Doubt, InputError, collecting_doubts, quoted
+from aner_db.errors import Doubt, InputError, collecting_doubts, doubt, quoted
 from aner_db.facade import unwrap
 from aner_db.history.history import History, record
 from aner_db.history.recorder import Intent
+from aner_db.records.uses import SeenRows
+from aner_db.sklearn.calibration import calibrated, require_calibratable
 from aner_db.sklearn.containers import estimators_in
+from aner_db.sklearn.cross_validation import CrossValidation, FoldFits
 from aner_db.sklearn.evidence import require_declared_rows
+from aner_db.sklearn.fitting import Fitting, check_params
 from aner_db.sklearn.inputs import Inputs
-from aner_db.sklearn.inspection import kept_weights, learned
-from aner_db.sklearn.searches import cv_intents, prepare_searches, refuse_test_folds
+from aner_db.sklearn.inspection import kept_parts, kept_weights, learned, trees_of, weights_digest
+from aner_db.sklearn.numbering import classes_to_number, with_values
+from aner_db.sklearn.scoring import Scorers, Scoring
+from aner_db.sklearn.searches import cv_intents, refuse_test_folds
+from aner_db.sklearn.stopping import needs_validation
 from aner_db.sources import check_index
+from aner_db.splits.stored import folds_of
+
+
+class _Fitted(NamedTuple):
+    model: Any  # what scores and predicts
+    inputs: Inputs
+    uncalibrated: Any
 
 
 class Guarded:
@@ -54,94 +68,193 @@ class Guarded:
         self._columns = (
             columns if columns is None or isinstance(columns, str) else column_names(columns, "columns")
         )
-        self._fitted: tuple[Any, Inputs] | None = None
+        self._fitted: _Fitted | None = None
         self._recorded_weights: set[str] = set()
         if fitted_on is not None:
             if columns is None and hasattr(estimator, "feature_names_in_"):  # it was fitted on a frame
                 self._columns = tuple(estimator.feature_names_in_)
             view_of(fitted_on, "fitted_on")
             inputs = Inputs(fitted_on, estimator, self._columns)
-            inputs.require_fitted_alike(estimator)
+            classes = classes_to_number(estimator, inputs.y(fitted_on)) if is_classifier(estimator) else None
+            inputs.require_fitted_alike(estimator, classes)
             with collecting_doubts() as doubts:
                 require_declared_rows(estimator, inputs.x(fitted_on))
             self._record_fit(fitted_on, doubts)
-            self._keep(inputs)
+            self._keep(with_values(estimator, classes), inputs)
 
-    def fit(self, view: Dataset, **params: Any) -> Self:
-        """Fit the estimator itself. `params`, such as `sample_weight`, are passed on."""
+    def fit(
+        self, view: Dataset, *, validation: Dataset | None = None, key: str | None = None, **params: Any
+    ) -> Self:
+        """Fit the estimator itself. It may stop early by `validation`, which is recorded as a selection.
+
+        A call with the `key` of an earlier one is those uses again. `params`, such as `sample_weight`,
+        are passed on.
+        """
         view_of(view, "what Guarded fits on").require_training()
-        if "groups" in params:
-            raise InputError("Guarded takes the groups from the view.", fix="pass view.with_groups(keys).")
+        key = _checked_key(key)
+        stopping = []
+        if validation is not None:
+            stopping = [
+                Intent("selection", view_of(validation, "validation").seen(), key and f"{key}/validation")
+            ]
+        check_params(params)
         refuse_test_folds(self.estimator)
         kept = kept_weights(self.estimator)
         if unknown := [name for digest, name in kept.items() if digest not in self._recorded_weights]:
             raise _unknown_rows(
                 f"{unknown[0]} is frozen, prefit, warm-started or inside a function, and would not be reset."
             )
-        inputs = self._fitted[1] if kept and self._fitted else Inputs(view, self.estimator, self._columns)
+        inputs = self._fitted.inputs if kept and self._fitted else Inputs(view, self.estimator, self._columns)
         X, y = inputs.x(view), inputs.y(view)
+        rows = None if validation is None else (inputs.x(validation), inputs.y(validation))
         with collecting_doubts() as doubts:
-            for name, values in params.items():  # such as sample_weight
-                check_index(values, name, unwrap(view).context.origin.loaded, view.row_ids())
-            params |= prepare_searches(self.estimator, view, X, y, params)
-        self._record_fit(view, doubts)
-        self.estimator.fit(X, y, **params)
-        self._keep(inputs)
+            self._weigh_params(view, params)
+            fitting = Fitting(self.estimator, inputs, view, validation, params)
+        self._record_fit(view, doubts, key, stopping)
+        fitting.run(X, y, rows, params)
+        self._keep(fitting.predictor(self.estimator), inputs)
         return self
 
-    def score(self, view: Dataset, *, scoring: str | None = None, key: str | None = None) -> float:
+    def calibrate(self, view: Dataset, *, method: str = "sigmoid", key: str | None = None) -> Self:
+        """Fit the probabilities to these rows, as a selection. It replaces an earlier calibration."""
+        _, inputs, model = self._require_fitted(view)
+        X, y = inputs.x(view), inputs.y(view)
+        require_calibratable(model, y, method)
+        self.history.record_selection(view, key=key)
+        self._fitted = _Fitted(calibrated(model, X, y, method), inputs, model)
+        return self
+
+    def score(self, view: Dataset, *, scoring: Scoring = None, key: str | None = None) -> Any:
         """A selection on a validation view, else a test. Logged as "score", or under the name `scoring`.
 
+        A list of names, or a dict of scorers, gives a dict of scores, and is still one use.
         A call with the `key` of an earlier one is that use again, as in `History.record_test`.
         """
-        model, inputs = self._require_fitted(view)
-        if not isinstance(scoring, str | None):
-            raise InputError(f'scoring must be the name of a scorer, such as "f1", not {quoted(scoring)}.')
-        try:
-            scorer = check_scoring(model, scoring)
-        except (TypeError, ValueError) as error:
-            raise InputError("this estimator cannot be scored that way.", found=quoted(error)) from error
+        model, inputs, _ = self._require_fitted(view)
+        scorers = Scorers(model, scoring)
         X, y = inputs.x(view), inputs.y(view)
         use = (
             self.history.record_selection(view, key=key)
             if view.role() == "validation"
             else self.history.record_test(view, key=key)
         )
-        score = float(scorer(model, X, y))
-        use.log({scoring or "score": score})
-        return score
+        scores = scorers(model, X, y)
+        use.log(scores)
+        return scorers.as_asked(scores)
+
+    def cross_validate(
+        self,
+        folds: Folds,
+        *,
+        scoring: Scoring = None,
+        stop_early: bool | None = None,
+        keep_estimators: bool = False,
+        key: str | None = None,
+        **params: Any,
+    ) -> CrossValidation:
+        """Fit and score a fresh copy on each fold, as one `cv` use. The estimator stays as it is.
+
+        With `stop_early`, each fit gets its fold's validation rows; by default, if it cannot do without.
+        `params` with an entry for each row of `folds.view()` are cut to each fold.
+        """
+        seen, key = folds_of(folds, "cross_validate").seen(), _checked_key(key)
+        check_params(params)
+        stops = (
+            needs_validation(self.estimator, params) if stop_early is None else flag(stop_early, "stop_early")
+        )
+        keep_estimators, scorers = flag(keep_estimators, "keep_estimators"), Scorers(self.estimator, scoring)
+        if started := _earlier_models(params):
+            raise InputError(
+                f"the model in {started[0]}= may have seen the rows that a fold holds out.",
+                fix="leave it out, or fit and score each fold with its own history.",
+            )
+        with collecting_doubts() as doubts:
+            self._weigh_params(folds.view(), params)
+            inputs = Inputs(folds.view(), self.estimator, self._columns)
+            fits = FoldFits(self.estimator, inputs, folds, stops, params)
+        [use] = record(self.history, [Intent("cv", _doubted(seen, doubts), key)])
+        scores, result = fits.run(scorers, keep_estimators)
+        means = {name: values.mean() for name, values in scores.items()}
+        use.log(means | {f"{name} by fold": values for name, values in scores.items()})
+        return result
 
     def predict(self, view: Dataset) -> np.ndarray:
         """Class values, numbers, or a matrix of labels. Records nothing."""
-        model, inputs = self._require_fitted(view)
+        model, inputs, _ = self._require_fitted(view)
         return model.predict(inputs.x(view))
 
     def predict_proba(self, view: Dataset) -> np.ndarray:
-        """A column for each of `estimator.classes_`. Records nothing."""
-        model, inputs = self._require_fitted(view)
+        """A column for each class of the fit, in sorted order. Records nothing."""
+        model, inputs, _ = self._require_fitted(view)
         return model.predict_proba(inputs.x(view))
+
+    def predictor(self) -> Any:
+        """A copy of the model that scores and predicts, with its calibration. It takes arrays, unguarded."""
+        return copy.deepcopy(self._latest_fit().model)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Equal weights can have another digest once unpickled, so note which parts are recorded instead.
+        are_recorded = [weights_digest(part) in self._recorded_weights for part in kept_parts(self.estimator)]
+        return {**vars(self), "_recorded_weights": are_recorded}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        parts = zip(kept_parts(self.estimator), state["_recorded_weights"], strict=False)
+        self._recorded_weights = {weights_digest(part) for part, is_recorded in parts if is_recorded}
 
     def __repr__(self) -> str:
         state = "fitted" if self._fitted else "not fitted"
         return f"<Guarded {type(self.estimator).__name__}: {state}, history {quoted(self.history.name)}>"
 
-    def _record_fit(self, view: Dataset, doubts: Sequence[Doubt]) -> None:
-        seen = unwrap(view).seen()
-        fit = Intent("fit", replace(seen, doubts=(*seen.doubts, *doubts)))
-        record(self.history, [*cv_intents(self.estimator, view), fit])
+    def _weigh_params(self, view: Dataset, params: Mapping[str, Any]) -> None:
+        for name, values in params.items():  # such as sample_weight
+            check_index(values, name, unwrap(view).context.origin.loaded, view.row_ids())
+        for name in _earlier_models(params):
+            own = map(trees_of, estimators_in(self._fitted.uncalibrated)) if self._fitted else ()
+            if trees_of(params[name]) not in filter(None, own):
+                doubt(
+                    "shared_rows",
+                    f"the model in {name}= was not fitted through this Guarded, so its rows are unknown.",
+                    fix="go on from this Guarded's own fit, or declare one with Guarded(model, "
+                    "fitted_on=view).",
+                )
 
-    def _keep(self, inputs: Inputs) -> None:
+    def _record_fit(
+        self, view: Dataset, doubts: Sequence[Doubt], key: str | None = None, then: Sequence[Intent] = ()
+    ) -> None:
+        fit = Intent("fit", _doubted(unwrap(view).seen(), doubts), key)
+        record(self.history, [*cv_intents(self.estimator, view, key), fit, *then])
+
+    def _keep(self, model: Any, inputs: Inputs) -> None:
         # Scores come from a copy, so that a later fit of the caller's object cannot pass as this one.
-        self._fitted = copy.deepcopy(self.estimator), inputs
+        model = copy.deepcopy(model)
+        self._fitted = _Fitted(model, inputs, model)
         self._recorded_weights = set(kept_weights(self.estimator))
 
-    def _require_fitted(self, view: Dataset) -> tuple[Any, Inputs]:
+    def _require_fitted(self, view: Dataset) -> _Fitted:
         view_of(view, "what Guarded scores or predicts")
+        return self._latest_fit()
+
+    def _latest_fit(self) -> _Fitted:
         if self._fitted is not None:
             return self._fitted
         if any(map(learned, estimators_in(self.estimator))):
             raise _unknown_rows("it was not fitted through this Guarded.")
         raise InputError("this estimator has not been fitted.", fix="call fit(view) first.")
+
+
+def _checked_key(key: str | None) -> str | None:
+    return None if key is None else name_text(key, "the key of a use")
+
+
+def _doubted(seen: SeenRows, doubts: Sequence[Doubt]) -> SeenRows:
+    return replace(seen, doubts=(*seen.doubts, *dict.fromkeys(doubts)))
+
+
+def _earlier_models(params: Mapping[str, Any]) -> list[str]:
+    """The parameters by which XGBoost and LightGBM go on from a fitted model."""
+    names = ("xgb_model", "init_model")
+    return [name for name, value in params.items() if name.rpartition("__")[2] in names and value is not None]
 
 
 def _unknown_rows(found: str) -> InputError:

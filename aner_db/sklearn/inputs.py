@@ -39,12 +39,17 @@ class Inputs:
                 "scikit-learn cannot sort classes of mixed types.", fix="give the label one type."
             )
 
-    def require_fitted_alike(self, estimator: Any) -> None:
-        """One that learned label indices, say, would be scored against class values without complaint."""
+    def require_fitted_alike(self, estimator: Any, numbered: np.ndarray | None) -> None:
+        """One that learned label indices, say, would be scored against class values without complaint.
+
+        XGBoost can only have learned places in the sorted classes, which are then `numbered`.
+        """
         classes = [np.asarray(entry).tolist() for entry in getattr(estimator, "classes_", ())]
         width = getattr(estimator, "n_features_in_", len(self._names))
-        if width != len(self._names) or not self._are_own(classes):
+        are_own = self._are_own(classes) if numbered is None else classes == list(range(len(numbered)))
+        if width != len(self._names) or not are_own:
             y = "view.label_matrix()" if self._is_multilabel else "view.classes()[view.labels()]"
+            y = y if numbered is None else "np.unique(view.labels(), return_inverse=True)[1]"
             raise InputError(
                 "the estimator was not fitted on the features and class values of fitted_on.",
                 found=f"it has {counted(width, 'feature')}, and classes {listed(classes) or 'none'}.",

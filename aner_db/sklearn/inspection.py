@@ -13,8 +13,33 @@ from aner_db.sklearn.containers import estimators_in
 _AUTO_STOPPING_ROWS = 10_000  # above which early_stopping="auto" is on
 
 
+def is_from(value: Any, *libraries: str) -> bool:
+    return any(base.__module__.partition(".")[0] in libraries for base in type(value).__mro__)
+
+
+def is_scikit_learns(part: Any) -> bool:
+    """Not even a subclass, which may do anything with its rows and its `cv`."""
+    return type(part).__module__.startswith("sklearn.")
+
+
+def is_search(estimator: Any) -> bool:
+    return any(base.__name__ == "BaseSearchCV" for base in type(estimator).__mro__)
+
+
 def learned(estimator: Any) -> dict[str, Any]:
-    return {name: v for name, v in vars(estimator).items() if name.endswith("_") and name[:2] != "__"}
+    own = {name: v for name, v in vars(estimator).items() if name.endswith("_") and name[:2] != "__"}
+    return own if (trees := trees_of(estimator)) is None else {**own, "trees": trees}
+
+
+def trees_of(model: Any) -> bytes | str | None:
+    """Those of a fitted XGBoost or LightGBM model or booster, which no attribute ending in _ holds."""
+    if not is_from(model, "xgboost", "lightgbm"):
+        return None
+    if hasattr(model, "get_params"):
+        if not getattr(model, "__sklearn_is_fitted__", bool)():
+            return None
+        model = model.get_booster() if is_from(model, "xgboost") else model.booster_
+    return bytes(model.save_raw()) if is_from(model, "xgboost") else model.model_to_string(num_iteration=-1)
 
 
 def kept_parts(estimator: Any) -> list[Any]:
@@ -35,7 +60,11 @@ def kept_parts(estimator: Any) -> list[Any]:
 
 def kept_weights(estimator: Any) -> dict[str, str]:
     """For each kept part, a digest of what it learned, and its name."""
-    return {joblib.hash(learned(part)): type(part).__name__ for part in kept_parts(estimator)}
+    return {weights_digest(part): type(part).__name__ for part in kept_parts(estimator)}
+
+
+def weights_digest(part: Any) -> str:
+    return joblib.hash((learned(part), vars(part).get("_predictors")))  # HistGradientBoosting's trees
 
 
 def _is_prefit(cv: Any) -> bool:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from aner_db.api.views import Dataset
@@ -17,15 +22,50 @@ from aner_db.history.recorder import Intent
 from aner_db.sklearn import sides
 from aner_db.sklearn.containers import estimators_in
 from aner_db.sklearn.cv import CV
-from aner_db.sklearn.inspection import early_stoppers_in, searches_in
+from aner_db.sklearn.inspection import early_stoppers_in, is_scikit_learns, is_search, searches_in
 
 
-def cv_intents(estimator: Any, view: Dataset) -> list[Intent]:
+class FixedSplits:
+    """Stands in for a `cv` during one fit, in a search that would not pass it the groups or the columns."""
+
+    def __init__(self, cv: Any, sides: list[sides.Sides]) -> None:
+        self.cv, self._sides = cv, sides
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[sides.Sides]:
+        return iter(self._sides)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return len(self._sides)
+
+
+@dataclass
+class InnerSplits:
+    """How the searches in an estimator get their groups: as `params`, perhaps routed, or as fixed splits."""
+
+    params: dict[str, Any] = field(default_factory=dict)
+    is_routed: bool = False
+    fixed: list[tuple[Any, FixedSplits]] = field(default_factory=list)
+
+    @contextlib.contextmanager
+    def fixed_in(self, estimator: Any) -> Iterator[None]:
+        try:
+            for search, splits in self.fixed:
+                search.cv = splits
+            yield
+        finally:
+            # A Pipeline with a cache has put clones in place of its steps.
+            for part in (*(search for search, _ in self.fixed), *_given_all_rows(estimator)):
+                if isinstance(cv := vars(part).get("cv"), FixedSplits):
+                    part.cv = cv.cv
+
+
+def cv_intents(estimator: Any, view: Dataset, key: str | None) -> list[Intent]:
     seen = [
         unwrap(cv.folds).seen() if isinstance(cv, CV) else unwrap(view).seen()
         for _, cv in searches_in(estimator)
     ]
-    return [Intent("cv", rows) for rows in {rows.view_name: rows for rows in seen}.values()]
+    distinct = {rows.view_name: rows for rows in seen}.values()
+    return [Intent("cv", rows, key and f"{key}/cv {n}") for n, rows in enumerate(distinct, start=1)]
 
 
 def refuse_test_folds(estimator: Any) -> None:
@@ -38,11 +78,9 @@ def refuse_test_folds(estimator: Any) -> None:
             )
 
 
-def prepare_searches(
-    estimator: Any, view: Dataset, X: Any, y: Any, params: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Refuse folds of other rows, warn of those that ignore groups or time, and give more `params`."""
-    rows, more = unwrap(view), {}
+def prepare_searches(estimator: Any, view: Dataset, X: Any, y: Any, params: Mapping[str, Any]) -> InnerSplits:
+    """Refuse folds of other rows, warn of those that ignore groups or time, and find a way for the groups."""
+    rows, searches = unwrap(view), searches_in(estimator)
     for part in estimators_in(estimator):
         later_steps = part.steps[1:] if isinstance(part, Pipeline) else []
         if any(isinstance(cv, CV) for _, cv in searches_in(later_steps)):
@@ -50,30 +88,98 @@ def prepare_searches(
                 "the earlier steps of this Pipeline would learn from the rows that its folds validate.",
                 fix="put the Pipeline inside the search, not the search inside the Pipeline.",
             )
-    is_timed = bool(sides.binding(rows, rows.context.times))
-    for search, cv in searches_in(estimator):
+    fixable = {id(part) for part in _given_all_rows(estimator) if is_scikit_learns(part)}
+    grouped = [search for search, cv in searches if sides.consumes_groups(cv) and rows.context.keys_of_groups]
+    is_nested = any(search is not estimator and id(search) not in fixable for search in grouped)
+    inner = InnerSplits(is_routed=is_nested and _routes_groups(estimator, params))
+    for search, cv in searches:
+        is_grouped, takes_groups = any(search is other for other in grouped), _takes_groups(search)
+        groups = None
         if isinstance(cv, CV):
             _require_own_folds(cv, view)
-            cv.split(X, y)
-        if search is estimator and rows.context.keys_of_groups and _passes_groups(search, cv):
-            more["groups"] = _groups_for(cv, rows)
-        else:
-            _weigh_groups(search, cv, rows)
-        if is_timed and (found := _disorder(cv, rows, X, y, more.get("groups"))):
+            own_sides = cv.split(X, y)
+            if id(search) in fixable and not takes_groups:
+                inner.fixed.append((search, FixedSplits(cv, list(own_sides))))
+        elif is_grouped and (inner.is_routed or (search is estimator and takes_groups)):
+            groups = inner.params["groups"] = _groups_for(cv, rows)
+        elif id(search) in fixable and sides.consumes_groups(cv):
+            groups = _groups_for(cv, rows) if is_grouped else None
+            inner.fixed.append((search, FixedSplits(cv, _split_by_groups(cv, X, y, groups))))
+        weigh_cv(type(search).__name__, cv, rows, X, y, groups)
+    return inner
+
+
+def weigh_cv(
+    name: str, cv: Any, view: View, X: Any = None, y: Any = None, groups: np.ndarray | None = None
+) -> None:
+    """Doubt a `cv` that ignores the keys or the time. `groups` are those that it will be given."""
+    if groups is None:
+        _weigh_groups(name, cv, view)
+    if sides.binding(view, view.context.times) and (found := _disorder(cv, view, X, y, groups)):
+        doubt(
+            None,
+            f"{name} cross-validates out of time order, so it may be optimistic.",
+            found=f"{found}.",
+            fix="pass cv=CV(view.rolling(5)).",
+        )
+
+
+def weigh_early_stopping(estimator: Any, view: Dataset, given_rows: Any = None) -> None:
+    """Doubt each part that would draw its own rows to stop by. `given_rows` is a part that need not."""
+    rows = unwrap(view)
+    keys, is_timed = sides.binding(rows, rows.context.keys_of_groups), sides.binding(rows, rows.context.times)
+    for part in early_stoppers_in(estimator, len(view)) if keys or is_timed else ():
+        if part is not given_rows:
+            names = listed(key.name for key in keys)
+            drawn = ["from all times"] * bool(is_timed) + [f"without regard to {names}"] * bool(keys)
+            way = (
+                "give fit() a validation= view, or cross_validate() stop_early=True"
+                if has_fit_parameter(part, "X_val")
+                else "choose the number of rounds with cv=CV(folds)"
+            )
             doubt(
                 None,
-                f"{type(search).__name__} cross-validates out of time order, so it may be optimistic.",
-                found=f"{found}.",
-                fix="pass cv=CV(view.rolling(5)).",
+                f"{type(part).__name__} stops early on rows drawn {' and '.join(drawn)}, so it may be "
+                "optimistic.",
+                fix=f"{way}, in place of its own validation_fraction.",
             )
-    if is_timed and not any(name.endswith("X_val") for name in params):
-        for part in early_stoppers_in(estimator, len(view)):
-            doubt(
-                None,
-                f"{type(part).__name__} stops early on rows drawn from all times, so it may be optimistic.",
-                fix="turn early stopping off, and choose the number of rounds with cv=CV(view.rolling(5)).",
-            )
-    return more
+
+
+def _given_all_rows(estimator: Any) -> Iterator[Any]:
+    """The estimator and, of a Pipeline, the steps: the parts that are fitted on each row of X, in order."""
+    yield estimator
+    for _, step in estimator.steps if isinstance(estimator, Pipeline) else ():
+        if hasattr(step, "fit_resample"):
+            return
+        if hasattr(step, "fit"):
+            yield from _given_all_rows(step)
+
+
+def _routes_groups(estimator: Any, params: Mapping[str, Any]) -> bool:
+    """A search inside another sees only some rows, so only metadata routing can bring it their groups."""
+    if params and not get_config()["enable_metadata_routing"]:
+        raise InputError(
+            "a group splitter this deep in an estimator needs metadata routing, "
+            f"which changes how {listed(params)} must be passed.",
+            fix="call sklearn.set_config(enable_metadata_routing=True), and set_fit_request() for each.",
+        )
+    with config_context(enable_metadata_routing=True), contextlib.suppress(NotImplementedError):
+        return bool(get_routing_for_object(estimator).consumes("fit", ["groups"]))
+    return False
+
+
+def _split_by_groups(cv: Any, X: Any, y: Any, groups: np.ndarray | None) -> list[sides.Sides]:
+    try:
+        return list(copy.deepcopy(cv).split(X, y, groups))
+    except ValueError as error:
+        if groups is None:
+            raise InputError(
+                f"{type(cv).__name__} needs groups, and this view has none.",
+                fix="load it with groups=, or pass view.with_groups(keys).",
+            ) from error
+        raise InfeasibleError(
+            f"{type(cv).__name__} cannot split these groups.", found=quoted(error)
+        ) from error
 
 
 def _require_own_folds(cv: CV, view: Dataset) -> None:
@@ -86,10 +192,11 @@ def _require_own_folds(cv: CV, view: Dataset) -> None:
         )
 
 
-def _passes_groups(search: Any, cv: Any) -> bool:
-    return sides.consumes_groups(cv) and (
-        has_fit_parameter(search, "groups") or (hasattr(search, "refit") and hasattr(search, "estimator"))
+def _takes_groups(search: Any) -> bool:
+    is_like_search = (
+        not is_scikit_learns(search) and hasattr(search, "refit") and hasattr(search, "estimator")
     )
+    return has_fit_parameter(search, "groups") or is_search(search) or is_like_search
 
 
 def _groups_for(cv: Any, view: View) -> np.ndarray:
@@ -110,7 +217,7 @@ def _fewest_groups(cv: Any) -> int:
     return cv.n_splits if type(cv).__name__.endswith("KFold") else 2
 
 
-def _weigh_groups(search: Any, cv: Any, view: View) -> None:
+def _weigh_groups(name: str, cv: Any, view: View) -> None:
     keys = sides.binding(view, view.context.keys_of_groups)
     if isinstance(cv, CV):
         folds = unwrap(cv.folds)
@@ -123,7 +230,7 @@ def _weigh_groups(search: Any, cv: Any, view: View) -> None:
         make = "rolling(5)" if sides.binding(view, view.context.times) else "kfold(5, seed=...)"
         doubt(
             None,
-            f"{type(search).__name__} cross-validates without the groups, so it may be optimistic.",
+            f"{name} cross-validates without the groups, so it may be optimistic.",
             found=f"its cv is {quoted(cv)}, which does not keep {listed(key.name for key in keys)} apart.",
             fix=f"pass cv=CV(view.{make}), with the groups kept whole.",
         )

@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 import aner_db as ad
 from aner_db.sklearn import CV, Guarded
 from aner_db.sklearn.inspection import early_stoppers_in
-from aner_db.sklearn.searches import prepare_searches
+from aner_db.sklearn.searches import prepare_searches, weigh_early_stopping
 
 ROWS = np.arange(48)
 TABLE = {
@@ -53,7 +53,8 @@ def search_with(cv):
 
 
 def prepare(estimator, view, **params):
-    return prepare_searches(estimator, view, view.features(), view.labels(), params)
+    weigh_early_stopping(estimator, view)
+    return prepare_searches(estimator, view, view.features(), view.labels(), params).params
 
 
 def test_cv_gives_the_two_sides_of_every_kind_of_folds():
@@ -136,7 +137,6 @@ def test_early_stopping_on_a_timed_view_is_doubted():
     for estimator in (SGDClassifier(), GradientBoostingClassifier(), FrozenEstimator(stopping)):
         prepare(estimator, view)
     prepare(stopping, load())
-    prepare(HistGradientBoostingClassifier(early_stopping=True), view, X_val=None)
     assert [len(early_stoppers_in(HistGradientBoostingClassifier(), n)) for n in (10_000, 10_001)] == [0, 1]
 
 
