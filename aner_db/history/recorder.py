@@ -55,6 +55,14 @@ class Recorder:
             histories.append(database, identity, record.uses, restoring=True)
         return cls(database, identity)
 
+    def take_in(self, record: HistoryRecord) -> None:
+        """Gain the uses of a saved history: as its own if it is that history, else as from a parent."""
+        if record.uid == self.identity.uid:
+            self.restore(self.database, record)
+        else:
+            parent = Identity(record.name, record.uid)
+            histories.append(self.database, self.identity, [_inherited(use, parent) for use in record.uses])
+
     def read(self) -> HistoryRecord:
         return histories.read(self.database, self.identity)
 
