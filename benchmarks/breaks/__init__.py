@@ -6,6 +6,6 @@ import pkgutil
 BREAKS = [
     change
     for module in pkgutil.iter_modules(__path__)
-    if module.name != "notation"
+    if module.name not in ("notation", "staleness")
     for change in importlib.import_module(f"{__name__}.{module.name}").BREAKS
 ]
