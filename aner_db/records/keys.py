@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -39,12 +39,14 @@ class Annotation:
     @classmethod
     def of_numbers(cls, row_set: RowSet, numbers: np.ndarray, unit: str) -> Annotation:
         codes = np.broadcast_to(np.int32(0), len(numbers))
-        return cls(row_set, codes, _texts(unit), np.ones(1, np.uint8), False, numbers)
+        return cls(row_set, codes, text_array([unit]), np.ones(1, np.uint8), False, numbers)
 
     @classmethod
     def of_no_rows(cls, source: RowSet) -> Annotation:
         """That of a key which every row lacks."""
-        return cls(source.without(source), np.empty(0, np.int32), _texts(), np.empty(0, np.uint8), False)
+        return cls(
+            source.without(source), np.empty(0, np.int32), text_array([]), np.empty(0, np.uint8), False
+        )
 
     @property
     def unit(self) -> str:
@@ -91,7 +93,7 @@ class Annotation:
         return self.numbers.take(rows if self.row_set.is_whole else np.searchsorted(self._covered_rows, rows))
 
 
-def _texts(*texts: str) -> pa.Array:
+def text_array(texts: Sequence[str]) -> pa.Array:
     """Built from buffers, since pa.array imports pandas."""
     encoded = [text.encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)

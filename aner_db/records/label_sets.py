@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aner_db.records.keys import Annotation
+from aner_db.records.keys import Annotation, text_array
 
 _INTEGER, _STRING = 0, 1
 
@@ -40,7 +40,7 @@ class LabelSets:
             owners = np.repeat(np.arange(len(lengths)) * len(labels), lengths)
             members = (np.sort(owners + members) - owners).astype(np.int32)
         types = np.full(len(labels), _INTEGER if are_integers else _STRING, np.uint8)
-        classes = Classes(_strings([labels[code] for code in order]), types)
+        classes = Classes(text_array([labels[code] for code in order]), types)
         return cls(annotation, classes, np.append(0, np.cumsum(lengths, dtype=np.int64)), members)
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ def _parsed(annotation: Annotation) -> tuple[np.ndarray, np.ndarray, list[str]]:
     if (data == ord("\\")).any():
         sets = [json.loads(text) for text in annotation.texts.to_pylist()]
         lengths = np.array(list(map(len, sets)), np.int64)
-        items = _strings([label for labels in sets for label in labels])
+        items = text_array([label for labels in sets for label in labels])
     else:  # every quote is then the start or the end of a label
         quotes = np.flatnonzero(data == ord('"'))
         lengths = np.diff(np.searchsorted(quotes, offsets)) // 2
@@ -89,11 +89,3 @@ def _parsed(annotation: Annotation) -> tuple[np.ndarray, np.ndarray, list[str]]:
     encoded = pc.dictionary_encode(items)
     codes = np.frombuffer(encoded.indices.buffers()[1] or b"", np.int32, len(items))
     return lengths, codes, encoded.dictionary.to_pylist()
-
-
-def _strings(texts: list[str]) -> pa.Array:
-    """Built from buffers, since pa.array imports pandas."""
-    encoded = [text.encode() for text in texts]
-    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)

@@ -100,7 +100,7 @@ def adopt(
     view.refuse_held_out("split or folded")
     marks, numbers = read_roles(view, column, roles)
     eligible = Eligible(marks.view, may_share, group_aware, holds_out_test=bool((numbers == 2).any()))
-    what, sizes = f"the split in {marks.title}", eligible.sizes(numbers, LEFT)
+    what = f"the split in {marks.title}"
     refuse_divided_groups(eligible, numbers, numbers != LEFT, what, _fix("partition"))
     rules = eligible.rules()
     if eligible.binding_time:
@@ -110,11 +110,11 @@ def adopt(
         )
         refuse_disorder(line, numbers, what, fix)
         rules = line.rules()
-    rows = np.bincount(numbers, minlength=LEFT)[:LEFT]
+    rows, sizes = np.bincount(numbers, minlength=LEFT)[:LEFT], eligible.sizes(numbers, LEFT)
     sizes = sizes if sizes[rows > 0].all() else rows  # a fraction of 0 would say that there is no such part
     _, validation, test = (sizes / sizes.sum()).tolist()
     settings = {"validation": validation, "test": test, "fold_count": None, **eligible.settings()}
-    slots = {number: Slot(PART_ROLES[number]) for number in range(LEFT) if (numbers == number).any()}
+    slots = {number: Slot(PART_ROLES[number]) for number in range(LEFT) if rows[number]}
     parts, coverage = eligible.divide(numbers, slots, LEFT)
     details = {"stratify": False, **_column_detail(marks)}
     return Draft(

@@ -106,11 +106,10 @@ def two_way(view: View, test: float | None, seed: int | None, may_share: object)
 
 
 def cold_start(view: View, validation: float, test: float, seed: int, keep: Any, may_share: object) -> Draft:
-    from aner_db.selection.cold_start import COLD_START_ALGORITHM, assign_cold_start, check_keep
+    from aner_db.selection.cold_start import COLD_START_ALGORITHM, assign_cold_start
 
     validation, test = selection.check_fractions(validation, test)
     seed = selection.check_seed(seed)
-    check_keep(keep)
     eligible = Eligible(view, may_share, holds_out_test=test > 0)
     eligible.refuse_time("cold_start")
     if not eligible.apart:

@@ -61,15 +61,14 @@ def strata_of(
         return False, ()
     if not entries:
         raise InputError("stratify names no column.", fix="pass stratify=False to balance nothing.")
-    is_alone = len(entries) == 1
-    settled, strata = zip(*(_stratum(view, entry, shares, is_alone) for entry in entries), strict=True)
+    settled, strata = zip(*(_stratum(view, entry, shares) for entry in entries), strict=True)
     names = [stratum.name for stratum in strata]
     if len(set(names)) < len(names):
         raise InputError(f"stratify names a column twice: {listed(names, 20)}.")
-    return settled[0] if is_alone else list(settled), strata
+    return settled[0] if len(entries) == 1 else list(settled), strata
 
 
-def _stratum(view: View, entry: Any, shares: Sequence[float], is_alone: bool) -> tuple[Any, NamedAnnotation]:
+def _stratum(view: View, entry: Any, shares: Sequence[float]) -> tuple[Any, NamedAnnotation]:
     context = view.context
     if isinstance(entry, Bins):
         column = context.origin.source.resolve(entry.column)

@@ -121,7 +121,10 @@ def test_published_folds_that_divide_a_recording(db):
 
 def test_each_given_fold_is_held_out_from_all_the_others():
     assert ad.check_folds(ad.load(RECORDINGS, time="at"), "fold").checks["time_order"].count == 3
-    assert ad.check_folds(ad.load(RECORDINGS), "fold", duplicates=["x"]).checks["duplicates"].samples == [3]
+    assert ad.check_folds(ad.load(RECORDINGS), "fold", duplicates=["x"]).checks["duplicates"].samples == [
+        0,
+        3,
+    ]
 
 
 def grown(site, patient):
