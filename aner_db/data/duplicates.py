@@ -4,22 +4,30 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from aner_db.data import compared
 from aner_db.data.compared import Rows
+from aner_db.data.compared_files import equal_files
+from aner_db.data.pictures import picture_hashes
 from aner_db.data.similar import Similar, similar_of
 from aner_db.data.view import View
-from aner_db.errors import InputError, LimitError
+from aner_db.errors import InputError, LimitError, counted
 from aner_db.similarity.candidates import Advance
 from aner_db.similarity.goals import Chains, Goal, Links, Pairs, Partners, Question
+from aner_db.similarity.normal_form import Texts
+from aner_db.similarity.passages import Passages
+from aner_db.similarity.pictures import Hashes, search_hashes
 from aner_db.similarity.shingles import Shingled
 from aner_db.similarity.texts import search_texts
+from aner_db.similarity.vectors import Vectors, search_vectors
 from aner_db.system import progress
 
 MOST_PAIRS = 10_000_000
+_STEPS = 100_000
 
 SomeGoal = TypeVar("SomeGoal", bound=Goal)
 
@@ -35,21 +43,26 @@ class Found(NamedTuple):
 
 def pairs(view: View, other: View | None, by: Any) -> Found:
     """Each pair once. Where either row could stand first, the lower ID does."""
-    table = _Table.of(view, view if other is None else other)
-    goal, miss_chance = _search(table, similar_of(by), lambda items: Pairs(items, table.question, _require))
+    by = similar_of(by)
+    table = _Table.of(view, view if other is None else other, by)
+    if by.kind == "passages":
+        return table.found(_passages(table, by).pairs(_corpus(table, by), _require_few), 0.0)
+    goal, miss_chance = _search(table, by, lambda items: Pairs(items, table.question, _require_few))
     return table.found(goal.rows(), miss_chance)
 
 
 def hits(view: View, other: View, by: Any) -> Found:
     """For each row of `view` that has an alike row in `other`, the best one that was found."""
-    return _partners(_Table.of(view, other), similar_of(by))
+    by = similar_of(by)
+    return _partners(_Table.of(view, other, by), by)
 
 
 def crossings(view: View, sides: np.ndarray, by: Any) -> Found:
     """For each row that has an alike row of another side, the best one found. `sides` follow the view."""
-    table = _Table.of(view, view)
+    by = similar_of(by)
+    table = _Table.of(view, view, by)
     codes = np.unique(np.asarray(sides)[np.argsort(view.rows)], return_inverse=True)[1]
-    return _partners(table._replace(question=table.question._replace(sides=codes)), similar_of(by))
+    return _partners(table._replace(question=table.question._replace(sides=codes)), by)
 
 
 def chains(view: View, by: Any) -> tuple[np.ndarray, float]:
@@ -57,9 +70,13 @@ def chains(view: View, by: Any) -> tuple[np.ndarray, float]:
 
     Chains are numbered from 0 in the order of their lowest row IDs. A row without a duplicate is one too.
     """
-    table = _Table.of(view, view)
-    goal, miss_chance = _search(table, similar_of(by), lambda items: Chains(items, table.question))
-    return goal.codes()[np.searchsorted(table.ids, view.rows)], miss_chance
+    by = similar_of(by)
+    table = _Table.of(view, view, by)
+    places = np.searchsorted(table.ids, view.rows)
+    if by.kind == "passages":
+        return _passages(table, by).chains(_corpus(table, by))[places], 0.0
+    goal, miss_chance = _search(table, by, lambda items: Chains(items, table.question))
+    return goal.codes()[places], miss_chance
 
 
 class _Table(NamedTuple):
@@ -70,7 +87,9 @@ class _Table(NamedTuple):
     question: Question
 
     @classmethod
-    def of(cls, view: View, other: View) -> _Table:
+    def of(cls, view: View, other: View, by: Similar) -> _Table:
+        if by.matrix is not None:
+            _require_aligned(view, other, len(by.matrix))
         if view.source_sha256() == other.source_sha256():
             flags = np.zeros((2, view.context.origin.row_count), bool)
             flags[0, view.rows] = flags[1, other.rows] = True
@@ -90,31 +109,73 @@ class _Table(NamedTuple):
 
 
 def _partners(table: _Table, by: Similar) -> Found:
+    if by.kind == "passages":
+        return table.found(_passages(table, by).partners(_corpus(table, by)), 0.0)
     goal, miss_chance = _search(table, by, lambda items: Partners(items, table.question))
     return table.found(goal.rows(), miss_chance)
 
 
 def _search(table: _Table, by: Similar, goal_of: Callable[[np.ndarray], SomeGoal]) -> tuple[SomeGoal, float]:
-    if by.kind == "text" and by.threshold:
-        texts = Shingled(compared.texts(table.parts, by.columns[0]))
-        goal = goal_of(texts.items)
-        with _comparing() as advance:
-            return goal, search_texts(texts, by.threshold, goal, advance)
+    """For every kind in which likeness goes both ways."""
+    parts, threshold = table.parts, by.threshold or Fraction(1)
     if by.kind == "columns":
-        return goal_of(compared.equal_rows(table.parts, by.columns)), 0.0
-    raise InputError(f"{by.kind} cannot be searched yet.")
+        return goal_of(compared.equal_rows(parts, by.columns)), 0.0
+    if by.kind == "files":
+        return goal_of(equal_files(parts, by.columns[0], by.root)), 0.0
+    if by.kind == "text":
+        texts = Shingled(compared.texts(parts, by.columns[0]))
+        with _comparing() as advance:
+            return (goal := goal_of(texts.items)), search_texts(texts, threshold, goal, advance)
+    if by.kind == "vectors":
+        vectors = Vectors(compared.vectors(parts, by.columns, by.matrix))
+        with _comparing() as advance:
+            search_vectors(vectors, float(threshold), goal := goal_of(vectors.items), advance)
+        return goal, 0.0
+    hashes = Hashes(picture_hashes(parts, by.columns[0], by.root))
+    with _comparing() as advance:
+        search_hashes(hashes, by.distance or 0, goal := goal_of(hashes.items), advance)
+    return goal, 0.0
+
+
+def _passages(table: _Table, by: Similar) -> Passages:
+    part = table.parts[0]
+    held = compared.texts([part.within(table.question.asks[: len(part.ids)])], by.columns[0])
+    return Passages(held, by.words or 1, table.question)
+
+
+def _corpus(table: _Table, by: Similar) -> Iterator[Texts]:
+    part = table.parts[-1]
+    answers = table.question.answers[len(table.ids) - len(part.ids) :]
+    return compared.texts([part.within(answers)], by.other_columns[0])
 
 
 @contextlib.contextmanager
 def _comparing() -> Iterator[Advance]:
-    with progress("Looking for duplicates", 100_000, "step") as bar:
-        yield lambda share: bar.update(share * 100_000)
+    with progress("Looking for duplicates", _STEPS, "step") as bar:
+        yield lambda share: bar.update(int(share * _STEPS))
 
 
-def _require(count: int) -> None:
+def _require_few(count: int) -> None:
     if count > MOST_PAIRS:
         raise LimitError(
-            f"there are more than {MOST_PAIRS:,} pairs of duplicates.",
+            f"there are more than {MOST_PAIRS:,} pairs of duplicates, too many to list.",
             found=f"at least {count:,}; n copies of one row make n(n-1)/2 pairs.",
             fix="use with_duplicates(), which gives all copies one key without listing their pairs.",
+        )
+
+
+def _require_aligned(view: View, other: View, count: int) -> None:
+    """A bare matrix is indexed by row ID, so it serves any part of one table."""
+    rows, fix = view.context.origin.row_count, "put the vectors in a column, and name that."
+    if view.source_sha256() != other.source_sha256():
+        raise InputError("one matrix of vectors cannot serve the rows of two tables.", fix=fix)
+    if count != rows:
+        raise InputError(
+            f"the matrix has {counted(count, 'vector')}, and the whole table has {counted(rows, 'row')}.",
+            fix=f"give one for each row that was loaded, in that order, even to search a part; or {fix}",
+        )
+    if any(len(side) == rows and (np.diff(side.rows) < 0).any() for side in (view, other)):
+        raise InputError(
+            "this view has all rows in another order than the table, and the matrix could follow either.",
+            fix=f"search the view that load() gave, or {fix}",
         )

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import numbers
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from os import PathLike
@@ -13,11 +14,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from aner_db.arguments import column_names, file_path, whole_number
 from aner_db.errors import InputError, printable, quoted
+from aner_db.similarity.pictures import BITS as HASH_BITS
+from aner_db.sources.arrays import read_only
+from aner_db.sources.values import is_masked, to_numpy
 
-HASH_BITS = 64
 _KINDS = ("text", "passages", "vectors", "files", "images", "columns")
 
 
@@ -35,9 +39,11 @@ class Similar:
     words: int | None = None
     root: Path | None = None
     distance: int | None = None
+    matrix: np.ndarray | None = field(default=None, compare=False)
+    digest: str | None = None  # of the matrix
 
     def __post_init__(self) -> None:
-        if self.kind not in _KINDS or not self.columns:
+        if self.kind not in _KINDS or not (self.columns or self.digest):
             raise InputError(
                 "a Similar is not made directly.",
                 fix='call Similar.text("column"), or passages, vectors, files or images.',
@@ -63,22 +69,23 @@ class Similar:
         )
 
     @classmethod
-    def vectors(cls, column: str | Sequence[str], *, threshold: float = 0.95) -> Similar:
-        """Vectors with a cosine of at least `threshold`: a column of lists, or a list of numeric columns."""
-        if getattr(column, "ndim", 1) > 1:
-            raise InputError(
-                "Similar.vectors takes the name of a column, not the vectors: a bare array would not follow "
-                "its rows into a split.",
-                fix='add them to the table, as in frame["vector"] = list(array), or load them with '
-                "from_tensors(array) and pass view.feature_names().",
-            )
-        return cls("vectors", _several(column, "column"), threshold=_threshold(threshold))
+    def vectors(cls, column: str | Sequence[str] | ArrayLike, *, threshold: float = 0.95) -> Similar:
+        """Vectors with a cosine of at least `threshold`: a column of lists, or a list of numeric columns.
+
+        It also takes a matrix with a row for each row of the whole table, in the order of loading.
+        """
+        if getattr(column, "ndim", 1) < 2:
+            return cls("vectors", _several(column, "column"), threshold=_threshold(threshold))
+        matrix = _matrix(column)
+        digest = hashlib.sha256(repr((matrix.shape, matrix.dtype.str)).encode())
+        digest.update(matrix.data)
+        return cls("vectors", threshold=_threshold(threshold), matrix=matrix, digest=digest.hexdigest())
 
     @classmethod
     def files(cls, column: str, *, root: str | PathLike[str] | None = None) -> Similar:
         """Files with the same bytes. The column holds paths inside `root`, or the bytes themselves.
 
-        By default `root` is the folder that was loaded, or that of the table's file, or the working directory.
+        By default `root` is the loaded folder, or that of the table's file, or the working directory.
         """
         return cls("files", (_column(column, "column"),), root=_root(root))
 
@@ -105,11 +112,10 @@ class Similar:
         """One line that tells this search from others. It names no path."""
         names = [_spelled(name) for name in self.columns]
         if len(names) > 6:
-            import hashlib
-
             digest = hashlib.sha256(", ".join(names).encode()).hexdigest()[:8]
             names = [*names[:2], f"and {len(names) - 2:,} more ({digest})"]
         options = {
+            "matrix": self.digest and self.digest[:12],
             "threshold": self.threshold and _decimal(self.threshold),
             "within": self.within and _spelled(self.within),
             "words": self.words,
@@ -146,6 +152,22 @@ def _several(value: Any, what: str) -> tuple[str, ...]:
     if names := tuple(dict.fromkeys(column_names(value, what))):
         return names
     raise InputError(f"{what} must name at least one column.")
+
+
+def _matrix(value: Any) -> np.ndarray:
+    if hasattr(value, "columns"):
+        raise InputError(
+            "Similar.vectors takes no frame, whose rows may be in another order than the table's.",
+            fix="pass the names of the table's columns, or the frame's to_numpy().",
+        )
+    given = to_numpy(value, "the vectors")
+    if given.dtype.kind not in "biuf" or given.ndim < 2 or not given.size or is_masked(given):
+        raise InputError(
+            "the vectors must be a matrix of numbers, none of them masked.",
+            found=f"values of type {given.dtype} and shape {given.shape}.",
+        )
+    dtype = np.float64 if given.itemsize > 8 else given.dtype.newbyteorder("=")
+    return read_only(np.array(given, dtype, order="C").reshape(len(given), -1))
 
 
 def _root(value: Any) -> Path | None:

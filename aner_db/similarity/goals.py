@@ -108,16 +108,16 @@ class Pairs(Goal):
 class Delegates:
     """Two rows of each group, of different sides if it has such, so that one of them suits any side."""
 
-    def __init__(self, groups: np.ndarray, rows: np.ndarray, sides: np.ndarray, count: int) -> None:
+    def __init__(self, sides: np.ndarray, count: int) -> None:
         self._sides = sides
-        self.first = self._lowest(groups, rows, count)
-        differs = sides[rows] != sides[self.first[groups]]
-        self.second = self._lowest(groups[differs], rows[differs], count)
+        self.first, self.second = np.full((2, count), -1)
 
-    def _lowest(self, groups: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
-        lowest = np.full(count, len(self._sides))
-        np.minimum.at(lowest, groups, rows)
-        return np.where(lowest == len(self._sides), -1, lowest)
+    def add(self, groups: np.ndarray, rows: np.ndarray) -> None:
+        """The rows are higher than those of any earlier call."""
+        # Without its sign, -1 is the largest number.
+        np.minimum.at(self.first.view(np.uint64), groups, rows.view(np.uint64))
+        differs = self._sides[rows] != self._sides[self.first[groups]]
+        np.minimum.at(self.second.view(np.uint64), groups[differs], rows[differs].view(np.uint64))
 
     def unlike(self, groups: np.ndarray, sides: np.ndarray) -> np.ndarray:
         """A row of each group that is not of the given side, or -1."""
@@ -147,7 +147,8 @@ class Partners(Goal):
     def __init__(self, items: np.ndarray, question: Question) -> None:
         super().__init__(items, question)
         rows = np.flatnonzero(question.answers & (items >= 0))
-        self._delegates = delegates = Delegates(items[rows], rows, question.sides, self.count)
+        self._delegates = delegates = Delegates(question.sides, self.count)
+        delegates.add(items[rows], rows)
         self._rows = np.flatnonzero(question.asks & (items >= 0))
         self._copies = delegates.unlike(items[self._rows], question.sides[self._rows])
         self.asks = self._with_any(self._rows[self._copies < 0])

@@ -47,7 +47,7 @@ class Shingled:
         self.lengths = offsets[rows[firsts] + 1] - 1 - self._starts  # in bytes, without the last space
 
     def _letters(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The code points of padded texts, the places where a shingle starts, and each text's number of those."""
+        """The code points of padded texts, the places where shingles start, and each text's count."""
         view, starts, lengths = memoryview(self._data), self._starts[items], self.lengths[items]
         ends = zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
         raw = _PADDING.join([*(view[a:b] for a, b in ends), b""])
