@@ -12,7 +12,6 @@ import pyarrow as pa
 from aner_db.arguments import whole_number
 from aner_db.data.context import keys_column
 from aner_db.data.documents import DocumentItems, Encode, document_ids, read_documents
-from aner_db.data.documents import documents_of as documents_of
 from aner_db.data.schedule import batch_order
 from aner_db.data.view import View
 from aner_db.errors import counted

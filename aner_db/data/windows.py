@@ -28,9 +28,10 @@ class Layout:
         self, view: View, tokens: np.ndarray, offsets: np.ndarray, length: int, stride: int, pack: bool
     ) -> None:
         self.view, self.length, self.stride, self.pack = view, length, stride, pack
+        tokens.resize(len(tokens) + length, refcheck=False)
         self._tokens, self._offsets = tokens, offsets
-        self._runs = offsets[[0, -1]] if pack else offsets
-        sizes = np.diff(self._runs)
+        self._counting = np.arange(length, dtype=np.min_scalar_type(length - 1))
+        sizes = offsets[-1:] if pack else np.diff(offsets)
         counts = np.where(sizes > 0, 1 - np.minimum(length - sizes, 0) // stride, 0)
         self._firsts = np.concatenate([[0], counts.cumsum()])  # the number of each run's first window
         # A packed window whose one new token starts a document has no target, and its loss would be NaN.
@@ -54,43 +55,65 @@ class Layout:
         """Where each window starts and stops in the tokens, and how many come before it in its run."""
         if len(self._before_idle):
             numbers = numbers + self._before_idle.searchsorted(numbers, side="right")
+        if self.pack:
+            starts = numbers * self.stride
+            return starts, np.minimum(starts + self.length, self._offsets[-1]), numbers
         runs = self._firsts.searchsorted(numbers, side="right") - 1
         steps = numbers - self._firsts[runs]
-        starts = self._runs[runs] + steps * self.stride
-        return starts, np.minimum(starts + self.length, self._runs[runs + 1]), steps
+        starts = self._offsets[runs] + steps * self.stride
+        return starts, np.minimum(starts + self.length, self._offsets[runs + 1]), steps
 
     def documents(self, numbers: np.ndarray) -> np.ndarray:
         """The positions in the view of the documents that have a token in these windows."""
         starts, stops, _ = self.spans(numbers)
-        firsts = self._offsets.searchsorted(starts, side="right") - 1
-        found = np.unique(_ranges(firsts, self._offsets.searchsorted(stops) - firsts))
+        found = np.unique(self._documents_in(starts, stops)[0])
         return found[self._offsets[found + 1] > self._offsets[found]]
 
     def arrays(self, numbers: np.ndarray) -> dict[str, np.ndarray]:
         count, length = len(numbers), self.length
         self.view.context.origin.limits.require("tensor_elements", count * length, "the array of windows")
         starts, stops, steps = self.spans(numbers)
-        ids = np.zeros((count, length), np.int64)
-        for row, (start, stop) in enumerate(zip(starts.tolist(), stops.tolist(), strict=True)):
-            ids[row, : stop - start] = self._tokens[start:stop]
-        positions = np.tile(np.arange(length), (count, 1))
-        labels = np.where(positions < (stops - starts)[:, None], ids, NO_TARGET)
-        labels[:, 0] = labels[steps > 0, : length - self.stride] = NO_TARGET
-        if self.pack:
-            firsts = self._offsets.searchsorted(starts, side="right")
-            inside = self._offsets.searchsorted(stops) - firsts
-            rows = np.arange(count).repeat(inside)
-            columns = self._offsets[_ranges(firsts, inside)] - starts[rows]
-            labels[rows, columns] = NO_TARGET
-            restarts = np.zeros_like(positions)
-            restarts[rows, columns] = columns
-            positions -= np.maximum.accumulate(restarts, axis=1)
+        # Each token starts a line of this view, which the padding at the end of the tokens makes whole.
+        tokens = self._tokens
+        lines = np.ndarray((len(tokens) - length + 1, length), tokens.dtype, tokens, 0, tokens.strides * 2)
+        narrow, sizes = lines[starts], stops - starts
+        short = (sizes < length).nonzero()[0]
+        padded = list(zip(short.tolist(), sizes[short].tolist(), strict=True))
+        for row, size in padded:
+            narrow[row, size:] = 0
+        ids, positions, labels = np.empty((3, count, length), np.int64)
+        ids[:] = labels[:] = narrow
+        for row, size in padded:
+            labels[row, size:] = NO_TARGET
+        if self.stride < length - 1:
+            labels[steps > 0, : length - self.stride] = NO_TARGET
+        if self.pack and count:
+            columns, places = self._restarts(starts, stops)
+            labels.ravel()[places[:-1]] = NO_TARGET
+            # In the narrowest type, this is several times as fast as copying each document's positions.
+            shifts = columns.astype(self._counting.dtype).repeat(places[1:] - places[:-1])
+            positions[:] = self._counting - shifts.reshape(count, length)
+        else:
+            labels[:, 0] = NO_TARGET
+            positions[:] = self._counting.astype(np.int64)
         return {"input_ids": ids, "position_ids": positions, "labels": labels}
 
+    def _documents_in(self, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The documents of each span, end to end, empty ones included; and how many each span has."""
+        firsts = self._offsets.searchsorted(starts, side="right") - 1
+        counts = self._offsets.searchsorted(stops) - firsts
+        ends = counts.cumsum()
+        return (firsts + counts - ends).repeat(counts) + np.arange(ends[-1]), counts
 
-def _ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The numbers of several ranges, end to end."""
-    return (starts - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())
+    def _restarts(self, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where each window, or a document in one, starts: its column, and its place in all rows end to end.
+
+        The places close with the end of the last row.
+        """
+        documents, counts = self._documents_in(starts, stops)
+        columns = np.maximum(self._offsets[documents] - starts.repeat(counts), 0)
+        end = len(starts) * self.length
+        return columns, np.concatenate([columns + np.arange(0, end, self.length).repeat(counts), [end]])
 
 
 class WindowSet(DocumentItems):

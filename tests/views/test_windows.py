@@ -75,6 +75,12 @@ def test_each_target_of_the_examples_follows_its_own_document_once(lengths, leng
     assert sorted(items) == sorted(np.hstack(list(item.values())).tolist() for item in windows)
 
 
+@pytest.mark.parametrize("length", [256, 257, 70_000])
+def test_positions_count_past_any_narrow_type(length):
+    windows = documents([1] * (length - 1), [2] * 2 * length).windows("tokens", length=length, pack=True)
+    assert lists(windows)["position_ids"][:2] == [[*range(length - 1), 0], [*range(length)]]
+
+
 def test_packing_pads_only_the_last_window():
     ids = documents(*numbered([7] * 200)).windows("tokens", length=64, pack=True).arrays()["input_ids"]
     assert len(ids) == 23 and ids[:-1].all()
@@ -105,7 +111,7 @@ def test_a_shuffled_view_of_a_parquet_file(tmp_path):
         ({"encode": lambda ids: {"input_ids": ids}}, r'(?s)document "d0".*\["input_ids"\]'),
     ],
 )
-def test_bad_requests(options, message):
+def test_bad_requests_for_windows(options, message):
     view = documents(*[[1, 5]] * 149, [8], [5, 5], id=[f"d{n}" for n in range(151)])
     with pytest.raises(ad.InputError, match=message):
         view.windows("tokens", **{"length": 4, **options})
@@ -169,3 +175,54 @@ def test_windows_carry_the_role_of_their_documents_into_a_history():
     ad.require_disjoint(train, test)
     with pytest.raises(ad.LeakageError):
         ad.require_disjoint(train, data.windows("tokens", length=8))
+
+
+@pytest.fixture(scope="module")
+def gpt2():
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 20, "n_positions": 12, "n_embd": 16, "n_layer": 2, "n_head": 2}
+    config = transformers.GPT2Config(**sizes, bos_token_id=1, eos_token_id=2, initializer_range=0.5)
+    return transformers.GPT2LMHeadModel(config).eval().requires_grad_(False)
+
+
+def loss_of_windows(model, windows, **options):
+    from torch.utils.data import default_collate
+
+    return model(**default_collate(list(windows)), **options).loss.item()
+
+
+def loss_of_examples(model, examples):
+    import torch
+
+    logits = torch.stack([model(torch.tensor([example.context])).logits[0, -1] for example in examples])
+    return torch.nn.functional.cross_entropy(logits, torch.tensor([each.target for each in examples])).item()
+
+
+@pytest.mark.slow
+@settings(max_examples=20)
+@given(st.lists(st.lists(st.integers(0, 19), min_size=2, max_size=12), min_size=1, max_size=5))
+def test_the_loss_over_windows_of_short_documents_is_that_over_their_examples(gpt2, ids):
+    view = documents(*ids)
+    expected = loss_of_examples(gpt2, view.examples("tokens", width=12))
+    assert loss_of_windows(gpt2, view.windows("tokens", length=12)) == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.slow
+def test_a_stride_of_one_gives_each_target_the_context_of_its_example(gpt2):
+    view = documents([n * n % 20 for n in range(30)], [3, 4, 5])
+    expected = loss_of_examples(gpt2, view.examples("tokens", width=7))
+    found = loss_of_windows(gpt2, view.windows("tokens", length=8, stride=1))
+    assert found == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.slow
+def test_when_attention_crosses_the_documents_of_a_packed_window(gpt2):
+    import torch
+
+    view = documents([3, 4, 5, 6], [7, 8, 9], [10, 11, 12])
+    alone = pytest.approx(loss_of_examples(gpt2, view.examples("tokens", width=12)), rel=1e-4)
+    packed = view.windows("tokens", length=12, pack=True)
+    assert len(packed) == 1 and loss_of_windows(gpt2, packed, use_cache=False) == alone
+    assert loss_of_windows(gpt2, packed, use_cache=True) != alone
+    assert loss_of_windows(gpt2, packed, use_cache=False, attention_mask=torch.ones(1, 12)) != alone
