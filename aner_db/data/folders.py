@@ -13,7 +13,7 @@ from aner_db.errors import InputError, quoted, warn
 from aner_db.limits import Limits
 from aner_db.sources import Source, arrays
 from aner_db.sources.readers.folder import folder_source
-from aner_db.sources.readers.folder_columns import BY_FOLDER, LABEL, PATH, FolderOptions
+from aner_db.sources.readers.folder_columns import BY_FOLDER, LABEL, PATH, SPLIT, FolderOptions
 from aner_db.sources.roles import ROLE_SPELLINGS
 
 
@@ -31,7 +31,7 @@ def folder_view(
         label=LABEL if LABEL in source.column_names else None,
         groups={name: name for name in options.groups} or None,
         id=ids,
-        exclude=() if isinstance(ids, str) else (PATH,),
+        exclude=[PATH] * (not isinstance(ids, str)) + [SPLIT] * (SPLIT in source.column_names),
         ids_are_exact=True,
     )
     view = whole_view(source, limits, registry, declared)

@@ -139,6 +139,10 @@ class Source:
         return None if self._origin.options is None else copy.deepcopy(dict(self._origin.options))
 
     @property
+    def spelling(self) -> Spelling:
+        return self._spelling
+
+    @property
     def suffix(self) -> str:
         return self._writer.suffix if self._writer else ".parquet"
 
@@ -229,6 +233,10 @@ class Source:
         )
         values = [column.values for column in chosen]
         return pa.Table.from_arrays(values, names=list(names), metadata=self._origin.metadata)
+
+    def sample(self, rows: np.ndarray, names: Sequence[str]) -> list[pa.Array]:
+        """The values in some rising rows. A lazy reader has kept those of `sampling.sample_rows`."""
+        return [column.values for column in self._select(rows, names)] if names else []
 
     def objects(self, column: str, rows: np.ndarray) -> list[Any]:
         """The cells as Python values. Unlike `table`, it does not turn a mix of types into text."""

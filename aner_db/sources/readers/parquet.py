@@ -26,6 +26,7 @@ from aner_db.sources.names import fold_name
 from aner_db.sources.origin import Origin
 from aner_db.sources.readers.frames import pandas_index
 from aner_db.sources.readers.parquet_files import ParquetFiles, signature
+from aner_db.sources.sampling import KeptSample
 from aner_db.sources.source import Source
 from aner_db.sources.threads import in_threads, thread_count
 from aner_db.sources.values import to_column
@@ -44,6 +45,7 @@ class ParquetSource(Source):
         types = {field.name: field.type for field in files.schema if field.name not in hidden}
         self._with_nulls: set[str] = set()
         self._with_numbers: set[str] = set()
+        self._sample = KeptSample(files.row_count, len(types))
         digests, columns = self._scan(list(types), set(map(fold_name, keep)))
         if signature(paths) != self.signature:
             raise self._changed()
@@ -61,7 +63,8 @@ class ParquetSource(Source):
         threads = min(thread_count(cells), len(names))
 
         def scan(share: list[str]) -> None:
-            for _, batch in self.files.batches(share):
+            for start, batch in self.files.batches(share):
+                self._sample.offer(start, share, batch)
                 for name, array in zip(share, batch, strict=True):
                     hashes[name].add_array(array)
                     if array.null_count:
@@ -88,6 +91,15 @@ class ParquetSource(Source):
         if column in self.files.types:
             self._columns = {other: held for other, held in self._columns.items() if other != column}
         return field
+
+    def sample(self, rows: np.ndarray, names: Sequence[str]) -> list[pa.Array]:
+        found = self._sample.take(rows, names)
+        others = [name for name in names if name not in found]
+        found |= zip(others, super().sample(rows, others), strict=True)
+        return [found[name] for name in names]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_sample": KeptSample(0, 0)}
 
     def pandas_index(self) -> Any:
         hidden = sorted(self.files.types.keys() - self._types.keys())
