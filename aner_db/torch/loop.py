@@ -2,42 +2,55 @@
 
 from __future__ import annotations
 
-import sys
 import threading
-import weakref
-from collections.abc import Callable, Iterator
-from types import FrameType
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
 
+from aner_db.arguments import whole_number
 from aner_db.errors import InputError
+from aner_db.torch.readers import Reader, has_accelerate, loader_frames
 
-_LOADER_MODULES = ("torch.utils.data", "torchdata.", "accelerate.data_loader")  # all may read ahead
-_KNOWN_LOADERS = ("_SingleProcessDataLoaderIter", "_MultiProcessingDataLoaderIter")
+
+class Place(NamedTuple):
+    """Which global batch comes next."""
+
+    epoch: int
+    step: int
+
+    @classmethod
+    def saved_in(cls, state: Mapping[str, Any]) -> Place:
+        return cls(*(whole_number(state.get(key), f"the saved {key}", 0) for key in cls._fields))
+
+
+class Owner(NamedTuple):
+    """What a loop may ask of its sampler."""
+
+    next_start: Callable[[], Place]
+    begin: Callable[[Loop, Place], Iterator[list[int]]]
+    go_to: Callable[[Place], None]
 
 
 class Loop:
     """One loop over a sampler, and how far its consumer has got.
 
     It starts at its first batch, since a DataLoader makes iterators that it never reads. A DataLoader
-    also reads ahead and tells its sampler nothing, so the loop looks up the call stack for the loader's
-    iterator and reads the count kept there. Any reader that it does not recognise leaves it in doubt.
+    also reads ahead and tells its sampler nothing, so the loop takes the count from a `Reader`. Any loader
+    that it does not recognise leaves it in doubt.
     """
 
-    def __init__(self, begin: Callable[[Loop], Iterator[list[int]]]) -> None:
-        """`begin` tells the sampler that this loop has started, and gives its batches."""
+    def __init__(self, owner: Owner) -> None:
         self.handed_out = 0
         self.exhausted = False
         self.tracked: int | None = None
-        self._begin = begin
-        self._batches: Iterator[list[int]] | None = None
+        self.reader: Reader | None = None
+        self._owner = owner
+        self._start: Place | None = None
+        self._batches: Iterator[list[int]] = iter(())
         self._requests = 0
         self._thread: threading.Thread | None = None
         self._doubt: str | None = None
         self._overtaken = False
-        self._loader: dict[str, Any] | None = None  # the attributes of the DataLoader's iterator
-        self._delivered: int | None = None  # its last count, once it is gone
-        self._read_ahead = 0
-        self._in_order = True
+        self._under_accelerate = False
 
     def __iter__(self) -> Loop:
         return self
@@ -49,10 +62,11 @@ class Loop:
                 found="another loop over it started, or set_epoch() or load_state_dict() was called.",
                 fix="start a new loop, and give each loader its own sampler.",
             )
-        if self._batches is None:
-            self._batches = self._begin(self)
-            self._find_loader(sys._getframe(1))
-        if self._loader is not None and self._requests - self.consumed() > self._read_ahead:
+        if self._start is None:
+            self._start = self._owner.next_start()
+            self._batches = self._owner.begin(self, self._start)
+            self._find_reader()
+        if self.reader is not None and self._requests - self.reader.fetched() > self.reader.read_ahead:
             self._doubt = "the DataLoader went on past a batch that it did not deliver."
         self._thread = threading.current_thread()
         self._requests += 1
@@ -63,12 +77,18 @@ class Loop:
         self.handed_out += 1
         return batch
 
+    def state_dict(self) -> dict[str, int]:
+        """torchdata's hook. It asks as it takes each batch, and keeps the answer for the one delivered."""
+        epoch, step = self._start or self._owner.next_start()
+        return (Place(epoch + 1, 0) if self.exhausted else Place(epoch, step + self.handed_out))._asdict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self._owner.go_to(Place.saved_in(state))
+
     def consumed(self) -> int:
         if self.tracked is not None:
             return self.tracked
-        if self._loader is not None:
-            return self._loader["_num_yielded"]
-        return self.handed_out if self._delivered is None else self._delivered
+        return self.handed_out if self.reader is None else self.reader.delivered()
 
     def doubt(self) -> str | None:
         """Why `consumed` cannot be trusted, if it cannot."""
@@ -76,40 +96,26 @@ class Loop:
             return None
         if self._thread is not threading.current_thread():
             return "another thread reads it, and may have read ahead."
-        if self._loader is not None and self._loader["_sampler_iter"] is not self:
+        if self.reader is not None and self.reader.has_left(self):
             return "the DataLoader was reset."
-        if not self._in_order and 0 < self.consumed() < self.handed_out:
+        if self.reader is not None and not self.reader.in_order and 0 < self.consumed() < self.handed_out:
             return "with in_order=False the consumed batches need not be the first ones."
         return self._doubt
 
+    @property
+    def starts_over(self) -> bool:
+        """Accelerate runs a loop again after a `break`."""
+        return self._under_accelerate and self.tracked is None
+
     def retire(self) -> None:
-        self._release_loader()
+        if self.reader is not None:
+            self.reader.release()
         self._overtaken = not self.exhausted or self.consumed() < self.handed_out
 
-    def _find_loader(self, frame: FrameType | None) -> None:
-        readers = []
-        while frame is not None:
-            if (module := frame.f_globals.get("__name__", "")).startswith(_LOADER_MODULES):
-                readers.append((module, frame))
-            frame = frame.f_back
-        if not readers:
-            return
-        iterator = readers[0][1].f_locals.get("self")
-        found = getattr(iterator, "__dict__", {})
-        if (
-            type(iterator).__name__ not in _KNOWN_LOADERS
-            or not all(module.startswith("torch.") for module, _ in readers)
-            or found.get("_sampler_iter") is not self
-            or found.get("_num_yielded") != 0
-        ):
-            self._doubt = "it is read through a wrapper, or by a kind of DataLoader that it does not know."
-            return
-        self._read_ahead = found.get("_prefetch_factor", 0) * found.get("_num_workers", 0)
-        self._in_order = found.get("_in_order", True)
-        # Holding the iterator itself would keep its workers alive after a `break`.
-        self._loader = found
-        self._watcher = weakref.ref(iterator, lambda _: self._release_loader())
-
-    def _release_loader(self) -> None:
-        if self._loader is not None:
-            self._delivered, self._loader = self._loader["_num_yielded"], None
+    def _find_reader(self) -> None:
+        if frames := loader_frames():
+            self.reader, self._under_accelerate = Reader.find(frames, self), has_accelerate(frames)
+            if self.reader is None:
+                self._doubt = (
+                    "it is read through a wrapper, or by a kind of DataLoader that it does not know."
+                )

@@ -4,32 +4,25 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from types import SimpleNamespace
+from typing import Any, TypeVar
 
 import numpy as np
 from torch.utils import data as torch_data
 
-from aner_db.api.views import Dataset
+from aner_db.api.views import Dataset, Windows
 from aner_db.arguments import whole_number
 from aner_db.data.schedule import batch_order
-from aner_db.data.view import view_of
 from aner_db.errors import InputError, counted, quoted
-from aner_db.facade import unwrap
 from aner_db.records.plans import HELD_OUT
 from aner_db.selection import check_seed
-from aner_db.torch.dataset import Positions
-from aner_db.torch.loop import Loop
+from aner_db.torch.dataset import Positions, items_of
+from aner_db.torch.loop import Loop, Owner, Place
+from aner_db.torch.readers import accelerate_starts_a_loop
 
 Item = TypeVar("Item")
 
 _STATE_FORMAT = 1
-
-
-class _Place(NamedTuple):
-    """Which global batch comes next."""
-
-    epoch: int
-    step: int
 
 
 class BatchSampler(torch_data.Sampler):
@@ -37,12 +30,14 @@ class BatchSampler(torch_data.Sampler):
 
     Epoch e has the order of `view.batches(size, seed=(seed + e) % 2**64)`. If the last batch has fewer
     rows than there are ranks, the spare ranks repeat its rows in training, with a warning, and skip
-    that step on a validation or test view.
+    that step on a validation or test view. Over `Windows`, it counts windows in place of rows.
     """
+
+    _was_placed = False  # by set_epoch() or load_state_dict()
 
     def __init__(
         self,
-        view: Dataset,
+        view: Dataset | Windows,
         size: int,
         *,
         seed: int | None = None,
@@ -50,23 +45,24 @@ class BatchSampler(torch_data.Sampler):
         rank: int = 0,
         world: int = 1,
     ) -> None:
-        self._rows = len(view_of(view, "the view of a BatchSampler"))
+        items, rows = items_of(view, "the view of a BatchSampler")
+        self._rows = len(items)
         self._size, _ = batch_order(1, size, seed, shuffle)
         self._seed = None if seed is None else check_seed(seed)
         self._rank, self._world = whole_number(rank, "rank", 0), whole_number(world, "world", 1)
-        self._held_out = view.role() in HELD_OUT
+        self._held_out = rows.role() in HELD_OUT
         self._steps = -(-self._rows // self._size)
         self._require_usable()
         self._identity = {
             "format": _STATE_FORMAT,
-            "source_sha256": view.source_sha256(),
+            "source_sha256": rows.source_sha256(),
             "rows": self._rows,
-            "fingerprint": view.fingerprint(),
-            "order": unwrap(view).order_fingerprint(),
+            "fingerprint": rows.fingerprint(),
+            "order": items.order_fingerprint(),
             "seed": self._seed,
             "size": self._size,
         }
-        self._start = _Place(0, 0)
+        self._start = Place(0, 0)
         self._loop: Loop | None = None  # the latest, which started at `_start`
         if self.repeated_rows:
             warnings.warn(
@@ -86,6 +82,11 @@ class BatchSampler(torch_data.Sampler):
         """How many rows the ranks together repeat in each epoch. Always 0 for held-out rows."""
         return 0 if self._held_out else max(0, self._world - self._last_size)
 
+    @property
+    def sampler(self) -> SimpleNamespace:
+        """Where Lightning and Accelerate look for the `set_epoch` of a batch sampler."""
+        return SimpleNamespace(set_epoch=self.set_epoch)
+
     def __len__(self) -> int:
         """This rank's batches in a whole epoch."""
         if not self._held_out or self._rank < self._last_size:
@@ -94,14 +95,17 @@ class BatchSampler(torch_data.Sampler):
 
     def __iter__(self) -> Iterator[list[int]]:
         self._move_to(self._next_start())  # now, as a persistent loader is about to reset its count
-        return Loop(self._begin)
+        return Loop(Owner(self._next_start, self._begin, self._go_to))
 
     def set_epoch(self, epoch: int) -> None:
         """Go to the start of an epoch. Naming the one under way keeps the place, as after a resume."""
-        place = _Place(whole_number(epoch, "epoch", 0), 0)
+        place = Place(whole_number(epoch, "epoch", 0), 0)
+        # Accelerate numbers its own loops from 0, knowing nothing of a resume.
+        if accelerate_starts_a_loop() and (self._was_placed or place.epoch <= self.epoch):
+            return
         if not (self._loop and self._loop.doubt()) and self.epoch == place.epoch:
             place = self._next_start()
-        self._move_to(place)
+        self._go_to(place)
 
     def track(self, loader: Iterable[Item]) -> Iterator[Item]:
         """Loop over `loader`, counting each item as one consumed batch, whatever reads ahead inside it."""
@@ -109,6 +113,11 @@ class BatchSampler(torch_data.Sampler):
             raise InputError(
                 "batches that arrive out of order cannot be counted for a resume.",
                 fix="leave in_order=True on the DataLoader.",
+            )
+        if getattr(getattr(loader, "batch_sampler", None), "num_processes", 1) > 1:
+            raise InputError(
+                "Accelerate deals these batches out to several processes, so one loop cannot count them.",
+                fix="give the sampler rank= and world=, and do not prepare() its loader.",
             )
         earlier, loop = self._loop, None
         for count, item in enumerate(loader, start=1):
@@ -129,11 +138,16 @@ class BatchSampler(torch_data.Sampler):
 
     def state_dict(self) -> dict[str, Any]:
         """Plain values that say which batch follows the last one that the training loop received."""
-        return {**self._identity, **self._place()._asdict()}
+        return self.state_at(*self._place())
+
+    def state_at(self, epoch: int, step: int) -> dict[str, Any]:
+        """The state after `step` batches of an epoch, for a trainer that counts them itself."""
+        place = Place(whole_number(epoch, "epoch", 0), whole_number(step, "step", 0))
+        return {**self._identity, **(Place(place.epoch + 1, 0) if step == self._steps else place)._asdict()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next loop start at the saved place. `rank` and `world` may have changed."""
-        if not isinstance(state, Mapping) or not {*self._identity, *_Place._fields} <= state.keys():
+        if not isinstance(state, Mapping) or not {*self._identity, *Place._fields} <= state.keys():
             raise InputError(
                 "this is not the state of a BatchSampler.",
                 found=quoted(state),
@@ -150,10 +164,10 @@ class BatchSampler(torch_data.Sampler):
                 found="; ".join(differences) + ".",
                 fix="build the sampler as it was when saved; only rank and world may change.",
             )
-        place = _Place(*(whole_number(state[key], f"the saved {key}", 0) for key in _Place._fields))
+        place = Place.saved_in(state)
         if place.step >= self._steps:
             raise InputError(f"the saved step is {place.step:,}, and an epoch has only {self._steps:,}.")
-        self._move_to(place)
+        self._go_to(place)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_start": self._next_start(), "_loop": None}
@@ -177,12 +191,11 @@ class BatchSampler(torch_data.Sampler):
                 fix="size is the global batch: pass the rows for each rank times world.",
             )
 
-    def _begin(self, loop: Loop) -> Iterator[list[int]]:
-        start = self._next_start()
+    def _begin(self, loop: Loop, start: Place) -> Iterator[list[int]]:
         self._move_to(start, loop)
         return self._slices(start)
 
-    def _slices(self, start: _Place) -> Iterator[list[int]]:
+    def _slices(self, start: Place) -> Iterator[list[int]]:
         seed = None if self._seed is None else (self._seed + start.epoch) % 2**64
         _, shuffled = batch_order(self._rows, self._size, seed, shuffle=seed is not None)
         order = np.arange(self._rows) if shuffled is None else shuffled
@@ -194,7 +207,7 @@ class BatchSampler(torch_data.Sampler):
             positions.order = str(self._identity["order"])
             yield positions
 
-    def _place(self) -> _Place:
+    def _place(self) -> Place:
         loop, (epoch, step) = self._loop, self._start
         if loop is None:
             return self._start
@@ -207,18 +220,28 @@ class BatchSampler(torch_data.Sampler):
         step += loop.consumed()
         # A rank that skips the last step stays in the epoch with the others until its loop ends.
         finished = step >= self._steps or (step >= len(self) and loop.exhausted)
-        return _Place(epoch + 1, 0) if finished else _Place(epoch, step)
+        return Place(epoch + 1, 0) if finished else Place(epoch, step)
 
-    def _next_start(self) -> _Place:
+    def _next_start(self) -> Place:
         loop, epoch = self._loop, self._start.epoch
         if loop is None:
             return self._start
         if loop.exhausted if loop.doubt() else self._start.step + loop.consumed() >= len(self):
-            return _Place(epoch + 1, 0)
+            return Place(epoch + 1, 0)
         # After a look at the first few batches, a score must still cover every row.
-        return self._start if self._held_out else self._place()
+        return self._start if self._held_out or loop.starts_over else self._place()
 
-    def _move_to(self, place: _Place, loop: Loop | None = None) -> None:
+    def _go_to(self, place: Place) -> None:
+        """Lightning starts a loader's workers before it names the epoch, so those may have to start again."""
+        self._was_placed = True
+        reader = self._loop.reader if self._loop else None
+        if reader is None or not reader.is_waiting():
+            self._move_to(place)
+        elif place != self._start:
+            self._move_to(place)
+            reader.restart()
+
+    def _move_to(self, place: Place, loop: Loop | None = None) -> None:
         if self._loop is not None:
             self._loop.retire()
         self._start, self._loop = place, loop
