@@ -56,6 +56,11 @@ class Columns:
         unusable += [] if self.multilabel is not None else ["separator"]
         return {name: value for name, value in options.items() if name not in unusable}
 
+    def of_keys(self) -> dict[str, Any]:
+        """Those that were given for the keys and the time, with which a use can be rebuilt from its data."""
+        names = ("groups", "missing_groups", "id", "time", "time_end", "time_format")
+        return {name: value for name in names if (value := getattr(self, name)) != getattr(Columns, name)}
+
     def with_groups(self, grouping: Grouping) -> Columns:
         """The columns of the former keys do not become features."""
         return replace(

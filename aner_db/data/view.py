@@ -279,6 +279,7 @@ class View:
             context.load_record(),
             doubts,
             context.searches,
+            context.columns.of_keys(),
         )
 
     def changed(self, row_set: RowSet | None = None, **changes: Any) -> View:

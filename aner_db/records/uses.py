@@ -38,6 +38,7 @@ class SeenRows:
     load: Load | None = None
     doubts: tuple[Doubt, ...] = ()
     searches: tuple[Search, ...] = ()
+    key_columns: dict[str, Any] | None = None  # how its keys were read, which format 1 did not keep
 
 
 class Metric(NamedTuple):
