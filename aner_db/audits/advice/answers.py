@@ -39,6 +39,14 @@ class Answers:
             self.is_known = ~np.isnan(vectors[:, 0])
             self.vectors = vectors - vectors[self.is_known].sum(axis=0) / max(1, self.is_known.sum())
 
+    def among(self, is_kept: np.ndarray) -> Answers:
+        """With chance taken from these rows alone."""
+        if is_kept.all():
+            return self
+        if self.classes is not None:
+            return Answers(self.name, np.where(is_kept, self.classes, -1))
+        return Answers(self.name, vectors=np.where(is_kept[:, None], self.vectors, np.nan))
+
     @property
     def is_target(self) -> bool:
         return self.classes is None and self.vectors.shape[1] == 1
@@ -70,8 +78,8 @@ class Answers:
 
     def describe(self, left: np.ndarray, right: np.ndarray) -> str:
         if self.classes is None:
-            noun = "targets" if self.is_target else "labels"
-            return f"{noun} with a correlation of {self.agreement(left, right).strength:.2f} in {len(left):,} pairs"
+            noun, strength = "targets" if self.is_target else "labels", self.agreement(left, right).strength
+            return f"{noun} with a correlation of {strength:.2f} in {len(left):,} pairs"
         same, chance = (self.classes[left] == self.classes[right]).mean(), self.shares @ self.shares
         return (
             f"the same label in {percent(same)} of {len(left):,} pairs, against {percent(chance)} by chance"

@@ -95,10 +95,15 @@ def _giveaway(values: Values, trial: _Trial, *, strict: bool) -> str | None:
             return None
         return f"has a rank correlation of {correlation:.3f} with {quoted(answers.name)}"
     classes = answers.classes[trial.places]
-    if values.numbers is None and (values.texts is None or len(values.counts) > 3 * len(answers.shares) + 10):
+    if values.numbers is not None:
+        cells = np.nan_to_num(values.numbers, nan=-np.inf)
+    elif values.texts is None:
         return None
+    else:  # of a text with many values, only whether it is there
+        cells = (
+            values.codes if len(values.counts) <= 3 * len(answers.shares) + 10 else values.codes.clip(max=0)
+        )
     blind = len(classes) - np.bincount(classes).max()
-    cells = values.codes if values.numbers is None else np.nan_to_num(values.numbers, nan=-np.inf)
     errors = _errors(cells[trial.places], classes, trial.halves, is_ordered=values.numbers is not None)
     # The margin keeps a small table from passing by luck.
     if errors + 3 * np.sqrt(errors) + 2 > (_MOST_ERRORS if strict else 0.5) * blind:

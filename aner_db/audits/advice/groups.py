@@ -30,12 +30,13 @@ class Key(NamedTuple):
     expression: str | None  # that finds it in the column
     pairs: Pairs
     strength: float
+    answers: Answers
 
 
 def find_groups(sample: Sample, skipped: Collection[str], wording: Wording) -> list[Finding]:
     """The best key is taken as declared before the next is judged, so that one cause gives one finding."""
-    answers = {sample.context.columns.weight, *skipped}
-    columns = [own for own in sample.columns if own.name not in answers and _may_be_key(own)]
+    skipped = {sample.context.columns.weight or "", *skipped}
+    columns = [own for own in sample.columns if own.name not in skipped and _may_be_key(own)]
     columns = sorted(columns, key=lambda own: (own.texts is None, -len(own.counts)))[:_MOST_CANDIDATES]
     if (larger := sample.for_columns(len(columns))) is not sample and larger.answers:
         source, names = sample.context.origin.source, [own.name for own in columns]
@@ -70,11 +71,15 @@ def _judged(
     if repeated < _LEAST_VALUES or counts.max() > counts.sum() / 2:
         return None
     # A value that a tenth of the rows have stands for "unknown" or "none".
-    is_usable = np.append(counts <= max(counts.sum() / 10, 4 * np.median(counts)), False)
-    order = _by_value(values.codes, np.flatnonzero(is_usable[values.codes] & answers.is_known))
+    is_usable = np.append(counts <= max(counts.sum() / 10, 4 * np.median(counts)), False)[values.codes]
+    order = _by_value(values.codes, np.flatnonzero(is_usable))
     pairs = _unlinked(_sharing(values.codes, order), declared)
     if sample.sides is not None and not (sample.sides[pairs[0]] != sample.sides[pairs[1]]).any():
         return None
+    if not answers.is_known.all():
+        order = order[answers.is_known[order]]
+        pairs = _unlinked(_sharing(values.codes, order), declared)
+    answers = answers.among(is_usable)  # or a column that one class lacks would seem to go with the label
     strength, sureness = answers.agreement(*pairs)
     # A category with few values may well bear on the label. The more values, the less that explains.
     if sureness < _LEAST_SURENESS or strength < min(max(_LEAST_VALUES / repeated, 0.02), 0.9):
@@ -83,7 +88,7 @@ def _judged(
         return None  # another spelling of the label
     if values.numbers is not None and _is_measured(values, order, strength, sample, answers):
         return None
-    return Key(values, expression, pairs, strength)
+    return Key(values, expression, pairs, strength, answers)
 
 
 def _by_value(codes: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -130,12 +135,11 @@ def _is_measured(
 
 def _finding(key: Key, sample: Sample, wording: Wording) -> Finding:
     values, codes = key.values, key.values.codes
-    assert sample.answers is not None
     title = str(values)
     if key.expression:
         assert values.texts is not None
         title = f"the stem of {values}, such as {quoted(values.texts[int(key.pairs[0][0])].as_py(), 60)},"
-    evidence = f"{title} looks like a key: rows that share a value have {sample.answers.describe(*key.pairs)}"
+    evidence = f"{title} looks like a key: rows that share a value have {key.answers.describe(*key.pairs)}"
     if (sides := sample.sides) is not None:
         width = sides.max() + 1
         spans = np.bincount(np.unique((codes * width + sides)[codes >= 0]) // width)
