@@ -16,7 +16,7 @@ from aner_db.sources.cells import Spelling
 from aner_db.sources.duplicates import cell_blocks
 from aner_db.system import progress
 
-_BLOCK_BYTES = 1 << 19
+_BLOCK_BYTES = 1 << 20
 _BLOCK_NUMBERS = 1 << 21
 
 

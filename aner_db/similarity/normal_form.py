@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import unicodedata
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +50,8 @@ def normal_form(texts: Texts, *, characters_as_words: bool = False) -> Texts:
     With `characters_as_words`, each character of a script that is written without spaces is a word.
     """
     offsets = texts.offsets + np.arange(len(texts.offsets))
-    raw = np.insert(texts.data, texts.offsets[1:], SPACE).tobytes()
+    view = texts.data.data
+    raw = b" ".join([*(view[a:b] for a, b in pairwise(texts.offsets.tolist())), b""])
     if not raw.isascii():
         offsets, raw = _fold_beyond_ascii(offsets, raw, characters_as_words)
     data = np.frombuffer(raw.translate(_ASCII), np.uint8)

@@ -38,7 +38,7 @@ class Bands(NamedTuple):
             [math.comb(BINS, n) * threshold**n * (1 - threshold) ** (BINS - n) for n in agreeing]
         )
         least = int(np.searchsorted(np.cumsum(chances), _SCREEN_CHANCE))
-        for width in range(8, 0, -1):
+        for width in range(8, 1, -1):
             shared = np.array([math.comb(n, width) / math.comb(BINS, width) for n in agreeing])
             shared[:least] = 0
             misses = (1 - shared) ** np.arange(1, _MOST_BANDS + 1)[:, None] @ chances
