@@ -90,7 +90,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_public_name_is_documented_and_typed():
-    manual = text("api", "training", "next-token")
+    manual = text("api", "training", "next-token", "duplicates")
     source = inspect.getsource(ad)
     for name in ad.__all__:
         value = getattr(ad, name)

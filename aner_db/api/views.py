@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +31,9 @@ from aner_db.splits import seeded
 from aner_db.splits.saving import save
 from aner_db.splits.stored import StoredSplit
 from aner_db.splits.strata import Stratify
+
+if TYPE_CHECKING:
+    from aner_db.audits.advice import Advice
 
 Names = str | Sequence[str]
 Items = TypeVar("Items", bound=DocumentItems)
@@ -136,6 +139,12 @@ class Dataset(Facade[View]):
     def positions(self, subview: Dataset) -> np.ndarray:
         """Where each row of `subview` stands in this view."""
         return self._inner.positions(view_of(subview, "subview"))
+
+    def advise(self) -> Advice:
+        """Signs, in a sample, of keys, times and features that could leak. It proves nothing either way."""
+        from aner_db.audits.advice import advise_view
+
+        return advise_view(self._inner)
 
     def require_training(self) -> Dataset:
         """This view, unless its rows are held out."""
@@ -444,6 +453,12 @@ class Split(Facade[StoredSplit]):
     def audit(self, *, duplicates: Duplicates = False) -> Audit:
         """Check the stored rows in SQL. With `duplicates`, first search the parts, and keep the result."""
         return audit_split(self._inner.database, self._inner.name, search_split(self._inner, duplicates))
+
+    def advise(self) -> Advice:
+        """As for a view, and whether a part is unlike train. The registry keeps its kinds for the report."""
+        from aner_db.audits.stored_advice import advise_and_keep
+
+        return advise_and_keep(self._inner)
 
     def extend(self, grown: Dataset, *, name: str | None = None, stratify: Stratify = None) -> Self:
         """Carry this split over to a changed table. No known id or group changes its part.

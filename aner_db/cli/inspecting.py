@@ -1,4 +1,4 @@
-"""The commands that only read a registry."""
+"""The commands that look at what a registry holds."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 import aner_db as ad
+from aner_db.cli import similar
 from aner_db.cli.outcome import Outcome, of_audit, table_text, wrote
 from aner_db.errors import InputError, RegistryError, listed, printable, quoted
 from aner_db.facade import unwrap
@@ -114,6 +115,10 @@ def _brief(table: pa.Table, shown: list[str]) -> str:
 def audit(arguments: Namespace) -> Outcome:
     """Audit a whole registry, or one split or history, in SQL."""
     name = arguments.name
+    if by := similar.chosen(arguments):
+        _search(arguments, by)
+    elif arguments.data is not None:
+        raise InputError("--data has no effect without a search for duplicates.", fix="leave it out.")
     with _open(arguments) as db:
         if name is None:
             return of_audit(db.audit())
@@ -132,6 +137,17 @@ def audit(arguments: Namespace) -> Outcome:
         sound,
         conclusive,
     )
+
+
+def _search(arguments: Namespace, by: ad.Similar) -> None:
+    """The split keeps the result. The registry is free while the search runs."""
+    if arguments.name is None or not _named(_open(arguments), arguments.name)[0]:
+        raise InputError(
+            "a search for duplicates needs the name of a split.",
+            fix="give one; a history is searched at its test, with record_test(view, duplicates=...).",
+        )
+    db = ad.connect(arguments.registry, timeout=arguments.timeout)
+    db.split(arguments.name, data=arguments.data).audit(duplicates=by)
 
 
 def sql(arguments: Namespace) -> Outcome:

@@ -14,6 +14,8 @@ from aner_db.data.loading import Declared, whole_view
 from aner_db.errors import InputError, listed, quoted
 from aner_db.facade import unwrap
 from aner_db.limits import Limits
+from aner_db.splits.adoption import read_roles
+from aner_db.splits.eligible import LEFT, PART_ROLES
 
 _READING = (
     *("header", "format", "delimiter", "quoting", "decimal"),
@@ -22,6 +24,20 @@ _READING = (
 _AS_GIVEN = (
     *("label", "target", "namespace", "role", "missing_groups"),
     *("time", "time_end", "time_format", "separator", "weight"),
+)
+_OF_FOLDERS = ("pattern", "prefix", "no_label")
+_OF_TABLES = (
+    *_READING,
+    "target",
+    "multilabel",
+    "separator",
+    "id",
+    "weight",
+    "features",
+    "exclude",
+    "time",
+    "time_end",
+    "time_format",
 )
 # A flag for one kind of label replaces what is remembered of the other kind.
 _REPLACES = {"label": ("multilabel", "separator"), "multilabel": ("label",)}
@@ -40,8 +56,11 @@ def load(
     also_exclude: str | None = None,
 ) -> ad.Dataset:
     """As `aner_db.load`, but in two steps, since some flags can be read only once the columns are known."""
+    if sources.is_folder_of_files(file) and arguments.format is None:
+        return _load_folder(file, arguments, remembered or {})
+    _refuse(arguments, _OF_FOLDERS, f"{quoted(file)} is a table, not a folder of files")
     replaced = [name for option in given(arguments, _REPLACES) for name in _REPLACES[option]]
-    options = {name: value for name, value in (remembered or {}).items() if name not in replaced}
+    options = {name: value for name, value in (remembered or {}).items() if name not in (*replaced, "folder")}
     limits = _limits(options.pop("limits", Limits()), pairs(arguments.limit, "--limit"))
     options |= given(arguments, _AS_GIVEN)
     for name in ("features", "exclude"):
@@ -63,6 +82,38 @@ def load(
     readers = {"groups": names.groups, "id": names.row_id, "multilabel": names.multilabel}
     found = {name: readers[name](value, source) for name, value in given(arguments, readers).items()}
     return ad.Dataset(whole_view(source, limits, None, replace(declared, **found)))
+
+
+def _load_folder(folder: str, arguments: Namespace, remembered: Mapping[str, Any]) -> ad.Dataset:
+    """`--label` and `--groups` are regular expressions on the paths here."""
+    _refuse(arguments, _OF_TABLES, f"{quoted(folder)} is a folder of files, not a table")
+    options = {
+        name: remembered[name] for name in ("missing_groups", "may_share", "namespace") if name in remembered
+    }
+    options |= remembered.get("folder", {})
+    options |= given(
+        arguments, ("label", "groups", "pattern", "prefix", "missing_groups", "role", "namespace")
+    )
+    if arguments.no_label:
+        _refuse(arguments, ["label"], "--no-label is given")
+        options["label"] = None
+    limits = _limits(remembered.get("limits", Limits()), pairs(arguments.limit, "--limit"))
+    return ad.from_folder(folder, **options, limits=limits)
+
+
+def _refuse(arguments: Namespace, options: Iterable[str], reason: str) -> None:
+    for name, value in given(arguments, options).items():
+        flag = f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+        raise InputError(f"{flag} has no effect, as {reason}.", fix="leave it out.")
+
+
+def parts_in_column(arguments: Namespace) -> tuple[dict[str, ad.Dataset], int]:
+    """The parts that --split-column gives, and the number of rows in the file."""
+    view = load(arguments.file, arguments, also_exclude=arguments.split_column)
+    marks, numbers = read_roles(unwrap(view), arguments.split_column, pairs(arguments.map_role, "--map-role"))
+    masks = {role: numbers == number for number, role in enumerate(PART_ROLES[:LEFT])}
+    parts = {role: ad.Dataset(marks.view.select(mask)) for role, mask in masks.items() if mask.any()}
+    return parts, len(view)
 
 
 def may_share(arguments: Namespace, *views: ad.Dataset) -> list[str]:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
 import aner_db
-from aner_db.cli import inspecting, repeats, splitting, streams
+from aner_db.cli import inspecting, repeats, searching, similar, splitting, streams
 from aner_db.cli.outcome import Outcome
 from aner_db.errors import printable
+
+_FORMATS = "delimited text, JSON Lines, Parquet, .xlsx, or a folder of files such as images"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,7 +67,7 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
         added.set_defaults(run=run, given=(), strict=False)
         if on_registry:
             added.add_argument("registry", metavar="DB", help="the registry file")
-        if run is not splitting.check:
+        if on_registry or run is splitting.split:
             added.add_argument(
                 "--timeout",
                 type=float,
@@ -78,20 +80,28 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
             added.add_argument(
                 "--strict", action="store_true", help="exit with 1 on an inconclusive or doubtful audit too"
             )
+        if run in (splitting.split, splitting.check):
+            added.add_argument("--no-advice", action="store_true", help="do not look for undeclared leaks")
         return added
 
     split = command(splitting.split, on_registry=False)
-    split.add_argument("file", metavar="FILE", help="delimited text, JSON Lines, Parquet or .xlsx")
+    split.add_argument("file", metavar="FILE", help=_FORMATS)
     _add_kinds(split)
     split.add_argument(
         "--registry", default="aner.duckdb", metavar="DB", help="where to store it (aner.duckdb)"
     )
     split.add_argument("--name", help="the name to store it under")
     _add_output(split, "DIR", "also write one file for each part here", required=False)
+    similar.add_flags(split, "duplicates to keep in one part")
     _add_load_options(split).add_argument("--role", default="unassigned", help="the role of the whole file")
 
     check = command(splitting.check, on_registry=False)
-    check.add_argument("file", metavar="FILE", nargs="?", help="one file with a split or fold column")
+    check.add_argument(
+        "file",
+        metavar="FILE",
+        nargs="?",
+        help="one file with a split or fold column, or a folder of train, test, ...",
+    )
     check.add_argument("--split-column", metavar="C", help="the column that gives each row's part")
     check.add_argument("--fold-column", metavar="C", help="or the column that gives each row's fold")
     _add_roles(check)
@@ -105,17 +115,27 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
         metavar="C",
         help="also look for rows with equal values, in all columns or in these",
     )
-    check.add_argument(
-        "--duplicate-columns",
-        action="append",
-        default=[],
-        metavar="C",
-        help="look for rows that are equal in this column; repeatable, or separated by commas",
-    )
+    similar.add_flags(check, "other duplicates to look for")
     _add_load_options(check)
 
-    for run in (inspecting.show, inspecting.audit):
-        command(run).add_argument("name", metavar="NAME", nargs="?", help="one split or history")
+    duplicates = command(searching.duplicates, on_registry=False)
+    duplicates.add_argument("file", metavar="FILE", help=_FORMATS)
+    duplicates.add_argument("other", metavar="OTHER", nargs="?", help="list only the pairs of FILE and this")
+    duplicates.add_argument("--split-column", metavar="C", help="or only those of two parts that C gives")
+    _add_roles(duplicates)
+    duplicates.add_argument("--most", type=int, metavar="N", help="how many to list (20, or all in JSON)")
+    similar.add_flags(duplicates, "what is alike (by default, rows that are equal)")
+    _add_load_options(duplicates)
+
+    advise = command(searching.advise, on_registry=False)
+    advise.add_argument("file", metavar="FILE", help=_FORMATS)
+    _add_load_options(advise)
+
+    show, audit = command(inspecting.show), command(inspecting.audit)
+    for of_one in (show, audit):
+        of_one.add_argument("name", metavar="NAME", nargs="?", help="one split or history")
+    audit.add_argument("--data", metavar="FILE", help="the split's source, if it has moved")
+    similar.add_flags(audit, "duplicates to search a split for, which keeps the result")
     command(inspecting.sql).add_argument("query", metavar="QUERY", help="one SELECT or EXPLAIN")
 
     export = command(splitting.export)
@@ -130,6 +150,7 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
     extend.add_argument("file", metavar="FILE", help="the whole changed table")
     extend.add_argument("--name", required=True, metavar="NEW", help="the name of the new split")
     _add_strata(extend)
+    similar.add_flags(extend, "duplicates to keep in one part")
     _add_load_options(extend)
 
     backup = command(inspecting.backup)
@@ -247,6 +268,13 @@ def _add_load_options(parser: argparse.ArgumentParser) -> argparse._ArgumentGrou
         "--exclude", action="append", metavar="C", help="not a feature; repeatable, or separated by commas"
     )
     columns.add_argument("--namespace", help="keys compare across files only within one namespace")
+
+    folders = parser.add_argument_group(
+        "a folder of files, where --label and --groups are regular expressions"
+    )
+    folders.add_argument("--pattern", action="append", metavar="GLOB", help="the files to take; repeatable")
+    folders.add_argument("--no-label", action="store_true", default=None, help="its folders are not classes")
+    folders.add_argument("--prefix", metavar="TEXT", help="what the ids start with, before the path")
 
     reading = parser.add_argument_group("reading the file (detected where it can be)")
     reading.add_argument(

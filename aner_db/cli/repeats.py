@@ -13,6 +13,14 @@ from aner_db.errors import Doubt, collecting_doubts, doubt, listed, printable, q
 _COMPARING = (
     *("--train", "--validation", "--test", "--split-column", "--fold-column", "--map-role"),
     *("--id", "--namespace", "--time", "--time-end", "--time-format"),
+    *(
+        "--similar-text",
+        "--similar-passages",
+        "--similar-vectors",
+        "--similar-files",
+        "--similar-images",
+        "--within",
+    ),
 )
 
 

@@ -4,37 +4,45 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 
 import aner_db as ad
+from aner_db import sources
 from aner_db.api.views import Split
 from aner_db.arguments import file_path
+from aner_db.audits.advice import advise_parts, advise_view
 from aner_db.audits.given import add_doubts
-from aner_db.cli import kinds, loading, names
+from aner_db.audits.stored_advice import advise_and_keep
+from aner_db.cli import kinds, loading, similar
 from aner_db.cli.outcome import Outcome, of_audit, wrote
+from aner_db.cli.searching import with_advice
 from aner_db.data.sharing import checked_names
 from aner_db.errors import InputError, counted, printable, quoted
 from aner_db.facade import unwrap
 from aner_db.records.plans import LEFT_OUT
-from aner_db.splits.adoption import read_roles
+from aner_db.sources.origin import FOLDER_FORMAT
 from aner_db.splits.eligible import LEFT, PART_ROLES
 from aner_db.splits.export import files_in_the_way
 from aner_db.store.database import Database
+from aner_db.store.splits import find_by_name
 
 
 def split(arguments: Namespace) -> Outcome:
-    """Split a table, store the split and print its audit."""
-    kind = kinds.chosen(arguments)
+    """Split a table or a folder of files, store the split and print its audit."""
+    kind, by = kinds.chosen(arguments), similar.chosen(arguments)
     if arguments.overwrite and arguments.out is None:
         raise InputError("--overwrite has no effect without --out.", fix="a stored split is never replaced.")
     # The registry is attached after loading, so that a refused request does not even create it.
     loaded = loading.load(arguments.file, arguments, also_exclude=arguments.adopt or arguments.adopt_folds)
+    loaded = loaded if by is None else loaded.with_duplicates(by)
     database = Database.at(arguments.registry, timeout=arguments.timeout)
     if arguments.out is not None:
         _require_room(file_path(arguments.out, "--out"), kind, loaded, arguments)
     stored = kinds.make(kind, ad.Dataset(unwrap(loaded).changed(database=database)), arguments)
     files = [] if arguments.out is None else stored.export(arguments.out, overwrite=arguments.overwrite)
-    return _stored(stored, arguments.registry, files)
+    outcome = _stored(stored, arguments.registry, files)
+    return with_advice(outcome, arguments, partial(advise_and_keep, unwrap(stored)))
 
 
 def _require_room(folder: Path, kind: kinds.Kind, loaded: ad.Dataset, arguments: Namespace) -> None:
@@ -54,16 +62,18 @@ def _require_room(folder: Path, kind: kinds.Kind, loaded: ad.Dataset, arguments:
 def check(arguments: Namespace) -> Outcome:
     """Audit a split that was made elsewhere. Stores nothing."""
     files = loading.given(arguments, PART_ROLES[:LEFT])
+    if arguments.file and not arguments.fold_column and sources.is_folder_of_files(arguments.file):
+        arguments.split_column = arguments.split_column or "split"  # that of folders named for roles
     form = set(loading.given(arguments, ("file", "split_column", "fold_column", "map_role", *files)))
-    compared = names.all_at_commas(arguments.duplicate_columns)
-    duplicates = bool(arguments.duplicates) if compared is None else compared
+    duplicates = similar.chosen(arguments) or bool(arguments.duplicates)
     if form == {"file", "fold_column"}:
         view = loading.load(arguments.file, arguments, also_exclude=arguments.fold_column)
         shared, rows = loading.may_share(arguments, view), len(view)
         audit = ad.check_folds(view, arguments.fold_column, duplicates=duplicates, may_share=shared)
+        advise = partial(advise_view, unwrap(view))
     else:
         if form - {"map_role"} == {"file", "split_column"}:
-            views, rows = _parts_in_column(arguments)
+            views, rows = loading.parts_in_column(arguments)
         elif form == set(files) and "train" in files and len(files) > 1:
             views = {role: loading.load(file, arguments) for role, file in files.items()}
             rows = sum(map(len, views.values()))
@@ -74,23 +84,14 @@ def check(arguments: Namespace) -> Outcome:
             )
         shared = loading.may_share(arguments, *views.values())
         audit = ad.check(**views, duplicates=duplicates, may_share=shared)
+        advise = partial(advise_parts, {role: unwrap(view) for role, view in views.items()})
     audit = add_doubts(audit, arguments.doubts)
+    outcome = of_audit(audit)
     if left := rows - sum(part.rows for part in audit.parts):
-        return of_audit(
+        outcome = of_audit(
             audit, f"Not compared: {counted(left, 'row')} marked as left out.", left_out_rows=left
         )
-    return of_audit(audit)
-
-
-def _parts_in_column(arguments: Namespace) -> tuple[dict[str, ad.Dataset], int]:
-    """Also the number of rows in the file."""
-    view = loading.load(arguments.file, arguments, also_exclude=arguments.split_column)
-    roles = loading.pairs(arguments.map_role, "--map-role")
-    marks, numbers = read_roles(unwrap(view), arguments.split_column, roles)
-    masks = {role: numbers == number for number, role in enumerate(PART_ROLES[:LEFT])}
-    return {role: ad.Dataset(marks.view.select(mask)) for role, mask in masks.items() if mask.any()}, len(
-        view
-    )
+    return with_advice(outcome, arguments, advise)
 
 
 def export(arguments: Namespace) -> Outcome:
@@ -114,7 +115,12 @@ def extend(arguments: Namespace) -> Outcome:
     }
     if adopted := parent.provenance().get("adopted_column"):  # the grown table need not have it
         remembered["exclude"] = [name for name in remembered.get("exclude", ()) if name != adopted]
+    for _, options in find_by_name(context.database, parent.name)[1][:1]:
+        if options.get("format") == FOLDER_FORMAT:
+            remembered["folder"] = {name: options[name] for name in ("label", "groups", "pattern")}
+    by = similar.chosen(arguments)
     loaded = loading.load(arguments.file, arguments, remembered)
+    loaded = loaded if by is None else loaded.with_duplicates(by)
     grown = unwrap(loaded).sharing(checked_names(loading.may_share(arguments, loaded), [unwrap(loaded)]))
     stored = parent.extend(
         ad.Dataset(grown), name=arguments.name, stratify=loading.stratify(arguments, loaded)

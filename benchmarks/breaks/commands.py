@@ -35,7 +35,7 @@ BREAKS = [
         "aner_db/cli/loading.py",
         {
             _REFUSED: [never("arguments.missing_groups", before=" and not")],
-            "test_extend_takes_other_strata_and_labels": [always("name not in replaced")],
+            "test_extend_takes_other_strata_and_labels": [always('name not in (*replaced, "folder")')],
         },
     ),
     *in_file(
