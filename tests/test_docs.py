@@ -64,6 +64,10 @@ def run(language, code, names, may_fail):
 def test_examples(page, tmp_path, monkeypatch):
     if "import torch" in text(page) or "from torch" in text(page):
         pytest.importorskip("torch")
+    for framework in re.findall(
+        r"^(?:from|import) (lightning|transformers|datasets)", text(page), flags=re.M
+    ):
+        pytest.importorskip(framework)
     shutil.copytree(ROOT / "fixtures", tmp_path / "fixtures")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "example", types.ModuleType("example"))
