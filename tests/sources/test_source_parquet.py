@@ -9,7 +9,6 @@ import pytest
 from aner_db.errors import InputError, LimitError
 from aner_db.limits import Limits
 from aner_db.sources import open_source, row_digests
-from aner_db.sources.readers import parquet
 
 ROWS = 1000
 TABLE = pa.table(
@@ -35,7 +34,7 @@ def path(tmp_path):
     "rows", [np.arange(0, ROWS, 3), np.arange(ROWS)[::-7], np.array([900, 0, 900]), np.arange(0)]
 )
 def test_lazy_reads_equal_those_in_memory(path, monkeypatch, keep, rows):
-    monkeypatch.setattr(parquet, "_GATHERED_CELLS", 100)
+    monkeypatch.setattr("aner_db.sources.batched.GATHERED_CELLS", 100)
     lazy = pickle.loads(pickle.dumps(open_source(path, keep=keep, limits=Limits(tensor_elements=1000))))
     held = open_source(TABLE)
     expected = held.matrix(FEATURES)[rows]

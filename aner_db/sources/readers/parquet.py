@@ -18,6 +18,7 @@ from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, numeric
 from aner_db.sources.alignment import index_of_levels
+from aner_db.sources.batched import GATHERED_CELLS, BatchedSource
 from aner_db.sources.columns import Column
 from aner_db.sources.fields import Field
 from aner_db.sources.file_sets import FileSet, parquet_files
@@ -26,16 +27,17 @@ from aner_db.sources.names import fold_name
 from aner_db.sources.origin import Origin
 from aner_db.sources.readers.frames import pandas_index
 from aner_db.sources.readers.parquet_files import ParquetFiles, signature
+<<<<<<< Updated upstream
 from aner_db.sources.sampling import KeptSample
 from aner_db.sources.source import Source
+=======
+>>>>>>> Stashed changes
 from aner_db.sources.threads import in_threads, thread_count
 from aner_db.sources.values import to_column
 from aner_db.system import progress
 
-_GATHERED_CELLS = 1 << 24  # how much one pass over the file collects for rows that are out of order
 
-
-class ParquetSource(Source):
+class ParquetSource(BatchedSource):
     def __init__(self, file_set: FileSet, limits: Limits, keep: Sequence[str], *, as_released: bool) -> None:
         path, paths = file_set.root, file_set.paths
         self._file_set, self._as_released = file_set, as_released
@@ -146,83 +148,10 @@ class ParquetSource(Source):
             return super()._column_dtype(name)
         return numeric.exact_dtype(self._types[name], name in self._with_nulls)
 
-    def _whole_columns(self, names: Sequence[str]) -> list[Column]:
-        return (
-            super()._whole_columns(names)
-            if self._is_held(names)
-            else self._select(np.arange(self.row_count), names)
-        )
-
-    def _column(self, name: str) -> Column:
-        if name in self._columns:
-            return self._columns[name]
-        with self._unchanged():
-            return Column(arrays.concatenated([batch[0] for _, batch in self.files.batches([name])]))
-
-    def _stream(self, names: Sequence[str], rows: np.ndarray) -> Iterator[list[pa.Array]]:
-        """The sorted `rows`, in pieces of any size."""
-        stored = [name for name in dict.fromkeys(names) if name not in self._columns]
-        with self._unchanged():
-            for start, batch in self.files.batches(stored, rows):
-                low, high = np.searchsorted(rows, [start, start + len(batch[0])])
-                if low < high:
-                    found = dict(zip(stored, batch, strict=True))
-                    yield [
-                        arrays.take(found[name], rows[low:high] - start)
-                        if name in found
-                        else arrays.take(self._columns[name].values, rows[low:high])
-                        for name in names
-                    ]
-                if high == len(rows):
-                    break
-
-    def _is_held(self, names: Sequence[str]) -> bool:
-        return all(name in self._columns for name in names)
-
-    def _select(self, rows: np.ndarray, names: Sequence[str]) -> list[Column]:
-        if self._is_held(names):
-            return super()._select(rows, names)
-        if not len(rows):
-            return [Column(column.values[:0]) for column in self._select(np.zeros(1, np.int64), names)]
-        if rows.min() < 0 or rows.max() >= self.row_count:
-            raise IndexError("a row ID is outside the source")
-        order = None if _is_sorted(rows) else np.argsort(rows)
-        pieces = list(self._stream(names, rows if order is None else rows[order]))
-        columns = [Column(arrays.concatenated([piece.pop(0) for piece in pieces])) for _ in names]
-        if order is None:
-            return columns
-        positions = np.empty_like(order)
-        positions[order] = np.arange(len(order))
-        return [columns.pop(0).take(positions) for _ in names]
-
-    def column_blocks(
-        self, names: Sequence[str], rows: np.ndarray, block_rows: int
-    ) -> Iterator[list[Column]]:
-        if self._is_held(names):
-            yield from super().column_blocks(names, rows, block_rows)
-            return
-        step = max(block_rows, _GATHERED_CELLS // len(names))
-        gathered = (
-            [column.values for column in self._select(rows[start : start + step], names)]
-            for start in range(0, len(rows), step)
-        )
-        for block in _in_blocks(self._stream(names, rows) if _is_sorted(rows) else gathered, block_rows):
-            yield list(map(Column, block))
-
-    def _build_matrix(self, names: tuple[str, ...]) -> np.ndarray:
-        if self._is_held(names):
-            return super()._build_matrix(names)
-        out = np.empty((self.row_count, len(names)), self._dtype(names))
-        stored = [name for name in dict.fromkeys(names) if name not in self._columns]
-        with self._unchanged(), progress("Reading features", self.row_count, "row") as bar:
-            for start, batch in self.files.batches(stored):
-                found, span = dict(zip(stored, batch, strict=True)), slice(start, start + len(batch[0]))
-                columns = [
-                    found[name] if name in found else self._columns[name].values[span] for name in names
-                ]
-                self._fill(out[span], list(map(Column, columns)))
-                bar.update(len(batch[0]))
-        return out
+    def _batches(
+        self, names: Sequence[str], rows: np.ndarray | None = None
+    ) -> Iterator[tuple[int, list[pa.Array]]]:
+        return self.files.batches(names, rows)
 
     def _write_parquet(self, rows: np.ndarray, path: Path) -> None:
         schema = self.files.schema
@@ -234,28 +163,7 @@ class ParquetSource(Source):
                 # Arrow cannot cast back to these from the layout that their rows are taken in.
                 kind = arrays.selectable(pa.nulls(0, field.type)).type
                 schema = schema if kind == field.type else schema.set(index, field.with_type(kind))
-        step = max(1024, _GATHERED_CELLS // 4 // len(schema))
+        step = max(1024, GATHERED_CELLS // 4 // len(schema))
         with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
             for block in self.column_blocks(schema.names, rows, step):
                 writer.write_table(pa.Table.from_arrays([column.values for column in block], schema=schema))
-
-
-def _is_sorted(rows: np.ndarray) -> bool:
-    return bool((rows[1:] >= rows[:-1]).all())
-
-
-def _in_blocks(pieces: Iterator[list[pa.Array]], size: int) -> Iterator[list[pa.Array]]:
-    """The same rows in blocks of `size`, the last of which may be short."""
-    held: list[list[pa.Array]] = []
-    count = 0
-    for piece in pieces:
-        held.append(piece)
-        count += len(piece[0])
-        if count >= size:
-            joined = [arrays.concatenated(chunks) for chunks in zip(*held, strict=True)]
-            whole = count - count % size
-            for start in range(0, whole, size):
-                yield [array[start : start + size] for array in joined]
-            held, count = [[array[whole:] for array in joined]], count - whole
-    if count:
-        yield [arrays.concatenated(chunks) for chunks in zip(*held, strict=True)]
