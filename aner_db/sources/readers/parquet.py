@@ -27,11 +27,7 @@ from aner_db.sources.names import fold_name
 from aner_db.sources.origin import Origin
 from aner_db.sources.readers.frames import pandas_index
 from aner_db.sources.readers.parquet_files import ParquetFiles, signature
-<<<<<<< Updated upstream
 from aner_db.sources.sampling import KeptSample
-from aner_db.sources.source import Source
-=======
->>>>>>> Stashed changes
 from aner_db.sources.threads import in_threads, thread_count
 from aner_db.sources.values import to_column
 from aner_db.system import progress
