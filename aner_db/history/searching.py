@@ -60,6 +60,8 @@ def _view_of(uses: Sequence[Learnt], test: View, comparison: Comparison) -> View
     rows, context = union_of_sets([use.rows for use in uses]), test.context
     origin = context.origin
     if rows.source_sha256 != origin.sha256:
+        if comparison.by.matrix is not None:
+            return "are of another source than the matrix of vectors"
         alive = alive_source(rows.source_sha256)
         origin = LazySource(
             rows.source_sha256, rows.source_rows, origin.limits, source=alive, files=uses[0].files

@@ -46,6 +46,43 @@ BREAKS = [
     *in_file(
         "aner_db/audits/result.py",
         {
+            "test_a_hidden_duplicate_outweighs_the_checks_that_passed": [
+                cut(" and not self._doubted_leaks()")
+            ],
+            "test_duplicates": [always("not self._names(FAILED)")],
+            "test_a_lost_row": [always("self.ok", after="return ")],
+            "test_a_doubt_does_not_hide_what_was_found_and_allowed": [
+                cut(' and detail == self.checks[name].note + "."')
+            ],
+            _BLIND: [never("leaks := self._doubted_leaks()")],
+            _PARTLY: [cut("self._checked_for_leaks() and ")],
+            "test_keys_compare_only_within_a_namespace": [never("not self._checked_for_leaks()")],
+            "test_a_failure_is_conclusive_and_so_is_a_history_that_is_partly_compared": [
+                cut("not self.ok or "),
+                cut("self._partly_checked or "),
+            ],
+            "test_keys_that_look_alike_stay_in_every_later_verdict[groups]": [
+                cut(" and name not in doubted"),
+            ],
+        },
+    ),
+    *in_file(
+        "aner_db/audits/stored.py",
+        {
+            "test_groups_of_one_row_prove_nothing": [swap("with_doubts(checks, found.doubts)", "checks")],
+            _PARTLY: [swap("history.pairs > history.blind", "history.pairs > 0")],
+            "test_keys_that_look_alike_hide_no_failure": [cut("not check.count and ")],
+            "test_a_row_in_two_parts": [
+                always('all(finding.check == "duplicates" for finding in found.findings)')
+            ],
+            "test_folds_with_their_own_train_parts": [
+                always("by_name[a].slot.division == by_name[b].slot.division")
+            ],
+        },
+    ),
+    *in_file(
+        "aner_db/audits/duplicates.py",
+        {
             _ROW_NUMBERS: [
                 always("found.hits or comparison.is_chosen"),
                 cut(" or unique", after="for v in views]))]"),

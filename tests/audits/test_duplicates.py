@@ -288,6 +288,8 @@ def test_rows_without_the_column_are_not_checked(db):
     history.record_fit(corpus)
     with pytest.raises(ad.InputError, match="txt"):
         history.record_test(ad.load(table(), id="id"), duplicates=ad.Similar.text("txt"))
+    with pytest.warns(ad.LeakageWarning, match="another source than the matrix"):
+        history.record_test(ad.load(table(), id="id"), duplicates=ad.Similar.vectors(np.eye(12)))
     with pytest.warns(ad.LeakageWarning, match='have no column "text"'):
         history.record_test(ad.load(table(), id="id"), duplicates=BY)
     assert history.audit().checks["duplicates"].status == "not checked"
