@@ -53,7 +53,7 @@ def of_view(view: View) -> str:
     for key in context.keys_of_groups:
         sizes = np.bincount(key.annotation.codes_at(view.rows) + 1, minlength=1)
         missing = f", {counted(int(sizes[0]), 'row')} without one" if sizes[0] else ""
-        facts[f"key {quoted(key.name)}"] = counted(np.count_nonzero(sizes[1:]), "group") + missing
+        facts[f"key {quoted(key.name)}"] = counted(int(np.count_nonzero(sizes[1:])), "group") + missing
     if len(view) and (period := view.period()):
         facts["time"] = " to ".join(period)
     if (weights := view.weights()) is not None:

@@ -31,7 +31,7 @@ def require_calibratable(model: Any, y: Any, method: str) -> None:
         )
 
 
-def calibrated(model: Any, X: Any, y: np.ndarray, method: str) -> Any:
+def calibrated(model: Any, X: Any, y: Any, method: str) -> Any:
     # A frozen model needs no folds, and the default five would refuse a class of fewer rows.
     everything = np.arange(len(y))
     calibrator = CalibratedClassifierCV(FrozenEstimator(model), method=method, cv=[(everything, everything)])

@@ -18,10 +18,10 @@ from aner_db.sklearn.numbering import classes_to_number, numbered, with_values
 from aner_db.sklearn.searches import InnerSplits, prepare_searches, weigh_early_stopping
 
 
-def check_params(params: Mapping[str, Any]) -> None:
+def check_params(estimator: Any, params: Mapping[str, Any]) -> None:
     if "groups" in params:
         raise InputError("Guarded takes the groups from the view.", fix="pass view.with_groups(keys).")
-    stopping.refuse_raw_rows(params)
+    stopping.refuse_raw_rows(estimator, params)
 
 
 class Fitting:

@@ -97,7 +97,7 @@ class Guarded:
             stopping = [
                 Intent("selection", view_of(validation, "validation").seen(), key and f"{key}/validation")
             ]
-        check_params(params)
+        check_params(self.estimator, params)
         refuse_test_folds(self.estimator)
         kept = kept_weights(self.estimator)
         if unknown := [name for digest, name in kept.items() if digest not in self._recorded_weights]:
@@ -158,7 +158,7 @@ class Guarded:
         `params` with an entry for each row of `folds.view()` are cut to each fold.
         """
         seen, key = folds_of(folds, "cross_validate").seen(), _checked_key(key)
-        check_params(params)
+        check_params(self.estimator, params)
         stops = (
             needs_validation(self.estimator, params) if stop_early is None else flag(stop_early, "stop_early")
         )
@@ -211,7 +211,7 @@ class Guarded:
             check_index(values, name, unwrap(view).context.origin.loaded, view.row_ids())
         for name in _earlier_models(params):
             own = map(trees_of, estimators_in(self._fitted.uncalibrated)) if self._fitted else ()
-            if trees_of(params[name]) not in filter(None, own):
+            if trees_of(params[name]) not in [trees for trees in own if trees]:
                 doubt(
                     "shared_rows",
                     f"the model in {name}= was not fitted through this Guarded, so its rows are unknown.",

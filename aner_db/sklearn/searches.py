@@ -120,7 +120,7 @@ def weigh_cv(
             None,
             f"{name} cross-validates out of time order, so it may be optimistic.",
             found=f"{found}.",
-            fix="pass cv=CV(view.rolling(5)).",
+            fix=f"{_advice(cv, 'rolling(5)')}.",
         )
 
 
@@ -232,8 +232,12 @@ def _weigh_groups(name: str, cv: Any, view: View) -> None:
             None,
             f"{name} cross-validates without the groups, so it may be optimistic.",
             found=f"its cv is {quoted(cv)}, which does not keep {listed(key.name for key in keys)} apart.",
-            fix=f"pass cv=CV(view.{make}), with the groups kept whole.",
+            fix=f"{_advice(cv, make)}, with the groups kept whole.",
         )
+
+
+def _advice(cv: Any, call: str) -> str:
+    return f"make the folds with view.{call}" if isinstance(cv, CV) else f"pass cv=CV(view.{call})"
 
 
 def _disorder(cv: Any, view: View, X: Any, y: Any, groups: np.ndarray | None) -> str | None:

@@ -5,30 +5,43 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, Self
 
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from aner_db.errors import InputError
+from aner_db.sklearn.containers import estimators_in
 from aner_db.sklearn.inspection import is_from, is_search
 
 # The parameters of fit that take validation rows. LightGBM has the first and the last: see _fit_last.
 _TAKERS = {"eval_set": None, "X_val": "y_val", "eval_X": "eval_y"}
 _RAW_ROWS = frozenset((*_TAKERS, "y_val", "eval_y", "X_valid", "validation_data", "evals", "valid_sets"))
+# XGBoost knows only the first.
 _PATIENCE = ("early_stopping_rounds", "early_stopping_round", "early_stopping", "n_iter_no_change")
 
 
-def refuse_raw_rows(params: Mapping[str, Any]) -> None:
+def refuse_raw_rows(estimator: Any, params: Mapping[str, Any]) -> None:
+    raw = _RAW_ROWS | _aliases(estimator) if params else _RAW_ROWS
     for name, value in params.items():
-        if name.rpartition("__")[2] in _RAW_ROWS and value is not None:
+        if name.rpartition("__")[2] in raw and value is not None:
             raise InputError(
                 f"{name}= would let the estimator see rows that its history does not know.",
                 found="arrays carry no row identity, so they could be the test rows.",
                 fix="pass a view, as in fit(parts.train(), validation=parts.validation()).",
             )
+
+
+def _aliases(estimator: Any) -> set[str]:
+    """The other names that metadata routing has been told to pass such rows under."""
+    parts = estimators_in(estimator) if get_config()["enable_metadata_routing"] else ()
+    methods = [getattr(get_routing_for_object(part), "fit", None) for part in parts if _taker(part)]
+    requests = [request for method in methods if method for request in method.requests.items()]
+    return {alias for name, alias in requests if name in _RAW_ROWS and isinstance(alias, str)}
 
 
 def stopper_of(estimator: Any) -> Any:
@@ -45,11 +58,12 @@ def needs_validation(estimator: Any, params: Mapping[str, Any]) -> bool:
     if not is_from(stopper, "xgboost", "lightgbm"):
         return False
     settings = stopper.get_params(deep=False)
+    names = _PATIENCE if is_from(stopper, "lightgbm") else _PATIENCE[:1]
     given = [value for name, value in params.items() if name.rpartition("__")[2] == "callbacks"]
     callbacks = [callback for some in (settings.get("callbacks"), *given) for callback in some or ()]
-    return any((settings.get(name) or 0) > 0 for name in _PATIENCE) or any(
-        "EarlyStopping" in type(callback).__name__ for callback in callbacks
-    )
+    return any(
+        isinstance(rounds, Integral) and int(rounds) > 0 for rounds in map(settings.get, names)
+    ) or any("EarlyStopping" in type(callback).__name__ for callback in callbacks)
 
 
 def require_stopper(estimator: Any) -> None:

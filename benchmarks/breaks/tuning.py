@@ -25,7 +25,7 @@ BREAKS = [
         "aner_db/sklearn/fitting.py",
         {
             _OTHER_ROWS: [
-                skip("stopping.refuse_raw_rows(params)"),
+                skip("stopping.refuse_raw_rows(estimator, params)"),
                 skip("stopping.require_stopper(estimator)"),
                 skip("_require_known_classes(estimator, y, inputs.y(validation))"),
             ],
@@ -38,6 +38,7 @@ BREAKS = [
             "test_the_last_step_gets_validation_rows_that_the_others_transformed": [
                 skip("X_val = step.transform(X_val)")
             ],
+            "test_raw_rows_cannot_pass_under_an_alias": [cut(" | _aliases(estimator)")],
             "test_histogram_boosting_stops_by_the_validation_rows": [skip("stopper.early_stopping = True")],
         },
     ),

@@ -143,6 +143,13 @@ def test_other_rows_cannot_be_stopped_by(data, parts, history):
     assert purposes(history) == []
 
 
+def test_raw_rows_cannot_pass_under_an_alias(parts, history):
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(Witness().set_fit_request(eval_set="extra"))
+        with pytest.raises(ad.InputError, match="extra= would let"):
+            Guarded(pipeline, history).fit(parts.train(), extra=[arrays(parts.test())])
+
+
 def test_a_random_validation_fraction_cuts_through_groups(parts, history):
     with pytest.raises(ad.LeakageWarning, match='stops early on rows drawn without regard to "patient"'):
         Guarded(SGDClassifier(early_stopping=True), history).fit(parts.train())
