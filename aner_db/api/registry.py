@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from aner_db.api.views import DatasetSplit, Folds, Partition
 from aner_db.arguments import file_path, flag, name_text
+from aner_db.audits import notebook
 from aner_db.audits.result import Audit
 from aner_db.audits.stored import audit_registry
 from aner_db.errors import InputError
@@ -110,6 +111,9 @@ class Registry(Facade[Database]):
 
     def __repr__(self) -> str:
         return f"<Registry: {self._inner.describe()}{', read-only' if self._inner.read_only else ''}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.of_registry(self._inner)
 
     def _parent(self, parent: History | str) -> Recorder:
         return inner_of(parent, Recorder) or Recorder.find(

@@ -13,6 +13,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike, DTypeLike
 
 from aner_db.arguments import file_path, flag, place
+from aner_db.audits import notebook
 from aner_db.audits.result import Audit
 from aner_db.audits.stored import audit_split
 from aner_db.audits.stored_duplicates import search_split
@@ -336,6 +337,9 @@ class Dataset(Facade[View]):
 
     def __repr__(self) -> str:
         return repr(self._inner)
+
+    def _repr_html_(self) -> str:
+        return notebook.of_view(self._inner)
 
 
 def _batch_of_rows(context: Context, rows: np.ndarray) -> Dataset:

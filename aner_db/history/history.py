@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from aner_db.arguments import name_text
+from aner_db.audits import notebook
 from aner_db.audits.result import Audit
 from aner_db.audits.stored import audit_history
 from aner_db.data.documents import DocumentItems, documents_of
@@ -123,6 +124,9 @@ class History(Facade[Recorder]):
 
     def __repr__(self) -> str:
         return f"<History {printable(self.name)} in {self._inner.database.describe()}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.of_history(self._inner.database, self._inner.identity)
 
     def _record_one(self, purpose: str, seen: SeenRows, key: str | None) -> Use:
         rerun_key = None if key is None else name_text(key, "the key of a use")
