@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from aner_db.arguments import name_text
+from aner_db.data.context import as_annotation
 from aner_db.data.keys import checked_missing_groups
 from aner_db.data.loading import Declared, whole_view
 from aner_db.data.view import View
-from aner_db.errors import InputError, quoted, warn
+from aner_db.errors import InputError, collecting_doubts, counted, doubt, listed, quoted, warn
 from aner_db.limits import Limits
-from aner_db.sources import Source, arrays
+from aner_db.sources import Source, arrays, keys_from_values
 from aner_db.sources.readers.folder import folder_source
-from aner_db.sources.readers.folder_columns import BY_FOLDER, LABEL, PATH, SPLIT, FolderOptions
+from aner_db.sources.readers.folder_columns import BY_FOLDER, LABEL, PATH, SHA256, SPLIT, FolderOptions
+from aner_db.sources.readers.folder_listing import composed
 from aner_db.sources.roles import ROLE_SPELLINGS
 
 
@@ -58,3 +62,38 @@ def _warn_of_wrapper(source: Source, name: str) -> None:
             f"all files have the class {quoted(name)}, and that folder holds several others.",
             fix="if those are the classes, load that folder; else pass label=None (--no-label).",
         )
+
+
+def told_apart(views: Mapping[str, View]) -> dict[str, View]:
+    """The views, with ids that the bytes bear out where two folders have the same path.
+
+    With the same bytes it is one file, whatever the prefixes. With others, it may be another file or an
+    edited copy, so the id proves nothing either way.
+    """
+    sources = {name: view.context.origin.loaded for name, view in views.items()}
+    roots = {name: source.folder for name, source in sources.items() if source and source.folder}
+    judged = dict(views)
+    first_ids: dict[tuple[str, str, str], str] = {}  # by namespace, path and bytes
+    first_roots: dict[tuple[str, str], Path] = {}  # by namespace and id
+    for name, root in roots.items() if len(set(roots.values())) > 1 else ():
+        view, ids, unsure = views[name].changed(views[name].row_set), [], []
+        table, own_ids, space = view.to_arrow().to_pydict(), view.ids(), view.context.namespace
+        assert own_ids is not None
+        for own, path, sha256 in zip(own_ids.tolist(), table[PATH], table[SHA256], strict=True):
+            file = (space, composed(path), sha256)
+            if first_roots.setdefault((space, own), root) != root and file not in first_ids:
+                unsure.append(own)
+                own = f"{own} #{sha256[:16]}"
+            ids.append(first_ids.setdefault(file, own))
+        with collecting_doubts() as raised:
+            if unsure:
+                doubt(
+                    "shared_rows",
+                    f"another part's folder has the id of {counted(len(unsure), 'file')} of {name}, but "
+                    "other "
+                    "bytes there. They may be other files, or edited copies.",
+                    fix=f"for other files, such as {listed(unsure[:1])}, give each folder its own prefix=.",
+                )
+        annotation = as_annotation(view.row_set, keys_from_values(ids, "ids"), may_look_alike=False)
+        judged[name] = views[name].changed(ids=annotation, doubts=(*view.context.doubts, *raised))
+    return judged

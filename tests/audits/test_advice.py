@@ -103,7 +103,8 @@ def test_a_key_goes_with_a_target_or_several_labels(table, patients, random):
 
 
 @pytest.mark.parametrize(
-    "name", ["scan_{key}_{row}", "{row}-P{key}.png", "a/{key}/b/{row}.x.wav", "{row}@{key}"]
+    "name",
+    ["scan_{key}_{row}", "{row}-P{key}.png", "a/{key}/b/{row}.x.wav", "{row}@{key}", "S{key}{row}.edf"],
 )
 def test_the_stem_of_a_name_is_found_with_its_expression(table, patients, name):
     table["file"] = [name.format(key=key, row=f"r{row}") for row, key in enumerate(patients)]

@@ -106,8 +106,10 @@ def _count_equal_rows(features: list[Values], sides: np.ndarray) -> int:
     hashes = np.zeros(len(sides), np.uint64)
     for values, salt in zip(features, salts, strict=True):
         hashes += mix(values.hashes + salt)
-    equal = _equal_pairs(hashes)
-    if not equal or len(hashes) > _MOST_COPIES * len(np.unique(hashes)):
+    if not (equal := _equal_pairs(hashes)):
+        return 0
+    codes = coded(hashes, np.zeros(len(hashes), bool))
+    if len(codes) > _MOST_COPIES * (codes.max() + 1):
         return 0
     pairs = len(hashes) * (len(hashes) - 1) / 2
     chances = np.array([_equal_pairs(values.hashes) / pairs for values in features])
@@ -118,7 +120,7 @@ def _count_equal_rows(features: list[Values], sides: np.ndarray) -> int:
         nearly = _equal_pairs(hashes - mix(features[place].hashes + salts[place]))
         if nearly > 4 * equal + 3 * pairs * np.delete(chances, place).prod():
             return 0
-    return _count_twins(coded(hashes, np.zeros(len(hashes), bool)), sides)
+    return _count_twins(codes, sides)
 
 
 def _equal_pairs(hashes: np.ndarray) -> int:

@@ -13,6 +13,7 @@ from aner_db.audits.advice.sample import Sample
 from aner_db.audits.advice.stems import stems
 from aner_db.audits.advice.values import Values
 from aner_db.errors import quoted
+from aner_db.records.rows import union
 from aner_db.sources.sampling import scattered
 
 _LEAST_VALUES = 10  # that repeat
@@ -142,7 +143,7 @@ def _finding(key: Key, sample: Sample, wording: Wording) -> Finding:
     evidence = f"{title} looks like a key: rows that share a value have {key.answers.describe(*key.pairs)}"
     if (sides := sample.sides) is not None:
         width = sides.max() + 1
-        spans = np.bincount(np.unique((codes * width + sides)[codes >= 0]) // width)
+        spans = np.bincount(union([(codes * width + sides)[codes >= 0]]) // width)
         count = np.count_nonzero(spans > 1)
         evidence += (
             f", and {count:,} of its {len(spans):,} values are in several parts"

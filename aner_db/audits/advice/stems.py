@@ -25,6 +25,7 @@ def stems(values: Values) -> Iterator[tuple[str, Values]]:
         *(f"^(.*){(_MARK + _WORD + '*') * count}$" for count in range(1, min(words, 3))),  # all but the last
         *(f"^(?:{_WORD}*{_MARK}){{{place}}}({_WORD}+)" for place in range(words if words > 1 else 0)),
         *(f"^((?:{_WORD}*{_MARK}){{{count}}}{_WORD}*)" for count in range(1, words - 1)),  # the first
+        "^([^0-9]*[0-9]+)",  # as in S01R03, which has no mark
     ]
     seen = {_shape(names)}
     for expression in expressions:

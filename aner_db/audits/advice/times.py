@@ -35,7 +35,11 @@ class Times(NamedTuple):
 
 def time_columns(sample: Sample) -> list[Times]:
     found = (next(_readings(values, sample), None) for values in sample.columns)
-    return [times for times in found if times and len(np.unique(times.ticks[~np.isnan(times.ticks)])) > 2]
+    return [times for times in found if times and _has_three_values(times.ticks)]
+
+
+def _has_three_values(ticks: np.ndarray) -> bool:
+    return bool(((np.fmin.reduce(ticks) < ticks) & (ticks < np.fmax.reduce(ticks))).any())
 
 
 def _readings(values: Values, sample: Sample) -> Iterator[Times]:

@@ -15,6 +15,7 @@ from aner_db.sources.cells import Spelling
 from aner_db.sources.identity.hashing import hash_bytes, mix
 
 _PROSE_WORDS = 4
+_WIDE = re.compile("[^\0-\u0dff]")  # from Thai on
 _NO_VALUE = mix(np.array([canonical.MISSING], np.uint64))[0]
 
 
@@ -72,7 +73,7 @@ class Values:
         """In a script without spaces, two wide characters count as a word. Names of files are no prose."""
         if all(re.search(r"\w\.\w{2,4}$", text) for text in self.examples):
             return False
-        words = [max(len(text.split()), sum(c >= "\u0e00" for c in text) // 2) for text in self.examples]
+        words = [max(len(text.split()), len(_WIDE.findall(text)) // 2) for text in self.examples]
         return bool(np.mean(words) >= _PROSE_WORDS)
 
     @cached_property
