@@ -15,6 +15,7 @@ from aner_db.audits.result import FAILED, NOT_CHECKED, Audit, Check, Shared
 from aner_db.audits.stored import with_doubts
 from aner_db.audits.terms import as_facts, time_check, weigh_keys
 from aner_db.data.context import keys_at
+from aner_db.data.folders import told_apart
 from aner_db.data.sharing import checked_names
 from aner_db.data.view import View
 from aner_db.errors import Doubt, InputError, LeakageError, collecting_doubts, quoted
@@ -45,6 +46,7 @@ def require_disjoint(given: Sequence[View]) -> None:
     }
     if any(view.context.terms for view in views.values()):  # of two, the one further held out decides
         views = dict(sorted(views.items(), key=lambda item: HELD_OUT_LAST.index(item[1].role())))
+    views = told_apart(views)
     with comparing() as comparer:
         ids = _stage(comparer, views)
         names = _names_of_pairs(ids)
@@ -72,7 +74,7 @@ def check(
         raise InputError("check needs a validation or a test view to compare with train.")
     comparison = comparison_of(duplicates, views.values())
     shared_too = checked_names(may_share, list(views.values()))
-    views = {role: view.sharing(shared_too) for role, view in views.items()}
+    views = {role: view.sharing(shared_too) for role, view in told_apart(views).items()}
     with comparing() as comparer:
         ids = _stage(comparer, views)
         names = _names_of_pairs(ids)
