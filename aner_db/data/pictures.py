@@ -11,14 +11,14 @@ import numpy as np
 from aner_db.data.compared import Rows
 from aner_db.data.compared_files import digest_of, each_file
 from aner_db.errors import InputError, quoted
-from aner_db.similarity.pictures import BITS
+from aner_db.similarity.pictures import BITS, OUTLINE_SIDE, Look
 
 _SIDE = 32  # of the thumbnail that is hashed
+_NOISE = 2  # in levels of grey
 _DECODED_SIDE = 256  # a larger JPEG is decoded at a fraction of its size
 
 
-def picture_hashes(parts: Sequence[Rows], name: str, root: Path | None) -> list[bytes]:
-    """Eight bytes for each picture. One that is too plain to hash has the 32 bytes of its file's digest."""
+def looks_of(parts: Sequence[Rows], name: str, root: Path | None) -> list[Look]:
     try:
         import imagehash  # noqa: F401
         from PIL import Image
@@ -28,10 +28,10 @@ def picture_hashes(parts: Sequence[Rows], name: str, root: Path | None) -> list[
         ) from None
     Image.init()
     formats = [format for format in Image.ID if format != "EPS"]  # which would be run, by Ghostscript
-    return each_file(parts, name, root, lambda file, what: _hash(file, what, formats))
+    return each_file(parts, name, root, lambda file, what: _look(file, what, formats))
 
 
-def _hash(file: BinaryIO, what: str, formats: list[str]) -> bytes:
+def _look(file: BinaryIO, what: str, formats: list[str]) -> Look:
     import imagehash
     from PIL import Image
 
@@ -45,12 +45,13 @@ def _hash(file: BinaryIO, what: str, formats: list[str]) -> bytes:
             found="no format that Pillow knows." if is_unknown else f"{quoted(error)}.",
             fix="restore it, or leave it out with select() or from_folder's pattern= (--pattern).",
         ) from None
-    bits = imagehash.phash(thumbnail).hash
-    # A bit says that a frequency is above the median, so half are set unless the picture has too few.
-    if bits.sum() < BITS // 2 - 1:
+    bits, outline = imagehash.phash(thumbnail).hash, thumbnail.reduce(_SIDE // OUTLINE_SIDE).tobytes()
+    # A bit says that a frequency is above the median. Half are set, unless most frequencies are absent, as
+    # in a gradient, stripes or a symmetric drawing; such hashes are alike whatever the picture.
+    if bits.sum() < BITS // 2 - 1 or np.ptp(np.asarray(thumbnail)) <= _NOISE:
         file.seek(0)
-        return digest_of(file)
-    return np.packbits(bits).tobytes()
+        return Look(digest_of(file), outline)
+    return Look(np.packbits(bits).tobytes(), outline)
 
 
 def _thumbnail(picture: Any) -> Any:
