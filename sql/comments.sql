@@ -61,7 +61,7 @@ COMMENT ON COLUMN keyed_sets.source_id IS 'The source.';
 COMMENT ON COLUMN keyed_sets.row_set_id IS 'The rows.';
 COMMENT ON COLUMN keyed_sets.namespace IS 'Keys compare across sources only within one namespace; empty is the shared one.';
 COMMENT ON COLUMN keyed_sets.keys IS 'Its named groups, id, time and time_end, and the columns that an order is kept per. A partial one may lack some rows, or all.';
-COMMENT ON COLUMN keyed_sets.terms IS 'What it allows where it is held out (may_share), and the gap and key of its time_order.';
+COMMENT ON COLUMN keyed_sets.terms IS 'What it allows where it is held out (may_share), the gap and key of its time_order, and whether its rows are counts.';
 
 COMMENT ON TABLE splits IS 'One line for each plan: a partition or a set of folds.';
 COMMENT ON COLUMN splits.split_id IS 'Internal ID.';

@@ -219,7 +219,7 @@ def _unchecked(a: View, b: View, duplicates: bool) -> tuple[str, ...]:
     keys_compare = same_source or a.context.namespace == b.context.namespace
     found = [first_of_kind(view.context.keys_of_groups, DUPLICATES) for view in (a, b)]
     possible = {
-        "rows": same_source or (keys_compare and a.context.ids is not None),
+        "rows": same_source or (keys_compare and None not in (a.context.ids, b.context.ids)),
         "groups": (keys_compare and a.context.groups is not None and b.context.groups is not None)
         or (found[0] is not None and found[1] is not None and found[0].fingerprint == found[1].fingerprint),
         "duplicates": duplicates,

@@ -67,6 +67,7 @@ def read_groups(
     *,
     missing_groups: str = "refuse",
     beside: Any = None,
+    are_counts: bool = False,
 ) -> Grouping:
     """`rows` is None at load, and else a view's row IDs in its order, which arrays then follow.
 
@@ -79,7 +80,9 @@ def read_groups(
     for name, parts in named.items():
         found = _read(parts, wanted, "groups", may_lack, (beside, given))
         title = "groups" if len(named) == 1 else f"the key {quoted(name)}"
-        keys.append(NamedAnnotation("group", name, _as_groups(found, wanted, title), found.is_partial))
+        keys.append(
+            NamedAnnotation("group", name, _as_groups(found, wanted, title, are_counts), found.is_partial)
+        )
     return Grouping(tuple(keys), _request(named), missing_groups)
 
 
@@ -227,7 +230,7 @@ def _in_order_of_view(part: Any, wanted: _Rows, rows: np.ndarray) -> Field:
     return Field(column, "groups")
 
 
-def _as_groups(found: CoveringKeys, wanted: _Rows, title: str) -> Annotation:
+def _as_groups(found: CoveringKeys, wanted: _Rows, title: str, are_counts: bool) -> Annotation:
     keys, row_set = found.keys, wanted.row_set
     if keys is None:
         return Annotation.of_no_rows(row_set)
@@ -240,7 +243,7 @@ def _as_groups(found: CoveringKeys, wanted: _Rows, title: str) -> Annotation:
             places = np.flatnonzero(np.isin(found.rows, places, assume_unique=True))
         used = keys.take(places) if len(places) < len(keys.codes) else keys
     may_look_alike = warn_of_lookalikes(used, title) or used is not keys
-    if len(keys.texts) == len(keys.codes) > 1:
+    if len(keys.texts) == len(keys.codes) > 1 and not are_counts:
         warn(
             f"every group has one row, so {'the groups keep' if title == 'groups' else title + ' keeps'} "
             "nothing together.",

@@ -17,7 +17,7 @@ from aner_db.data.keys import checked_missing_groups, read_groups, read_ids
 from aner_db.data.view import View
 from aner_db.errors import InputError, collecting_doubts, listed, quoted
 from aner_db.limits import Limits
-from aner_db.records.keys import Annotation, NamedAnnotation, Rule
+from aner_db.records.keys import COUNT_COLUMN, COUNTS, Annotation, NamedAnnotation, Rule
 from aner_db.records.rows import RowSet
 from aner_db.sources import Keys, Source
 from aner_db.sources.identity.key_doubts import doubt_untyped_classes
@@ -78,6 +78,7 @@ def whole_view(source: Source, limits: Limits, registry: object, declared: Decla
     _refuse_idle_options(declared)
     columns = _columns(source, declared)
     whole, beside = RowSet.whole(source.sha256, source.row_count), declared.per_row()
+    are_counts = _are_counts(declared, columns)
     with collecting_doubts() as doubts:
         ids = labels = None
         groups: tuple[NamedAnnotation, ...] = ()
@@ -91,7 +92,13 @@ def whole_view(source: Source, limits: Limits, registry: object, declared: Decla
             labels = as_annotation(whole, keys, may_look_alike=sources.warn_of_lookalikes(keys, "classes"))
         if declared.groups is not None:
             grouping = read_groups(
-                source, declared.groups, whole, None, missing_groups=columns.missing_groups, beside=beside
+                source,
+                declared.groups,
+                whole,
+                None,
+                missing_groups=columns.missing_groups,
+                beside=beside,
+                are_counts=are_counts,
             )
             groups, columns = grouping.keys, columns.with_groups(grouping)
         times = _times(source, declared, columns, whole)
@@ -111,7 +118,7 @@ def whole_view(source: Source, limits: Limits, registry: object, declared: Decla
         namespace="" if declared.namespace is None else name_text(declared.namespace, "namespace"),
         role_declared=role != "unassigned",
         times=times,
-        terms=tuple(Rule("may_share", name) for name in columns.may_share),
+        terms=(*(Rule("may_share", name) for name in columns.may_share), *([COUNTS] if are_counts else [])),
         label_sets=label_sets,
         weights=weights,
     )
@@ -122,6 +129,11 @@ def whole_view(source: Source, limits: Limits, registry: object, declared: Decla
         with_rows = [entry for entry in annotations if entry is not None and len(entry.codes)]
         register(context.database, whole, context.load_record(), with_rows)
     return View(context, whole.row_ids(), whole)
+
+
+def _are_counts(declared: Declared, columns: Columns) -> bool:
+    is_grouped = declared.groups is not None and declared.id is None
+    return is_grouped and (columns.weight or "").rstrip("_") == COUNT_COLUMN
 
 
 def _refuse_idle_options(declared: Declared) -> None:

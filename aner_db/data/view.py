@@ -19,6 +19,7 @@ from aner_db.data.schedule import batch_order
 from aner_db.errors import InputError, RoleError, collecting_doubts, counted, listed, printable, quoted
 from aner_db.facade import inner_of
 from aner_db.records.keys import (
+    COUNTS,
     DUPLICATES,
     Annotation,
     KeyedSet,
@@ -154,7 +155,12 @@ class View:
         missing_groups = context.columns.missing_groups if missing_groups is None else missing_groups
         with collecting_doubts() as raised:
             grouping = read_groups(
-                context.origin, given, self.row_set, self.rows, missing_groups=missing_groups
+                context.origin,
+                given,
+                self.row_set,
+                self.rows,
+                missing_groups=missing_groups,
+                are_counts=COUNTS in context.terms,
             )
         keys = distinctly_named(
             [*grouping.keys, *(k for k in context.keys_of_groups if k.kind == DUPLICATES)]

@@ -127,6 +127,11 @@ GROUP_KINDS = ("group", DUPLICATES)
 TIME_KINDS = ("time", "time_end", "per")
 NUMBER_KINDS = ("time", "time_end", "weight")
 
+# The term of a table of counts, whose rows each stand for many and are known by their groups alone.
+# Such a table has groups, no ids, and a weight of this name, with underscores after it if need be.
+COUNTS = Rule("counts")
+COUNT_COLUMN = "rows"
+
 
 def shared_names(rules: Iterable[Rule]) -> tuple[str, ...]:
     """The keys and the time that these rules let parts share."""

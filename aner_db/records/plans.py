@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from aner_db.errors import Doubt
-from aner_db.records.keys import KeyedSet, NamedAnnotation, Rule
+from aner_db.records.keys import COUNTS, KeyedSet, NamedAnnotation, Rule
 from aner_db.records.rows import RowSet
 from aner_db.records.searches import Search
 from aner_db.records.uses import Load
@@ -52,7 +52,8 @@ def terms_of_part(role: str, rules: Sequence[Rule], of_split: tuple[Rule, ...]) 
     """A held-out part takes along what its split allows and demands. Any other has the terms of the whole."""
     if role not in HELD_OUT:
         return of_split
-    return tuple(rule for rule in rules if rule.rule in ("may_share", "time_order"))
+    claimed = tuple(rule for rule in rules if rule.rule in ("may_share", "time_order"))
+    return (*claimed, COUNTS) if COUNTS in of_split else claimed
 
 
 def parts_fingerprint(parts: Sequence[Part]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from aner_db import selection
 from aner_db.data.view import View
 from aner_db.errors import InfeasibleError, InputError, LeakageError, counted, listed, printable, quoted, warn
-from aner_db.records.keys import first_of_kind, shared_names
+from aner_db.records.keys import COUNTS, Rule, first_of_kind, shared_names
 from aner_db.records.plans import LEFT_OUT, Plan, Slot, SplitHeader
 from aner_db.records.times import UNIT_TITLES, Duration, Moment, comparable, read_moment
 from aner_db.selection.balance import BALANCE_ALGORITHM
@@ -60,7 +60,7 @@ def extend(split: StoredSplit, grown: View, stratify: Stratify) -> Draft:
     details = {
         "parent": header.name,
         "rows_added": len(grown) - known.kept_rows,
-        "rows_removed": len(old) - known.kept_rows,
+        "rows_removed": known.removed_rows,
         **{key: value for key, value in header.details.items() if key == "adopted_column"},
     }
     draft = place(split, eligible, known, stratify, details)
@@ -235,7 +235,9 @@ def _without_split_column(split: StoredSplit, grown: View) -> View:
 
 def _require_same_keys(old: View, grown: View, header: SplitHeader) -> None:
     split = f"the split {quoted(header.name)}"
-    if old.context.ids is None or grown.context.ids is None:
+    if COUNTS in old.context.terms and COUNTS in grown.context.terms:
+        _require_groups_to_decide(old, header)
+    elif old.context.ids is None or grown.context.ids is None:
         raise InputError(
             "extend needs ids to recognise rows, and "
             f"{split if old.context.ids is None else 'the grown table'} has none.",
@@ -265,6 +267,18 @@ def _require_same_keys(old: View, grown: View, header: SplitHeader) -> None:
                 f"{split} has {UNIT_TITLES[numbers.unit]}, and the grown table {UNIT_TITLES[theirs.unit]}.",
                 fix="give it times of the same kind.",
             )
+
+
+def _require_groups_to_decide(old: View, header: SplitHeader) -> None:
+    """Counts have no ids, so only a group can tell where a row was."""
+    whole = [key.name for key in old.keyed_set().of_kind("group") if not key.is_partial]
+    if not header.claim("coverage") or not any(Rule("apart", name) in header.rules for name in whole):
+        raise InputError(
+            f"the split {quoted(header.name)} cannot be extended.",
+            found="its rows are counts, which are recognised by their groups alone, and it "
+            f"{'keeps no key apart' if header.claim('coverage') else 'leaves some out'}.",
+            fix="make a new split of the grown table.",
+        )
 
 
 def _share_as_before(eligible: Eligible, split: StoredSplit) -> None:

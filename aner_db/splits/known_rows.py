@@ -12,6 +12,7 @@ import numpy as np
 
 from aner_db.data.context import Context, keys_at
 from aner_db.errors import InputError, LeakageError, counted, doubt, listed, printable, quoted
+from aner_db.records.keys import COUNTS
 from aner_db.records.plans import LEFT_OUT, Slot
 from aner_db.splits.eligible import Eligible
 from aner_db.splits.stored import StoredSplit
@@ -26,6 +27,7 @@ class Known:
 
     grown: Eligible
     kept_rows: int  # how many rows of the split are still there
+    removed_rows: int
     relatives: Sequence[tuple[Relative, Touched]]  # each with the grown table's rows that it binds
 
     def of_others(self) -> list[tuple[Relative, np.ndarray]]:
@@ -84,6 +86,8 @@ class Known:
 def find_known(split: StoredSplit, grown: Eligible) -> Known:
     name = split.header.name
     sharing = tuple(rule for rule in grown.rules() if rule.rule == "may_share")
+    are_counts = COUNTS in grown.keyed.terms
+    sharing += (COUNTS,) if are_counts else ()
     with comparing(split.database) as comparer:
         old_id, grown_id = comparer.stage([split.view.keyed_set(), replace(grown.keyed, terms=sharing)])
         names = {(old_id, grown_id): (f"the split {quoted(name)}", "the grown table")}
@@ -92,9 +96,16 @@ def find_known(split: StoredSplit, grown: Eligible) -> Known:
         _refuse_held_out_rows(comparer, name, grown.view.context, grown_id)
         relatives = comparer.relatives(split.name)
         shared = comparer.touched((set_id, grown_id) for set_id in (old_id, *(r.set_id for r in relatives)))
+        if are_counts:  # a row of a known group is a known row
+            kept_rows = shared[old_id, grown_id].rows()
+            backwards = [(grown_id, old_id)]
+            surviving = len(comparer.touched(backwards, held_out_first=backwards)[grown_id, old_id].rows())
+        else:
+            kept_rows = shared[old_id, grown_id].same_rows()
+            surviving = len(kept_rows)
 
-    kept_rows = shared[old_id, grown_id].same_rows()
-    for key in (key for key in grown.apart if key.kind == "group"):  # duplicates are found anew
+    declared = [key for key in grown.apart if key.kind == "group"]  # duplicates are found anew
+    for key in [] if are_counts else declared:
         with_key = kept_rows[key.annotation.codes_at(kept_rows) >= 0]
         if len(regrouped := np.setdiff1d(with_key, shared[old_id, grown_id].by_key.get(key.name, []))):
             doubt(
@@ -104,13 +115,15 @@ def find_known(split: StoredSplit, grown: Eligible) -> Known:
                 fix="check that groups= names the same key as before, or new rows will not join their group.",
             )
     if len(kept_rows) == 0:
-        headline = f"no id of the grown table is in the split {quoted(name)}."
-        fix = "pass the whole table, old rows included, with its ids spelled and typed as before."
+        noun = "group" if are_counts else "id"
+        headline = f"no {noun} of the grown table is in the split {quoted(name)}."
+        fix = f"pass the whole table, old rows included, with its {noun}s spelled and typed as before."
         if lookalikes:
             raise InputError(headline, fix=fix)
         doubt(None, headline, fix=fix)
     bound = [(relative, shared[relative.set_id, grown_id]) for relative in relatives]
-    return Known(grown, len(kept_rows), bound if grown.apart else [(r, t.without_groups()) for r, t in bound])
+    bound = bound if grown.apart else [(r, t.without_groups()) for r, t in bound]
+    return Known(grown, len(kept_rows), len(split.view) - surviving, bound)
 
 
 def _refuse_held_out_rows(comparer: Comparer, name: str, grown: Context, grown_id: int) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from aner_db import selection
 from aner_db.errors import InfeasibleError, InputError, counted, listed, quoted
-from aner_db.records.keys import NamedAnnotation, Rule, key_value
+from aner_db.records.keys import COUNTS, NamedAnnotation, Rule, key_value
 from aner_db.records.plans import Part, Plan, Slot, SplitName
 from aner_db.splits.eligible import PART_ROLES, Draft, Eligible, checked_role
 from aner_db.splits.strata import Stratify, strata_of
@@ -199,9 +199,21 @@ class Request:
             limits=eligible.limits,
         )
         self.is_forced = is_forced and known is None
+        is_real: Any = slice(None)
+        if COUNTS in eligible.keyed.terms:  # a count of 0, as of an empty bucket, fills no part
+            is_real = self._ordered(eligible.weights) > 0
+            self._refuse_empty_parts(numbers[is_real])
         if self.needs_every_class:
-            self._refuse_absent_classes(strata[0].codes, numbers)
+            self._refuse_absent_classes(strata[0].codes[is_real], numbers[is_real])
         return numbers
+
+    def _refuse_empty_parts(self, numbers: np.ndarray) -> None:
+        if empty := [slot.name for number, slot in self.slots().items() if not (numbers == number).any()]:
+            raise InfeasibleError(
+                f"no split was found that has rows in {listed(empty)}.",
+                found=f"only {counted(len(numbers), 'count')} above 0.",
+                fix="ask for fewer or larger parts.",
+            )
 
     def _refuse_absent_classes(self, classes: np.ndarray, numbers: np.ndarray) -> None:
         sizes = np.bincount(classes)

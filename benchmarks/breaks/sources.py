@@ -106,7 +106,7 @@ BREAKS = [
         {
             _NA: [never("is_loose", after="if ")],
             "test_other_spellings_of_missing_keys": [
-                swap("_PRINTED_MISSING", '("",)', after="else "),
+                swap("PRINTED_MISSING", '("",)', after="else "),
                 cut(" or (keys.types == INTEGER).any()"),
                 never('found == ["NA"]'),
             ],

@@ -36,6 +36,9 @@ CREATE OR REPLACE MACRO has_time(keys) AS list_contains(list_transform(keys, lam
 -- Whether a list of rules has this one, about this key or stratum.
 CREATE OR REPLACE MACRO claims(rules, wanted, subject) AS list_contains(rules, {rule: wanted, about: subject::VARCHAR, setting: NULL::VARCHAR});
 
+-- A key of buckets says in its name what they are of, as in 'sha256(text patient) % 4096'.
+CREATE OR REPLACE MACRO is_bucketed(name) AS starts_with(name, 'sha256(') AND contains(name, ') % ');
+
 -- The keys and the time that a list of rules lets parts share.
 CREATE OR REPLACE MACRO shared_names(rules) AS list_transform(list_filter(rules, lambda r: r.rule = 'may_share'), lambda r: r.about);
 

@@ -5,7 +5,7 @@
 CREATE OR REPLACE MACRO sides(pairs) AS TABLE
 SELECT p.a, p.b, x.row_set_id AS a_rows, y.row_set_id AS b_rows, x.keys AS a_all, y.keys AS b_all,
     list_filter(x.keys, lambda k: k.kind IN ('group', 'id')) AS a_named, list_filter(y.keys, lambda k: k.kind IN ('group', 'id')) AS b_named,
-    y.terms AS b_terms, shared_names(x.terms) AS a_shared, shared_names(y.terms) AS b_shared,
+    y.terms AS b_terms, claims(x.terms || y.terms, 'counts', NULL) AS has_counts, shared_names(x.terms) AS a_shared, shared_names(y.terms) AS b_shared,
     x.source_id = y.source_id AS same_source, x.namespace = y.namespace AS same_namespace
 FROM (SELECT DISTINCT a, b FROM query_table(pairs)) p
 JOIN keyed_sets x ON x.keyed_set_id = p.a
@@ -13,10 +13,12 @@ JOIN keyed_sets y ON y.keyed_set_id = p.b;
 
 -- Which of the other side's keys a key is compared with: that of its kind and name, or where each side
 -- has just one of the kind, that one; for duplicates, only that of the same search. NULL if there is none.
+-- Buckets are never taken for a key of another name: their numbers would match nothing, and so pass.
 -- Its lambda would capture an argument that is named k.
 CREATE OR REPLACE MACRO counterpart(key, own, other) AS (list_filter(other, lambda k: k.kind = key.kind AND if(
     k.kind = 'duplicates', k.annotation_id = key.annotation_id,
     k.name = key.name OR len(of_kind(own, key.kind)) = 1 AND len(of_kind(other, key.kind)) = 1
+        AND NOT (is_bucketed(k.name) OR is_bucketed(key.name))
 )))[1];
 
 -- key_links: one line for each key by which a pair can be compared, under its name in b, and which side may share it.
@@ -110,6 +112,7 @@ disagreements AS (
 )
 SELECT a, b, 'one_sided_' || key.kind || 's' AS problem, CASE
     WHEN key.kind = 'id' THEN 'the sources differ and only one side has ids'
+    WHEN is_bucketed(key.name) THEN 'buckets compare only with the same buckets, and only one side has ' || to_json(key.name)
     WHEN len(of_kind(a_named, 'group')) * len(of_kind(b_named, 'group')) = 0 THEN 'only one side has groups'
     ELSE 'only one side has the key ' || to_json(key.name)
 END AS detail
@@ -117,7 +120,9 @@ FROM (
     SELECT *, unnest(list_filter(a_named, lambda x: counterpart(x, a_named, b_named) IS NULL)
         || list_filter(b_named, lambda y: counterpart(y, b_named, a_named) IS NULL)) AS key
     FROM sides(pairs)
-) WHERE if(key.kind = 'group', (same_source OR same_namespace) AND NOT list_contains(b_shared, key.name), same_namespace AND NOT same_source)
+) WHERE if(key.kind = 'group', (same_source OR same_namespace) AND NOT list_contains(b_shared, key.name), same_namespace AND NOT same_source
+    -- A table of counts can have no ids, so a group that is kept apart must do.
+    AND NOT (has_counts AND len(list_filter(of_kind(b_named, 'group'), lambda g: NOT list_contains(b_shared, g.name))) > 0))
 UNION ALL
 SELECT a, b, 'regrouped', detail FROM regroupable JOIN disagreements USING (a_groups, b_groups);
 

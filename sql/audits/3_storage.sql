@@ -92,7 +92,7 @@ SELECT keyed_set_id, CASE
         WHEN n.kind = 'duplicates' AND n.name = n.kind AND NOT n.is_partial THEN 'group ' || n.name
         WHEN n.kind = 'per' THEN 'per ' || n.name
         WHEN NOT n.is_partial AND (n.kind IN ('id', 'time') OR n.kind = 'time_end' AND first_of_kind(keys, 'time') IS NOT NULL) THEN n.kind
-    END)) + list_unique(list_transform(terms, lambda t: CASE t.rule WHEN 'may_share' THEN 'share ' || t.about WHEN 'time_order' THEN t.rule END))
+    END)) + list_unique(list_transform(terms, lambda t: CASE t.rule WHEN 'may_share' THEN 'share ' || t.about WHEN 'time_order' THEN t.rule WHEN 'counts' THEN t.rule END))
         < len(keys) + len(terms) THEN 'keyed set ' || keyed_set_id || ' has a repeated or unknown key or term'
 END AS detail
 FROM query_table(sets) k JOIN row_sets USING (row_set_id) WHERE detail IS NOT NULL

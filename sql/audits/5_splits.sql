@@ -43,7 +43,8 @@ SELECT split_id, if(role = 'left_out' AND claims(rules, 'coverage', NULL), 'cove
     part || if(check_name = 'coverage', ' holds rows, though all should be in a part', ' does not have the source, keys and terms of its split')
 FROM query_table(stored) p JOIN query_table(chosen) s USING (split_id)
 WHERE check_name = 'coverage' OR (p.source_id, p.keys, p.namespace, p.terms) IS DISTINCT FROM (s.source_id, s.keys, s.namespace,
-    if(role IN ('validation', 'test'), list_filter(rules, lambda r: r.rule IN ('may_share', 'time_order')), s.terms))
+    if(role IN ('validation', 'test'), list_filter(rules, lambda r: r.rule IN ('may_share', 'time_order'))
+        || list_filter(s.terms, lambda r: r.rule = 'counts'), s.terms))
 UNION ALL
 SELECT split_id, 'time_order', name, 'the split has a time, and must either keep its order or share it'
 FROM (SELECT *, unnest(keys) AS key FROM query_table(chosen))

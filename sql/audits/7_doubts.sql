@@ -65,6 +65,7 @@ FROM (SELECT DISTINCT subject, link, text, type, both_keys FROM query_table(foun
 
 -- lone_group_doubts: for `grouped` (subject, a_keys, b_keys), groups that are no more than row numbers. Within one
 -- grouping they can find nothing. Across two they still find a shared key, so no check is undermined.
+-- In a table of counts, one row stands for many.
 CREATE OR REPLACE MACRO lone_group_doubts(grouped) AS TABLE
 WITH lone AS (SELECT annotation_id FROM annotations JOIN row_sets USING (row_set_id) WHERE value_count = row_count AND row_count > 1)
 SELECT DISTINCT subject, if(a_keys = b_keys, 'shared_groups', NULL) AS check_name,
@@ -91,7 +92,10 @@ on_both_sides AS (
     SEMI JOIN held x ON x.row_set_id = a_rows AND x.annotation_id = a_keys AND x.code = a_code
     SEMI JOIN held y ON y.row_set_id = b_rows AND y.annotation_id = b_keys AND y.code = b_code
 ),
-groupings AS (FROM linked JOIN query_table(pairs) USING (a, b) WHERE link = 'group' AND b_keys NOT IN (FROM found_keys))
+groupings AS (
+    FROM linked JOIN query_table(pairs) USING (a, b) ANTI JOIN (FROM sides(pairs) WHERE has_counts) USING (a, b)
+    WHERE link = 'group' AND b_keys NOT IN (FROM found_keys)
+)
 FROM lookalike_doubts('on_both_sides') UNION ALL BY NAME FROM lone_group_doubts('groupings');
 
 -- split_doubts: the doubts about the splits in scope (split_id), as `subject`.
@@ -110,7 +114,7 @@ on_both_sides AS (
     JOIN placed y ON (y.subject, y.division, y.annotation_id, y.code) = (x.subject, x.division, b_keys, b_code)
     WHERE x.row_set_id < y.row_set_id
 ),
-grouped AS (FROM apart WHERE kind = 'group')
+grouped AS (FROM apart WHERE subject NOT IN (SELECT subject FROM doubted_parts WHERE claims(terms, 'counts', NULL)) AND kind = 'group')
 FROM lookalike_doubts('on_both_sides')
 UNION ALL BY NAME FROM lone_group_doubts('grouped')
 UNION ALL BY NAME SELECT split_id AS subject, check_name, detail FROM splits_of(scope) JOIN remarks r ON subject_uid = uid WHERE r.kind = 'doubt';

@@ -11,7 +11,7 @@ from aner_db.errors import doubt, quoted
 from aner_db.sources import arrays, cells
 from aner_db.sources.identity.keys import CHECKS, INTEGER, UNTYPED, Keys
 
-_PRINTED_MISSING = ("nan", "None", "<NA>")  # what astype(str) makes of a missing value
+PRINTED_MISSING = ("nan", "None", "<NA>")  # what astype(str) makes of a missing value
 _CLASS_WORDS = ("None", "null", "NULL")  # as likely a class as a gap
 
 
@@ -22,7 +22,7 @@ def doubt_spellings(keys: Keys, what: str, check: str) -> None:
         return
     is_untyped = keys.types[0] == UNTYPED
     is_loose = is_untyped or (keys.types == INTEGER).any()
-    if word := _missing_word(keys.texts, cells.MISSING_WORDS if is_loose else _PRINTED_MISSING):
+    if word := _missing_word(keys.texts, cells.MISSING_WORDS if is_loose else PRINTED_MISSING):
         fix = "give those rows a key, or remove them."
         if is_untyped:
             fix = (
