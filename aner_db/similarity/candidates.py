@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.similarity.arrays import batches, distinct, offsets_of, run_offsets, spans
+from aner_db.similarity.arrays import batches, distinct, mixed, offsets_of, run_offsets, spans
 from aner_db.similarity.goals import Goal, Links
 
 Screen = Callable[[np.ndarray, np.ndarray], np.ndarray]  # which pairs of items may be alike
@@ -16,6 +16,7 @@ Advance = Callable[[float], None]  # told of each further share of the work that
 
 _ROUND_PAIRS = 1 << 18
 _BATCH_ENTRIES = 1 << 17
+_LONG_RANGE = 256
 
 
 class Candidates(NamedTuple):
@@ -37,6 +38,17 @@ class Candidates(NamedTuple):
             starts, stops, members = places[starts], places[stops], items[answers]
         chosen = np.flatnonzero((starts < stops) & goal.asks[items])
         return cls(items[chosen], starts[chosen], stops[chosen], members)
+
+    def staggered(self) -> Candidates:
+        """Each long range cut in two somewhere, or the askers of a chain would all try the same members."""
+        is_long = self.stops - self.starts > _LONG_RANGE
+        if not is_long.any():
+            return self
+        askers, starts, stops = (np.repeat(values, 1 + is_long) for values in self[:3])
+        firsts = offsets_of(1 + is_long)[:-1][is_long]
+        draws = (mixed(firsts.astype(np.uint64)) >> np.uint64(1)).view(np.int64)
+        stops[firsts] = starts[firsts + 1] = starts[firsts] + 1 + draws % (stops - starts - 1)[firsts]
+        return Candidates(askers, starts, stops, self.members)
 
 
 class Judge:
@@ -60,7 +72,7 @@ class Judge:
     def work_through(
         self, candidates: Candidates, screen: Screen | None = None, advance: Advance | None = None
     ) -> None:
-        askers, starts, stops, members = candidates
+        askers, starts, stops, members = candidates.staggered()
         for first in range(0, len(askers), _BATCH_ENTRIES):
             some = slice(first, first + _BATCH_ENTRIES)
             low, high = starts[some].min(), stops[some].max()

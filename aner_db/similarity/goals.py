@@ -81,6 +81,11 @@ class Pairs(Goal):
         self._require(self._total)
         self._found.append(links)
 
+    def foresee(self, items: np.ndarray) -> None:
+        """Take items that are all alike, and whose pairs are yet to come."""
+        askers, answerers, both = (int(n[items].sum()) for n in (self._askers, self._answerers, self._both))
+        self._require(askers * answerers - both * (both + 1) // 2)
+
     def rows(self) -> Links:
         near = Links.joined(self._found)
         copied = np.flatnonzero(self._askers * self._answerers > self._both)

@@ -8,7 +8,7 @@ import numpy as np
 
 from aner_db.similarity.arrays import batches, mixed, offsets_of, run_offsets
 from aner_db.similarity.candidates import Advance, Candidates, Judge
-from aner_db.similarity.goals import Chains, Goal, Links, Question
+from aner_db.similarity.goals import Chains, Goal, Links, Pairs, Question
 from aner_db.similarity.prefixes import Prefixes
 from aner_db.similarity.shingles import Shingled
 from aner_db.similarity.sketches import BINS, Bands, sketched
@@ -27,22 +27,48 @@ def search_texts(texts: Shingled, threshold: Fraction, goal: Goal, advance: Adva
     judge = Judge(goal, lambda left, right: texts.alike(left, right, threshold))
     bands = Bands.chosen(float(threshold))
     if bands is None or texts.lengths.sum() <= EXACT_BYTES:
-        prefixes = Prefixes(texts, np.arange(goal.count), np.zeros(goal.count, np.int64), float(threshold))
-        candidates = prefixes.candidates(goal)
-        # The longest ranges are those of copies, which the goal cuts short.
+        budget = None if bands is None else EXACT_CANDIDATES
+        items = np.arange(goal.count)
         if (
-            bands is None
-            or (candidates.stops - candidates.starts).clip(max=_SURE_CROWD).sum() <= EXACT_CANDIDATES
+            _search_exactly(texts, items, np.zeros_like(items), threshold, judge, advance, budget)
+            or bands is None
         ):
-            judge.work_through(candidates, prefixes.may_be_alike, advance)
             return 0.0
-        del prefixes, candidates
-    search = _BandSearch(texts, bands, judge, lambda share: advance(0.5 * share))
+    search = _BandSearch(texts, bands, judge, _part_of(advance, 0.4))
     for bins in bands.bins():
         search.try_band(bins)
-        advance(0.4 / bands.count)
-    search.try_crowds(float(threshold), lambda share: advance(0.1 * share))
+        advance(0.3 / bands.count)
+    search.try_crowds(threshold, _part_of(advance, 0.3))
     return bands.miss_chance
+
+
+def _part_of(advance: Advance, weight: float) -> Advance:
+    return lambda share: advance(weight * share)
+
+
+def _search_exactly(
+    texts: Shingled,
+    items: np.ndarray,
+    groups: np.ndarray,
+    threshold: Fraction,
+    judge: Judge,
+    advance: Advance,
+    budget: int | None = None,
+) -> bool:
+    """False, with nothing done, if there are more candidates than `budget`."""
+    prefixes = Prefixes(texts, items, groups, float(threshold))
+    candidates = prefixes.candidates(judge.goal)
+    counts = candidates.stops - candidates.starts
+    # The longest ranges are those of copies, which cost the same with bands.
+    if budget is not None and counts.clip(max=_SURE_CROWD).sum() > budget:
+        return False
+    if isinstance(judge.goal, Pairs) and counts.max(initial=0) > _SURE_CROWD:
+        # All texts within half the distance of one are alike, so too many pairs are refused before the work.
+        centre = np.full(len(items), candidates.askers[counts.argmax()])
+        near = items[prefixes.may_be_alike(centre, items)]
+        judge.goal.foresee(texts.alike(centre[: len(near)], near, (1 + threshold) / 2).right)
+    judge.work_through(candidates, prefixes.may_be_alike, advance)
+    return True
 
 
 class _BandSearch:
@@ -97,13 +123,14 @@ class _BandSearch:
         candidates = Candidates.in_buckets(items, starts, stops, self._judge.goal)
         self._judge.work_through(candidates, self._may_be_alike)
 
-    def try_crowds(self, threshold: float, advance: Advance) -> None:
+    def try_crowds(self, threshold: Fraction, advance: Advance) -> None:
         items = np.flatnonzero(self._is_crowded)
         items = items[np.argsort(self._crowds.labels(items), kind="stable")]
         crowds = self._crowds.labels(items)
         offsets = run_offsets(crowds)
         for some in batches(np.diff(offsets_of(self._texts.lengths[items])[offsets]), _CROWD_BYTES):
             own = slice(offsets[some.start], offsets[some.stop])
-            prefixes = Prefixes(self._texts, items[own], crowds[own], threshold)
-            self._judge.work_through(prefixes.candidates(self._judge.goal), prefixes.may_be_alike)
-            advance((own.stop - own.start) / len(items))
+            part = _part_of(advance, (own.stop - own.start) / len(items))
+            _search_exactly(self._texts, items[own], crowds[own], threshold, self._judge, part)
+        if not len(items):
+            advance(1)

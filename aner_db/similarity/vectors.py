@@ -31,9 +31,11 @@ class Vectors:
         return vectors
 
     def alike(self, left: np.ndarray, right: np.ndarray, threshold: float) -> Links:
-        scores, step = np.empty(len(left)), max(1, (1 << 16) // self.width)
+        """The pairs are of one tile, so there are few items, however many pairs."""
+        items, places = np.unique(np.stack([left, right]), return_inverse=True)
+        units, scores, step = self.units(items), np.empty(len(left)), max(1, (1 << 15) // self.width)
         for some in (slice(start, start + step) for start in range(0, len(left), step)):
-            scores[some] = np.einsum("ij,ij->i", self.units(left[some]), self.units(right[some]))
+            scores[some] = np.einsum("ij,ij->i", *units.take(places.reshape(2, -1)[:, some], axis=0))
         scores[scores > 1 - _ROUNDING] = 1
         return Links(left, right, scores).where(scores >= threshold - _ROUNDING)
 

@@ -118,7 +118,7 @@ def test_each_bar_of_progress_runs_to_its_end(monkeypatch, by, count, exact_byte
 
     duplicates.chains(view_of(t=["some text", "some texts"], v=[[1, 2], [2, 1]], b=[b"a", b"b"]), by)
 
-    assert shares == pytest.approx([1] * count, abs=0.11)
+    assert shares == pytest.approx([1] * count, abs=0.01)
 
 
 @pytest.mark.slow

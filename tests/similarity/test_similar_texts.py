@@ -98,6 +98,7 @@ def test_searches_equal_brute_force_in_tiny_steps(values, threshold, seed):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(candidates, "_ROUND_PAIRS", 2)
         patch.setattr(candidates, "_BATCH_ENTRIES", 7)
+        patch.setattr(candidates, "_LONG_RANGE", 1)
         patch.setattr(shingling, "_BLOCK_BYTES", 300)
         patch.setattr(shingling, "_VERIFIED_BYTES", 60)
         agrees_with_brute_force(values, threshold, seed)
@@ -210,6 +211,15 @@ def test_too_many_pairs_are_refused_and_the_other_searches_answer(monkeypatch):
     monkeypatch.setattr(duplicates, "MOST_PAIRS", 44)
     with pytest.raises(ad.LimitError, match="at least 45"):
         duplicates.pairs(view_of(text=[f"{paragraphs(1, 0)[0]} {n}" for n in range(10)]), None, by)
+
+
+def test_too_many_near_copies_are_refused_before_their_pairs_are_tried(monkeypatch, verified):
+    monkeypatch.setattr(duplicates, "MOST_PAIRS", 600_000)
+    text = paragraphs(1, 0)[0]
+
+    with pytest.raises(ad.LimitError, match="at least 604,450"):
+        duplicates.pairs(view_of(text=[f"{text} {n}" for n in range(1100)]), None, Similar.text("text"))
+    assert not verified
 
 
 def test_hits_name_the_closest_row():

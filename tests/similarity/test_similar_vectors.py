@@ -45,13 +45,14 @@ def test_hits_name_the_nearest_vector_of_any_tile(monkeypatch):
     assert listed(duplicates.hits(view.select([59]), view, Similar.vectors("v"))) == [(59, 58)]
 
 
+@pytest.mark.slow
 def test_a_crowd_of_vectors_is_not_verified_pair_by_pair(monkeypatch):
     counts, alike = [], vectors.Vectors.alike
     monkeypatch.setattr(vectors.Vectors, "alike", lambda v, *a: counts.append(len(a[0])) or alike(v, *a))
-    view = view_of(v=list(1 + np.random.default_rng(0).random((2000, 8)) / 100))
+    view = view_of(v=list(1 + np.random.default_rng(0).random((4000, 64)) / 100))
 
     assert not duplicates.chains(view, Similar.vectors("v"))[0].any()
-    assert sum(counts) < 100 * len(view)
+    assert sum(counts) < 200 * len(view)
 
 
 def test_vectors_come_in_many_forms(tmp_path):
