@@ -74,6 +74,7 @@ def test_advice_says_what_it_looked_at(table):
     ]
     assert advice[0].to_dict() == {"kind": "identifier", "columns": ["n"], "message": advice[0].message}
     assert pickle.loads(pickle.dumps(advice)).looked_at == advice.looked_at
+    assert advise({"y": table["y"]}, label="y").looked_at == ("groups", "time")
     assert advise(ad.load(table).select([])).looked_at == ()
 
 
@@ -179,6 +180,21 @@ def test_a_folder_gets_advice_on_its_paths_and_bytes(tmp_path):
     assert (len(set(grouped.groups())), found(advise(grouped))) == (30, [("duplicates", "sha256")])
 
 
+def test_a_stem_is_taken_without_the_class_that_it_spells(random):
+    who, y = np.arange(ROWS) // 12, random.integers(0, 2, ROWS)
+    files = [f"{['benign', 'malignant'][y[row]]}/P{who[row]}_{row}.png" for row in range(ROWS)]
+    [finding] = advise({"file": files, "y": y}, label="y")
+    assert re.search('such as "P[0-9]+", looks like a key: 50 values repeat', finding.message)
+
+
+def test_two_folders_that_number_their_files_alike(tmp_path):
+    for role, row in np.ndindex(2, 80):
+        file = tmp_path / ["train", "test"][role] / ["cat", "dog"][row % 2] / f"img_{row // 2}.png"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(str(file))
+    assert of_parts(**{role: ad.from_folder(tmp_path / role) for role in ("train", "test")}) == []
+
+
 # Time
 
 
@@ -262,6 +278,13 @@ def test_giveaways_of_a_target_and_many_at_once(table):
     assert [len(finding.columns) for finding in advice] == [1, 1, 1, 1, 5]
 
 
+def test_a_trait_of_a_patient_gives_nothing_away(random):
+    who = np.arange(ROWS) // 20
+    table = {"who": who, "height": random.normal(size=30)[who], "y": random.integers(0, 2, 30)[who]}
+    assert advise(table, label="y", groups="who") == []
+    assert found(advise(table, label="y")) == [("groups", "who")]
+
+
 def test_a_rare_class_is_not_given_away_by_guessing_the_other(table):
     assert advise(table | {"y": np.arange(ROWS) % 200 == 0}, label="y") == []
 
@@ -294,6 +317,7 @@ def test_texts_that_are_nearly_the_same(random):
     [finding] = advise({"text": [*texts, texts[3].upper() + "!"]})
     assert finding.message.startswith('2 rows have nearly the same "text" as another row.')
     assert 'with_duplicates(ad.Similar.text("text"))' in finding.message
+    assert advise(ad.load({"text": [*texts, texts[3] + "s"]}).with_duplicates(ad.Similar.text("text"))) == []
 
 
 def test_large_cells_are_compared_too(random):
@@ -327,6 +351,7 @@ def test_shift_between_folds_and_the_luck_of_few_groups(table, random):
 # The sample
 
 
+@pytest.mark.slow
 def test_a_reopened_split_needs_its_data(table, patients, db):
     table["who"] = patients
     before = of_split(ad.load(table, label="y", registry=db).partition(test=0.2, seed=1, name="main"))
@@ -341,7 +366,8 @@ def test_a_view_is_judged_by_its_own_rows_in_any_order(table, patients, random):
     assert advise(data.select(np.unique(patients, return_index=True)[1])) != advise(data)
 
 
-@pytest.mark.parametrize("rows", [300_000, pytest.param(10_000_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rows", [300_000, 10_000_000])
+@pytest.mark.slow
 def test_pairs_are_found_in_a_large_file_without_reading_it_again(tmp_path, monkeypatch, random, rows):
     who = random.permutation(rows // 2).repeat(2)
     table = pa.table({"who": who, "y": random.integers(0, 2, rows // 2)[who], "x": random.random(rows)})

@@ -43,17 +43,15 @@ def honest_table(seed):
     return ad.load(table | {"y": y[order]}, **{"target" if seed % 4 == 0 else "label": "y"})
 
 
-@pytest.mark.parametrize(
-    ("seeds", "most"), [(range(12), 0), pytest.param(range(200), 2, marks=pytest.mark.slow)]
-)
-def test_random_tables_raise_few_false_alarms(seeds, most):
+@pytest.mark.parametrize("seeds", [range(5), pytest.param(range(5, 200), marks=pytest.mark.slow)])
+def test_random_tables_raise_no_false_alarm(seeds):
     alarms = {}
     for seed in seeds:
         data = honest_table(seed)
         split = data.partition(test=0.3, seed=seed, stratify=False)
         if advice := advise_view(unwrap(data)) + advise_split(unwrap(split)):
             alarms[seed] = str(advice[0])
-    assert len(alarms) <= most, alarms
+    assert alarms == {}
 
 
 ROWS = 48
@@ -112,6 +110,7 @@ def test_odd_columns_raise_nothing(name):
             assert all(line.isprintable() for line in str(advice).split("\n"))
 
 
+@pytest.mark.slow
 def test_every_kind_of_split_is_advised(visits):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ad.LeakageWarning)

@@ -111,7 +111,7 @@ def test_keys_and_labels_from_expressions(pets):
         ({"prefix": 3}, "prefix must be text"),
     ],
 )
-def test_bad_arguments(pets, options, message):
+def test_bad_options_for_a_folder(pets, options, message):
     with pytest.raises(ad.InputError, match=message):
         ad.from_folder(pets, **options)
 
@@ -192,11 +192,13 @@ def test_odd_names(tmp_path):
         ad.from_folder(fill(tmp_path / "linux", [os.fsdecode(b"a/caf\xe9.png")]))
 
 
+@pytest.mark.slow
 def test_paths_of_one_folder_never_look_alike(tmp_path):
     data = ad.from_folder(fill(tmp_path, ["1.png", "a/1.png", "a/b.png", "a/B.png"]), label=None)
     assert data.adopt(["train", "test", "train", "test"]).audit().checks["shared_rows"].status == "ok"
 
 
+@pytest.mark.slow
 def test_a_split_reopens_from_its_folder_and_notices_changes(pets, db, tmp_path):
     parts = ad.from_folder(pets, groups=r"(p\w+)_", registry=db).partition(test=0.2, seed=1, name="main")
     fill(pets, ["cat/later.png", "notes.txt"]).joinpath("dog/broken").symlink_to("nowhere")
@@ -211,6 +213,7 @@ def test_a_split_reopens_from_its_folder_and_notices_changes(pets, db, tmp_path)
                 db.split("main", data=data).test().to_arrow()
 
 
+@pytest.mark.slow
 def test_a_split_extends_to_more_files(pets):
     parts = ad.from_folder(pets, groups=r"(p\w+)_").partition(test=0.2, seed=1)
     fill(pets, [path.replace("_1", "_0") for path in PETS] + ["cat/pnew_1.png"])
@@ -232,6 +235,7 @@ def test_export_writes_lists_and_leaves_the_files(pets, tmp_path):
     assert {path: path.stat().st_mtime_ns for path in pets.rglob("*")} == before
 
 
+@pytest.mark.slow
 def test_role_folders_are_adopted_or_loaded_apart(tmp_path, db):
     for role in ("train", "test"):
         fill(tmp_path / "data" / role, PETS, salt=role)
@@ -250,6 +254,7 @@ def test_role_folders_are_adopted_or_loaded_apart(tmp_path, db):
     assert ad.check(**grouped).checks["shared_groups"].count == 10
 
 
+@pytest.mark.slow
 def test_a_copy_of_a_folder_holds_the_same_files(pets, tmp_path):
     copy = fill(shutil.copytree(pets, tmp_path / "copy"), ["cat/new.png"])
     assert ad.check(train=ad.from_folder(pets), test=ad.from_folder(copy)).checks["shared_rows"].count == 20

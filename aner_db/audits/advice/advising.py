@@ -11,8 +11,9 @@ from aner_db.audits.advice.features import find_giveaways, find_identifiers
 from aner_db.audits.advice.findings import KINDS, Advice, Finding, Wording
 from aner_db.audits.advice.groups import find_groups
 from aner_db.audits.advice.sample import Piece, Sample
-from aner_db.audits.advice.shift import comparisons, find_shifts
+from aner_db.audits.advice.shift import find_shifts
 from aner_db.audits.advice.times import find_time, time_columns
+from aner_db.audits.advice.values import Values
 from aner_db.data.view import View
 from aner_db.records.plans import HELD_OUT, LEFT_OUT
 from aner_db.records.rows import union_of_sets
@@ -46,34 +47,32 @@ def advise_split(split: StoredSplit, *, flags: bool = False) -> Advice:
 
 
 def _advise(sample: Sample, wording: Wording) -> Advice:
-    found: dict[str, list[Finding]] = {}
-    answers = sample.answers
+    found: dict[str, list[Finding] | None] = dict.fromkeys(KINDS)  # None for a kind that is not looked at
+    answers, is_folder = sample.answers, sample.context.origin.source.folder is not None
+    features = [values for values in sample.columns if values.is_feature and not is_folder]
     with np.errstate(all="ignore"):  # a table may hold infinities
         times = time_columns(sample)
         found["time"] = find_time(sample, times, wording)
         explained = {own.name for own in times}
-        features = [own for own in sample.columns if own.is_feature]
-        found["identifier"] = find_identifiers(
-            sample, [f for f in features if f.name not in explained], wording
-        )
-        numbering = _columns_of(found["identifier"])
-        features = [own for own in features if own.name not in numbering]
-        found["duplicates"] = find_copies(sample, features, wording)
+        if features:
+            found["identifier"] = find_identifiers(sample, _without(features, explained), wording)
+            features = _without(features, _columns_of(found["identifier"]))
+        found["duplicates"] = copies = find_copies(sample, features, wording)
         if answers:
-            copied = {name for own in found["duplicates"] if len(own.columns) == 1 for name in own.columns}
+            copied = _columns_of([finding for finding in copies or () if len(finding.columns) == 1])
             found["groups"] = find_groups(sample, explained | copied, wording)
-            keys = _columns_of(found["groups"])
-            explained |= keys
-            if answers.classes is not None or answers.is_target:
+            explained |= (keys := _columns_of(found["groups"]))
+            if features and (answers.classes is not None or answers.is_target):
                 codes = [own.codes for own in sample.columns if own.name in keys and own.counts.max() > 1]
                 found["giveaway"] = find_giveaways(sample, features, [*sample.keys, *codes], wording)
-        if sides := comparisons(sample):
-            found["shift"] = find_shifts(
-                sample, sides, [f for f in features if f.name not in explained], wording
-            )
-    kinds = [kind for kind in KINDS if kind in found]
-    return Advice([finding for kind in kinds for finding in found[kind]], kinds, len(sample))
+        found["shift"] = find_shifts(sample, _without(features, explained), wording)
+    findings = [finding for of_kind in found.values() for finding in of_kind or ()]
+    return Advice(findings, [kind for kind in KINDS if found[kind] is not None], len(sample))
 
 
-def _columns_of(findings: list[Finding]) -> set[str]:
-    return {name for finding in findings for name in finding.columns}
+def _columns_of(findings: list[Finding] | None) -> set[str]:
+    return {name for finding in findings or () for name in finding.columns}
+
+
+def _without(columns: list[Values], names: set[str]) -> list[Values]:
+    return [values for values in columns if values.name not in names]

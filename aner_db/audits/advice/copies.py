@@ -16,6 +16,7 @@ from aner_db.errors import counted, listed
 from aner_db.selection.links import chains
 from aner_db.sources import arrays, open_source
 from aner_db.sources.identity.hashing import mix
+from aner_db.sources.readers.folder_columns import SHA256
 from aner_db.sources.sampling import sample_rows, scattered
 
 _MOST_COPIES = 5  # on average, or the values are categories
@@ -23,31 +24,36 @@ _SEARCHED_BYTES = 1 << 21
 _SEARCHED_ROWS = 10_000
 _LEAST_ITEMS = 8  # of a list that is a vector, or the tokens of a text
 _BEYOND_CHANCE = 20
+_MOST_SPELLED = 8  # columns
 
 
-def find_copies(sample: Sample, features: list[Values], wording: Wording) -> list[Finding]:
-    """`features` are those of the sample's columns that a model may see."""
-    if sample.context.origin.source.folder:
-        hashes = [values for values in sample.columns if values.name == "sha256"]
-        count = sum(_count_twins(values.codes, _sides(sample)) for values in hashes)
+def find_copies(sample: Sample, features: list[Values], wording: Wording) -> list[Finding] | None:
+    """`features` are those of the sample's columns that a model may see. None if nothing can be compared."""
+    if all(piece.context.origin.source.folder for piece in sample.pieces):
+        [hashes] = sample.read([SHA256])
+        count = _count_twins(hashes.codes, _sides(sample))
         by = wording.either('ad.Similar.files("path")', "--similar-files")
-        return [_finding(sample, ("sha256",), count, "the same bytes", by, wording)] if count else []
+        return [_finding(sample, (SHA256,), count, "the same bytes", by, wording)] if count else []
     smaller, large = sample.with_large_cells()
     is_seen = sample.context.columns.set_aside().isdisjoint
-    findings = [
-        finding
+    contents = [
+        (values, own)
         for own, columns in ((sample, sample.columns), (smaller, large))
         for values in columns
-        if is_seen([values.name, values.name.partition(".")[0]]) and _is_content(values)
-        if (finding := _of_content(values, own, wording))
+        if is_seen([values.name, values.steps[0]]) and _is_content(values)
     ]
-    if findings or large or not (count := _count_equal_rows(features, _sides(sample))):
-        return findings
+    if contents:
+        findings = [finding for values, own in contents if (finding := _of_content(values, own, wording))]
+        if findings or any(values in large for values, _ in contents):
+            return findings
+    if len(features) < 2:  # in one column, a copy cannot be told from chance
+        return [] if contents else None
+    if not (count := _count_equal_rows(features, _sides(sample))):
+        return []
     names = [values.name for values in features]
-    spelled = literal(names) if len(names) <= 6 else "view.feature_names()"
-    by = wording.either(
-        spelled, wording.option("duplicate-columns", ",".join(names[:6]) + ",..." * (len(names) > 6))
-    )
+    are_few = len(names) <= _MOST_SPELLED
+    flag = wording.option("duplicate-columns", ",".join(names if are_few else [*names[:3], "..."]))
+    by = wording.either(literal(names) if are_few else "finding.columns", flag)
     how = f"the same values in {counted(len(names), 'column')} ({listed(names, 3)})"
     return [_finding(sample, tuple(names), count, how, by, wording)]
 
@@ -83,10 +89,7 @@ def _of_content(values: Values, sample: Sample, wording: Wording) -> Finding | N
     count, how = _count_twins(values.codes, sides), f"the same {values}"
     by = wording.either(literal([name]), wording.option("duplicate-columns", name))
     if values.texts is not None:
-        count, how = (
-            max(count, _count_alike(values.texts, sides, sample.context)),
-            f"nearly the same {values}",
-        )
+        count, how = max(count, _count_alike(values.texts, sides, sample.context)), f"nearly {how}"
         by = wording.either(f"ad.Similar.text({literal(name)})", wording.option("similar-text", name))
     return _finding(sample, (name,), count, how, by, wording) if count else None
 
@@ -133,6 +136,6 @@ def _finding(
 ) -> Finding:
     rows = counted(count, "row") + ("" if len(sample) == sample.total else " of a sample")
     other = "another row" if sample.sides is None else "a row of another part"
-    fix = wording.either(f"split with_duplicates({by})", f"split with {by}")
+    fix = wording.either(f"call with_duplicates({by}) and then split", f"split with {by}")
     message = f"{rows} {'has' if count == 1 else 'have'} {how} as {other}. To keep copies together, {fix}."
     return Finding("duplicates", columns, message)

@@ -29,9 +29,8 @@ Pairs = tuple[np.ndarray, np.ndarray]
 class Key(NamedTuple):
     values: Values
     expression: str | None  # that finds it in the column
-    pairs: Pairs
     strength: float
-    answers: Answers
+    evidence: str
 
 
 def find_groups(sample: Sample, skipped: Collection[str], wording: Wording) -> list[Finding]:
@@ -40,10 +39,10 @@ def find_groups(sample: Sample, skipped: Collection[str], wording: Wording) -> l
     columns = [own for own in sample.columns if own.name not in skipped and _may_be_key(own)]
     columns = sorted(columns, key=lambda own: (own.texts is None, -len(own.counts)))[:_MOST_CANDIDATES]
     if (larger := sample.for_columns(len(columns))) is not sample and larger.answers:
-        source, names = sample.context.origin.source, [own.name for own in columns]
-        read = larger.read(list(dict.fromkeys(source.steps(name)[0] for name in names)))
+        names = {own.name for own in columns}
+        read = larger.read(list(dict.fromkeys(own.steps[0] for own in columns)))
         sample, columns = larger, [own for own in read if own.name in names]
-    candidates = [each for own in columns for each in [(None, own), *stems(own)]]
+    candidates = every = [each for own in columns for each in [(None, own), *stems(own)]]
     declared, findings = list(sample.keys), list[Finding]()
     while candidates and len(findings) < _MOST_FINDINGS:
         keys = [key for expression, own in candidates if (key := _judged(own, expression, sample, declared))]
@@ -51,10 +50,28 @@ def find_groups(sample: Sample, skipped: Collection[str], wording: Wording) -> l
             break
         # Of equally strong keys, a whole column is easier to declare, and a coarser one guards more.
         best = min(keys, key=lambda k: (-round(k.strength, 1), bool(k.expression), len(k.values.counts)))
+        candidates = [(key.expression, key.values) for key in keys if key is not best]
+        best = _without_class(best, every, sample)
         findings.append(_finding(best, sample, wording))
         declared.append(best.values.codes)
-        candidates = [(key.expression, key.values) for key in keys if key is not best]
     return findings
+
+
+def _without_class(key: Key, candidates: Sequence[tuple[str | None, Values]], sample: Sample) -> Key:
+    """The stem "benign/P12" only spells its label, and would cut a patient who has two. "P12" would not."""
+    if not (key.expression and sample.answers and (classes := sample.answers.classes) is not None):
+        return key
+    count = len(key.values.counts)
+    for expression, own in candidates:
+        is_coarser = expression and own.name == key.values.name and _LEAST_VALUES <= len(own.counts) < count
+        # Folders for roles may cut it in three again.
+        if is_coarser and _count_pairs(own, key.values.codes) == count <= 3 * _count_pairs(own, classes):
+            return Key(own, expression, key.strength, f"{np.count_nonzero(own.counts > 1):,} values repeat")
+    return key
+
+
+def _count_pairs(values: Values, others: np.ndarray) -> int:
+    return len(union([(values.codes << 32 | others + 1)[values.codes >= 0]]))
 
 
 def _may_be_key(values: Values) -> bool:
@@ -69,9 +86,11 @@ def _judged(
     answers, counts = sample.answers, values.counts
     assert answers is not None
     repeated = np.count_nonzero(counts > 1)
+    if sample.context.origin.source.folder:  # two folders may number their files alike
+        repeated = np.count_nonzero(np.bincount(values.codes[sample.in_source_order] + 1)[1:] > 1)
     if repeated < _LEAST_VALUES or counts.max() > counts.sum() / 2:
         return None
-    # A value that a tenth of the rows have stands for "unknown" or "none".
+    # A value that is far commoner than the others stands for "unknown" or "none".
     is_usable = np.append(counts <= max(counts.sum() / 10, 4 * np.median(counts)), False)[values.codes]
     order = _by_value(values.codes, np.flatnonzero(is_usable))
     pairs = _unlinked(_sharing(values.codes, order), declared)
@@ -89,7 +108,7 @@ def _judged(
         return None  # another spelling of the label
     if values.numbers is not None and _is_measured(values, order, strength, sample, answers):
         return None
-    return Key(values, expression, pairs, strength, answers)
+    return Key(values, expression, strength, f"rows that share a value have {answers.describe(*pairs)}")
 
 
 def _by_value(codes: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -139,8 +158,9 @@ def _finding(key: Key, sample: Sample, wording: Wording) -> Finding:
     title = str(values)
     if key.expression:
         assert values.texts is not None
-        title = f"the stem of {values}, such as {quoted(values.texts[int(key.pairs[0][0])].as_py(), 60)},"
-    evidence = f"{title} looks like a key: rows that share a value have {key.answers.describe(*key.pairs)}"
+        example = values.texts[int((codes == values.counts.argmax()).argmax())].as_py()
+        title = f"the stem of {values}, such as {quoted(example, 60)},"
+    evidence = f"{title} looks like a key: {key.evidence}"
     if (sides := sample.sides) is not None:
         width = sides.max() + 1
         spans = np.bincount(union([(codes * width + sides)[codes >= 0]]) // width)

@@ -143,7 +143,7 @@ class Sample:
         features = set(names) - set_aside if declared is None else set(declared)
         read = zip(names, zip(*cells, strict=True), strict=True)
         return [
-            leaf for name, own in read for leaf in Values(name, own, is_feature=name in features).leaves()
+            leaf for name, own in read for leaf in Values([name], own, is_feature=name in features).leaves()
         ]
 
     def _each(self) -> list[tuple[Piece, np.ndarray]]:

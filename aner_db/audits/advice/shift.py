@@ -29,7 +29,7 @@ class Comparison(NamedTuple):
     noise: float  # 1/n + 1/m, where the rows of a group count as one
 
 
-def comparisons(sample: Sample) -> list[Comparison]:
+def _comparisons(sample: Sample) -> list[Comparison]:
     """Of the parts that are large enough to tell."""
     found = []
     for name, *masks in _sides(sample):
@@ -58,9 +58,10 @@ def _noise(sample: Sample, places: np.ndarray, others: np.ndarray) -> float:
     return max(chances)
 
 
-def find_shifts(
-    sample: Sample, sides: list[Comparison], features: list[Values], wording: Wording
-) -> list[Finding]:
+def find_shifts(sample: Sample, features: list[Values], wording: Wording) -> list[Finding] | None:
+    """None if there is nothing to compare."""
+    if not (sides := _comparisons(sample)):
+        return None
     columns = [(own.name, own.numbers, True) for own in features if own.numbers is not None]
     columns += [
         (own.name, own.codes + 1, False)
@@ -72,8 +73,10 @@ def find_shifts(
             columns.append((answers.name, answers.vectors[:, 0], True))
         elif answers.classes is not None:
             columns.append((answers.name, answers.classes, False))
+    if not columns:
+        return None
     # By the inequalities of Dvoretzky, Kiefer and Wolfowitz, and of McDiarmid.
-    margin = np.sqrt(np.log(2 * max(1, len(columns)) * len(sides) / _FALSE_ALARMS) / 2)
+    margin = np.sqrt(np.log(2 * len(columns) * len(sides) / _FALSE_ALARMS) / 2)
     shifted = []
     for side in sides:
         distances = {}
@@ -86,7 +89,11 @@ def find_shifts(
         if distances:
             shifted.append((side.name, dict(sorted(distances.items(), key=lambda item: -item[1]))))
     shifted.sort(key=lambda item: -max(item[1].values()))
-    return [_finding(name, distances, wording) for name, distances in shifted[:_MOST_FINDINGS]]
+    option = wording.either("stratify=", "--stratify")
+    fix = f"Unless new data will differ in that way, balance the parts with {option}."
+    if sample.context.times:  # such a split cannot be stratified
+        fix = "If that is a drift in time, expect more of it, and retrain often."
+    return [_finding(name, distances, fix) for name, distances in shifted[:_MOST_FINDINGS]]
 
 
 def _ordered(train: np.ndarray, held_out: np.ndarray) -> tuple[float, float]:
@@ -105,12 +112,10 @@ def _unordered(train: np.ndarray, held_out: np.ndarray) -> tuple[float, float]:
     return float(np.abs(a - b).sum() / 2), float(np.sqrt(shares * (1 - shares)).sum() / 2)
 
 
-def _finding(part: str, distances: dict[str, float], wording: Wording) -> Finding:
+def _finding(part: str, distances: dict[str, float], fix: str) -> Finding:
     first, *others = distances
     likewise = f" Likewise {listed(others)}." if others else ""
-    message = (
-        f"{part} is unlike train in {quoted(first)}: {percent(distances[first])} of its rows would have to "
-        f"change for the two to match.{likewise} Unless new data will differ in that way, balance the parts "
-        f"with {wording.either('stratify=', '--stratify')}."
+    evidence = f"{percent(distances[first])} of its rows or more would have to change for the two to match"
+    return Finding(
+        "shift", tuple(distances), f"{part} is unlike train in {quoted(first)}: {evidence}.{likewise} {fix}"
     )
-    return Finding("shift", tuple(distances), message)

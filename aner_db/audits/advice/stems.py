@@ -36,7 +36,7 @@ def stems(values: Values) -> Iterator[tuple[str, Values]]:
             seen.add(mark)
             named = re.sub(r"\((?!\?)", "(?P<stem>", expression)
             [stem] = arrays.pc.extract_regex(values.texts, named).flatten()
-            yield expression, Values(values.name, [stem])
+            yield expression, Values(values.steps, [stem])
 
 
 def _shape(texts: list) -> tuple:

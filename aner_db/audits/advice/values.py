@@ -20,10 +20,10 @@ _NO_VALUE = mix(np.array([canonical.MISSING], np.uint64))[0]
 
 
 class Values:
-    """`name` is the column, or a path into it. There is a piece for each part, and their types may differ."""
+    """There is a piece for each part, and their types may differ. `steps` lead to a field of the column."""
 
-    def __init__(self, name: str, pieces: Sequence[pa.Array], *, is_feature: bool = False) -> None:
-        self.name, self.is_feature = name, is_feature
+    def __init__(self, steps: Sequence[str], pieces: Sequence[pa.Array], *, is_feature: bool = False) -> None:
+        self.steps, self.name, self.is_feature = steps, ".".join(steps), is_feature
         self.pieces = [arrays.plain(piece) for piece in pieces]
         self.types = [piece.type for piece in self.pieces if piece.null_count < len(piece)]
 
@@ -37,7 +37,7 @@ class Values:
             yield self
             return
         for field, *pieces in zip(kind, *(piece.flatten() for piece in self.pieces), strict=True):
-            yield from Values(f"{self.name}.{field.name}", pieces).leaves(depth - 1)
+            yield from Values([*self.steps, field.name], pieces).leaves(depth - 1)
 
     @cached_property
     def numbers(self) -> np.ndarray | None:
