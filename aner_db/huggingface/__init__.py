@@ -2,8 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from aner_db.huggingface.parts import to_datasets
 from aner_db.trainers.extras import needing
+
+with needing("huggingface", "datasets"):
+    from aner_db.huggingface.parts import to_datasets
 
 if TYPE_CHECKING:
     from aner_db.huggingface.callback import HistoryCallback

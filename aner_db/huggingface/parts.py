@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING
 
+import datasets
 import pyarrow as pa
 
 from aner_db.api.views import Fold, Folds, HoldOut
 from aner_db.data.view import View
 from aner_db.errors import InputError, RoleError, quoted
 from aner_db.facade import unwrap
-from aner_db.trainers.extras import needing
 from aner_db.trainers.marks import Mark
-
-if TYPE_CHECKING:
-    import datasets
 
 
 def to_datasets(split: HoldOut | Fold) -> datasets.DatasetDict:
     """Those of "train", "validation" and "test" that a split or one fold has, with the source's columns."""
-    with needing("huggingface", "datasets"):
-        import datasets
-
     if not isinstance(split, HoldOut | Fold):
         raise InputError(
             f"to_datasets takes a split or one fold, not {type(split).__name__}.",
@@ -36,8 +29,6 @@ def to_datasets(split: HoldOut | Fold) -> datasets.DatasetDict:
 
 
 def _dataset(view: View) -> datasets.Dataset:
-    import datasets
-
     table = view.to_arrow()
     for place, field in enumerate(table.schema):
         if (plain := _plain(field.type)) != field.type:

@@ -48,7 +48,7 @@ class TorchDataset(torch_data.Dataset):
         y: Literal["label", "target"] | None = None,
         load: Load | None = None,
     ) -> None:
-        self.view = view
+        self._view = view
         items, _ = items_of(view, "the view of a TorchDataset")
         self._order = items.order_fingerprint()
         self._maker: _Features | _Loaded | _Windows
@@ -62,6 +62,11 @@ class TorchDataset(torch_data.Dataset):
             self._maker = _Loaded(items, load)
         else:
             raise InputError("y has no effect with load.", fix="return the label or target from load.")
+
+    @property
+    def view(self) -> Dataset | Windows:
+        """What it serves."""
+        return self._view
 
     def __len__(self) -> int:
         return len(self.view)

@@ -42,11 +42,11 @@ class Trace:
         reached = np.concatenate([self.view.rows[:0], *self._reached])
         return not self.unknown and (self._is_cut or not np.isin(self.view.rows, reached).all())
 
-    def _follow_loaders(self, data: object) -> None:
+    def _follow_loaders(self, data: Any) -> None:
         if isinstance(data, Mapping | list | tuple):
             for loader in data.values() if isinstance(data, Mapping) else data:
                 self._follow_loaders(loader)
-        elif isinstance(data, torch_data.DataLoader):
+        elif _is_plain_loader(data):
             is_chosen = type(data.sampler) is torch_data.SubsetRandomSampler and _reads_its_sampler(data)
             self._follow(data.dataset, _vector(data.sampler.indices) if is_chosen else None)
         else:
@@ -147,6 +147,13 @@ def _is_plain(dataset: object, kind: type) -> bool:
     return isinstance(dataset, kind) and all(
         getattr(type(dataset), name, None) is getattr(kind, name, None)
         for name in ("__getitem__", "__getitems__")
+    )
+
+
+def _is_plain_loader(loader: Any) -> bool:
+    """A subclass with a loop of its own may serve more than its dataset."""
+    return isinstance(loader, torch_data.DataLoader) and type(loader).__iter__.__module__.startswith(
+        ("torch.", "torchdata.", "accelerate.")
     )
 
 
