@@ -17,6 +17,8 @@ MODULES = (
     "multilabel",
     "keys_and_time",
     "batches",
+    "windows",
+    "tuning",
     "classifier",
     "scale",
     "durability",

@@ -65,7 +65,7 @@ def test_examples(page, tmp_path, monkeypatch):
     if "import torch" in text(page) or "from torch" in text(page):
         pytest.importorskip("torch")
     for framework in re.findall(
-        r"^(?:from|import) (lightning|transformers|datasets)", text(page), flags=re.M
+        r"^(?:from|import) (lightning|transformers|datasets|optuna|lightgbm)", text(page), flags=re.M
     ):
         pytest.importorskip(framework)
     shutil.copytree(ROOT / "fixtures", tmp_path / "fixtures")

@@ -178,7 +178,7 @@ _OF_PYTHON = [
             _GUARDED: [
                 swap("self._record_fit(fitted_on, doubts)", "self._record_fit(fitted_on, ())"),
                 no_call("check_index", before="values"),
-                swap("self._record_fit(view, doubts)", "self._record_fit(view, ())"),
+                swap("self._record_fit(view, doubts,", "self._record_fit(view, (),"),
             ],
             "test_guarded_keeps_the_doubts_of_its_view": [swap("*seen.doubts", "*()")],
         },

@@ -15,9 +15,12 @@ BREAKS = [
                 swap("sides.linked(view, keys)", "sides.linked(view, keys[:1])"),
                 never("len(keys) > 1"),
             ],
-            _FUTURE: [never("is_timed", before=" and (found"), always("is_shared", after="None if ")],
+            _FUTURE: [
+                never("sides.binding(view, view.context.times)", before=" and (found"),
+                always("is_shared", after="None if "),
+            ],
             _SECOND_KEY: [always("sides.keeps_apart(sides.sides_of(folds), view, key)")],
-            _STOPPING: [never("is_timed", before=" and not any")],
+            _STOPPING: [cut(" or is_timed", after="if keys")],
         },
     ),
     *in_file(
