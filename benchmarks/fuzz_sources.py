@@ -30,7 +30,8 @@ import aner_db as ad
 from aner_db.errors import AnerError, LeakageWarning
 from aner_db.facade import unwrap
 from aner_db.records.times import as_values, read_duration, read_moment, spell
-from aner_db.sources import Source, mnist_source, open_source, row_digests, streams, warn_of_lookalikes
+from aner_db.sources import Source, mnist_source, open_source, row_digests, spill, streams, warn_of_lookalikes
+from aner_db.sources.readers import delimited
 
 outcomes: Counter[str] = Counter()
 
@@ -127,7 +128,7 @@ def exercise(source: Source, folder: Path) -> None:
 
 
 def attempt(path: Path, block_bytes: int, **options: Any) -> Source | None:
-    streams.BLOCK_BYTES = block_bytes
+    streams.BLOCK_BYTES = delimited.PIECE_BYTES = spill.HELD_BYTES = block_bytes  # so small ones also spill
     try:
         source = open_source(path, **options)
     except AnerError:

@@ -168,10 +168,14 @@ def take(array: pa.Array, rows: np.ndarray) -> pa.Array:
 
 def spread(array: pa.Array, count: int) -> pa.Array:
     """At most `count` values from all over the array."""
-    if len(array) <= count:
-        return array
+    return array if len(array) <= count else take(array, spread_rows(len(array), count))
+
+
+def spread_rows(length: int, count: int) -> np.ndarray:
+    if length <= count:
+        return np.arange(length)
     # Steps of the golden ratio do not fall in with a periodic pattern, as even steps would.
-    return take(array, (np.arange(count) * 0.6180339887498949 % 1 * len(array)).astype(np.int64))
+    return (np.arange(count) * 0.6180339887498949 % 1 * length).astype(np.int64)
 
 
 def only_items(lists: pa.Array) -> pa.Array:

@@ -41,60 +41,61 @@ class BatchedSource(Source):
             return Column(arrays.concatenated([batch[0] for _, batch in self._batches([name])]))
 
     def _stream(self, names: Sequence[str], rows: np.ndarray) -> Iterator[list[pa.Array]]:
-        """The sorted `rows`, in pieces of any size."""
-        stored = [name for name in dict.fromkeys(names) if name not in self._columns]
+        """The sorted `rows` of columns that are not held, in pieces of any size."""
         with self._unchanged():
-            for start, batch in self._batches(stored, rows):
+            for start, batch in self._batches(names, rows):
                 low, high = np.searchsorted(rows, [start, start + len(batch[0])])
                 if low < high:
-                    found = dict(zip(stored, batch, strict=True))
-                    yield [
-                        arrays.take(found[name], rows[low:high] - start)
-                        if name in found
-                        else arrays.take(self._columns[name].values, rows[low:high])
-                        for name in names
-                    ]
+                    yield [arrays.take(array, rows[low:high] - start) for array in batch]
                 if high == len(rows):
                     break
 
     def _is_held(self, names: Sequence[str]) -> bool:
         return all(name in self._columns for name in names)
 
-    def _select(self, rows: np.ndarray, names: Sequence[str]) -> list[Column]:
-        if self._is_held(names):
-            return super()._select(rows, names)
+    def _stored(self, names: Sequence[str]) -> list[str]:
+        return [name for name in dict.fromkeys(names) if name not in self._columns]
+
+    def _with_held(self, names: Sequence[str], rows: np.ndarray, read: dict[str, pa.Array]) -> list[Column]:
+        return [Column(read[name]) if name in read else self._column(name).take(rows) for name in names]
+
+    def _gather(self, stored: Sequence[str], rows: np.ndarray) -> list[pa.Array]:
         if not len(rows):
-            return [Column(column.values[:0]) for column in self._select(np.zeros(1, np.int64), names)]
+            return [array[:0] for array in self._gather(stored, np.zeros(1, np.int64))]
         if rows.min() < 0 or rows.max() >= self.row_count:
             raise IndexError("a row ID is outside the source")
         order = None if _is_sorted(rows) else np.argsort(rows)
-        pieces = list(self._stream(names, rows if order is None else rows[order]))
-        columns = [Column(arrays.concatenated([piece.pop(0) for piece in pieces])) for _ in names]
+        pieces = list(self._stream(stored, rows if order is None else rows[order]))
+        columns = [arrays.concatenated([piece.pop(0) for piece in pieces]) for _ in stored]
         if order is None:
             return columns
         positions = np.empty_like(order)
         positions[order] = np.arange(len(order))
-        return [columns.pop(0).take(positions) for _ in names]
+        return [arrays.take(columns.pop(0), positions) for _ in stored]
+
+    def _select(self, rows: np.ndarray, names: Sequence[str]) -> list[Column]:
+        if not (stored := self._stored(names)):
+            return super()._select(rows, names)
+        return self._with_held(names, rows, dict(zip(stored, self._gather(stored, rows), strict=True)))
 
     def column_blocks(
         self, names: Sequence[str], rows: np.ndarray, block_rows: int
     ) -> Iterator[list[Column]]:
-        if self._is_held(names):
+        if not (stored := self._stored(names)):
             yield from super().column_blocks(names, rows, block_rows)
             return
         step = max(block_rows, GATHERED_CELLS // len(names))
-        gathered = (
-            [column.values for column in self._select(rows[start : start + step], names)]
-            for start in range(0, len(rows), step)
-        )
-        for block in _in_blocks(self._stream(names, rows) if _is_sorted(rows) else gathered, block_rows):
-            yield list(map(Column, block))
+        gathered = (self._gather(stored, rows[start : start + step]) for start in range(0, len(rows), step))
+        pieces = self._stream(stored, rows) if _is_sorted(rows) else gathered
+        for index, block in enumerate(_in_blocks(pieces, block_rows)):
+            own = rows[index * block_rows : (index + 1) * block_rows]
+            yield self._with_held(names, own, dict(zip(stored, block, strict=True)))
 
     def _build_matrix(self, names: tuple[str, ...]) -> np.ndarray:
         if self._is_held(names):
             return super()._build_matrix(names)
         out = np.empty((self.row_count, len(names)), self._dtype(names))
-        stored = [name for name in dict.fromkeys(names) if name not in self._columns]
+        stored = self._stored(names)
         with self._unchanged(), progress("Reading features", self.row_count, "row") as bar:
             for start, batch in self._batches(stored):
                 found, span = dict(zip(stored, batch, strict=True)), slice(start, start + len(batch[0]))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow as pa
 from aner_db.sources import arrays
 from aner_db.sources.arrays import pc
 from aner_db.sources.columns import Column
+from aner_db.sources.pieces import Changed, PiecedColumn, Pieces
 from aner_db.sources.threads import in_threads
 
 MISSING_WORDS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "-nan", "NAN", "null", "NULL", "None")
@@ -74,18 +76,19 @@ def trimmed(text: pa.Array) -> pa.Array:
     return arrays.with_nulls(text, arrays.byte_lengths(text) == 0)
 
 
-def _characters(text: pa.Array) -> set[str]:
+def _characters(text: Iterable[pa.Array]) -> set[str]:
     """The characters other than digits, with bytes past ASCII read as Latin-1."""
-    data = arrays.parts(text)[1]
     found: set[str] = set()
-    for start in range(0, len(data), 1 << 20):
-        known = ("0123456789" + "".join(found)).encode("latin-1")
-        found.update(data[start : start + (1 << 20)].tobytes().translate(None, known).decode("latin-1"))
+    for piece in text:
+        data = arrays.parts(piece)[1]
+        for start in range(0, len(data), 1 << 20):
+            known = ("0123456789" + "".join(found)).encode("latin-1")
+            found.update(data[start : start + (1 << 20)].tobytes().translate(None, known).decode("latin-1"))
     return found
 
 
-def _all_match(text: pa.Array, pattern: str) -> bool:
-    return int(arrays.matches(text, pattern).sum()) == len(text) - text.null_count
+def _all_match(text: Iterable[pa.Array], pattern: str) -> bool:
+    return all(int(arrays.matches(piece, pattern).sum()) == len(piece) - piece.null_count for piece in text)
 
 
 def _has_padding(text: pa.Array) -> bool:
@@ -102,11 +105,11 @@ def _has_padding(text: pa.Array) -> bool:
     return bool(len(suspects)) and bool(arrays.matches(arrays.take(text, suspects), PADDED).any())
 
 
-def _cast(text: pa.Array, *kinds: pa.DataType) -> pa.Array | None:
+def _cast(text: Iterable[pa.Array], model: Pieces, *kinds: pa.DataType) -> Pieces | None:
     for kind in kinds:
         try:
-            text[:1000].cast(kind)  # a cast that fails is slow, so try a little first
-            return text.cast(kind)
+            next(iter(text))[:1000].cast(kind)  # a cast that fails is slow, so try a little first
+            return model.beside(piece.cast(kind) for piece in text)
         except pa.ArrowInvalid:
             continue
     return None
@@ -125,42 +128,55 @@ def _with_points(text: pa.Array, decimal: str) -> pa.Array:
     return arrays.from_parts(offsets, swap[data], arrays.nulls(text))
 
 
-def _typed(text: pa.Array, spelling: Spelling) -> tuple[pa.Array | None, str]:
-    """The numbers or booleans that a column spells, if it does, and its decimal mark, if it has one."""
+def _as_booleans(text: pa.Array) -> pa.Array:
+    return arrays.from_numpy(arrays.byte_lengths(text) == len("true"), arrays.nulls(text))
+
+
+def _typed(given: Pieces, spelling: Spelling) -> tuple[Pieces | None, str]:
+    """The numbers or booleans that a column spells, if it does, and its decimal mark, if it has one.
+
+    Each question is put to all pieces, so where they are cut changes nothing.
+    """
     words = {*MISSING_WORDS, *spelling.missing, None}
-    sample = [cell for cell in arrays.spread(text, 16).to_pylist() if cell not in words]
+    sample = [cell for cell in given.spread(16).to_pylist() if cell not in words]
     if not all(is_number(cell) or is_boolean(cell) for cell in sample):
         return None, ""
+    text: Pieces | Changed = given
     characters = _characters(text)
     if spelling.missing or not characters <= set("+-.,eE"):
-        text = spelling.without_missing(text)
-        characters = _characters(text.drop_null())
-    if text.null_count == len(text):
-        return pa.nulls(len(text)), ""
+        text = Changed(text, spelling.without_missing)
+        characters = _characters(piece.drop_null() for piece in text)
+    if all(piece.null_count == len(piece) for piece in text):
+        return given.beside(pa.nulls(len(piece)) for piece in given), ""
     if characters & set("uUsS") and _all_match(text, BOOLEAN):
-        return arrays.from_numpy(arrays.byte_lengths(text) == len("true"), arrays.nulls(text)), ""
+        return given.beside(map(_as_booleans, text)), ""
     mark = "," if "," in characters else "." if "." in characters else ""
     if spelling.decimal and (spelling.decimal == "," or not characters <= set("+-.eE")):
-        text = _with_points(text, spelling.decimal)
-        characters = _characters(text.drop_null())
+        text = Changed(text, partial(_with_points, decimal=spelling.decimal))
+        characters = _characters(piece.drop_null() for piece in text)
     elif mark == "," and spelling.may_use_commas and _all_match(text, COMMA_NUMBER):
-        text, characters = _with_points(text, ","), characters - {","} | {"."}
-    if _has_padding(text) or not (characters <= set("+-.eE") or _all_match(text, POINT_NUMBER)):
+        text, characters = Changed(text, partial(_with_points, decimal=",")), characters - {","} | {"."}
+    if any(map(_has_padding, text)) or not (characters <= set("+-.eE") or _all_match(text, POINT_NUMBER)):
         return None, ""
     if not characters <= set("+-"):
-        return _cast(text, pa.float64()), mark
+        return _cast(text, given, pa.float64()), mark
     if "+" in characters:
         if not _all_match(text, POINT_NUMBER):
             return None, ""
-        text = pc.ascii_ltrim(text, "+")
-    return _cast(text, pa.int64(), pa.uint64()), ""
+        text = Changed(text, lambda piece: pc.ascii_ltrim(piece, "+"))
+    return _cast(text, given, pa.int64(), pa.uint64()), ""
 
 
-def _spells_itself(values: pa.Array, text: pa.Array) -> bool:
+def _spells_itself(values: Pieces, text: Pieces) -> bool:
     return pa.types.is_integer(values.type) and values.null_count == text.null_count and not _characters(text)
 
 
 def typed_columns(texts: Mapping[str, pa.Array], spelling: Spelling) -> dict[str, Column]:
+    columns = typed_pieces({name: Pieces.of(text) for name, text in texts.items()}, spelling)
+    return {name: column.whole() for name, column in columns.items()}
+
+
+def typed_pieces(texts: Mapping[str, Pieces], spelling: Spelling) -> dict[str, PiecedColumn]:
     """Columns of trimmed cells, each as numbers or booleans if all of its cells are, else as text."""
     cells = sum(map(len, texts.values()))
     results = in_threads(lambda text: _typed(text, spelling), texts.values(), cells)
@@ -169,18 +185,18 @@ def typed_columns(texts: Mapping[str, pa.Array], spelling: Spelling) -> dict[str
     for index, ((name, text), (values, _)) in enumerate(zip(texts.items(), results, strict=True)):
         if values is None or index in doubtful:
             values = text
-        columns[name] = Column(values, untyped=True, text=None if _spells_itself(values, text) else text)
+        columns[name] = PiecedColumn(values, True, None if _spells_itself(values, text) else text)
     return columns
 
 
-def _doubtful(texts: Sequence[pa.Array], marks: Sequence[str]) -> set[int]:
+def _doubtful(texts: Sequence[Pieces], marks: Sequence[str]) -> set[int]:
     """The columns in which 1,234 or 1.234 may be thousands, for all that the other columns show."""
     if "," not in marks:
         return set()
     unsure = {
         index
         for index, mark in enumerate(marks)
-        if mark and _all_match(Spelling().without_missing(texts[index]), _WHOLE_OR_THOUSANDS)
+        if mark and _all_match(map(Spelling().without_missing, texts[index]), _WHOLE_OR_THOUSANDS)
     }
     shown = {mark for index, mark in enumerate(marks) if mark and index not in unsure}
     return {index for index in unsure if shown != {marks[index]}}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ import pyarrow as pa
 from aner_db.errors import quoted
 from aner_db.sources import arrays, cells
 from aner_db.sources.arrays import pc
-from aner_db.sources.columns import Column
+from aner_db.sources.pieces import Changed, Pieces, flags
 
 _NUMBER_WITH_UNIT = rf"[$€£¥]? ?(?:{cells.ANY_NUMBER}) ?[%€£]?"
+_SAMPLE = 1000
 
 
 def is_numeric(kind: pa.DataType) -> bool:
@@ -88,49 +90,59 @@ def first_word(text: pa.Array, spelling: cells.Spelling) -> Stray | None:
     """The first cell that is neither missing nor a number."""
     text = spelling.without_missing(cells.trimmed(text))
     pattern = cells.POINT_NUMBER if spelling.decimal != "," else "[+-]?[0-9]+"
-    return _first(text, ~arrays.matches(text, pattern) & ~arrays.nulls(text))
-
-
-def _first(text: pa.Array, chosen: np.ndarray) -> Stray | None:
-    row = int(chosen.argmax())
-    return Stray(row, text[row].as_py()) if chosen[row] else None
+    words = ~arrays.matches(text, pattern) & ~arrays.nulls(text)
+    row = int(words.argmax())
+    return Stray(row, text[row].as_py()) if words[row] else None
 
 
 def may_hold_numbers(text: pa.Array) -> bool:
     """A quick look that spares most text columns the full one."""
-    sample = cells.trimmed(arrays.plain(arrays.spread(text.drop_null() if text.null_count else text, 1000)))
+    sample = cells.trimmed(
+        arrays.plain(arrays.spread(text.drop_null() if text.null_count else text, _SAMPLE))
+    )
     return bool(arrays.matches(sample, _NUMBER_WITH_UNIT).any())
 
 
-def find_stray(column: Column, spelling: cells.Spelling) -> Stray | None:
+def find_stray(values: Pieces, spelling: cells.Spelling, is_json: np.ndarray | None = None) -> Stray | None:
     """The cell to blame, if this text column was probably meant to be numeric."""
-    if not may_hold_numbers(column.values):
+    if not may_hold_numbers(values.spread(_SAMPLE, skip_nulls=True)):
         return None
-    given = cells.trimmed(arrays.plain(column.values))
-    text = spelling.without_missing(given)
-    present = ~arrays.nulls(text)
-    numbers = arrays.matches(text, _NUMBER_WITH_UNIT)
+    given = Changed(values, lambda piece: cells.trimmed(arrays.plain(piece)))
+    text = Changed(given, spelling.without_missing)
+
+    def matches(pattern: str) -> np.ndarray:
+        return flags(lambda piece: arrays.matches(piece, pattern), text)
+
+    present, numbers = ~flags(arrays.nulls, text), matches(_NUMBER_WITH_UNIT)
     words = present & ~numbers
     if not numbers.any():
         return None
-    if 2 * numbers.sum() < present.sum() and not _distinct(text, words) <= 2 < _distinct(text, numbers):
+    if 2 * numbers.sum() < present.sum() and (_is_varied(text, words) or not _is_varied(text, numbers)):
         return None
     # No code looks like 71.5, while strings of digits in a typed source are taken at their word.
-    fractions = numbers & arrays.matches(text, r".*[.,].*")
-    codes = arrays.matches(text, f"{cells.PADDED}|[0-9]{{20,}}")
+    fractions = numbers & matches(r".*[.,].*")
+    codes = matches(f"{cells.PADDED}|[0-9]{{20,}}")
     if codes.any() and not fractions.any():
-        is_one_width = np.ptp(arrays.byte_lengths(text)[numbers]) == 0
+        is_one_width = np.ptp(flags(arrays.byte_lengths, text)[numbers]) == 0
         if is_one_width or 10 * codes.sum() >= numbers.sum():
             return None
     suspects = [words, codes]
-    suspects += [present & ~arrays.matches(text, f"{cells.POINT_NUMBER}|{cells.COMMA_NUMBER}")]
-    suspects += [
-        present & ~arrays.matches(text, cells.COMMA_NUMBER if spelling.decimal == "," else cells.POINT_NUMBER)
-    ]
-    if column.is_json is not None and column.is_json.any():
-        suspects.append(~column.is_json & ~arrays.nulls(given))
-    return next(filter(None, (_first(given, chosen) for chosen in [*suspects, fractions])), None)
+    suspects += [present & ~matches(f"{cells.POINT_NUMBER}|{cells.COMMA_NUMBER}")]
+    suspects += [present & ~matches(cells.COMMA_NUMBER if spelling.decimal == "," else cells.POINT_NUMBER)]
+    if is_json is not None and is_json.any():
+        suspects.append(~is_json & ~flags(arrays.nulls, given))
+    row = next((int(chosen.argmax()) for chosen in [*suspects, fractions] if chosen.any()), None)
+    if row is None:
+        return None
+    return Stray(row, cells.trimmed(arrays.plain(values.slice(row, row + 1)))[0].as_py())
 
 
-def _distinct(text: pa.Array, chosen: np.ndarray) -> int:
-    return len(pc.unique(text.filter(arrays.from_numpy(chosen))))
+def _is_varied(text: Iterable[pa.Array], chosen: np.ndarray) -> bool:
+    """Whether the chosen rows have more than two values."""
+    found: set[str] = set()
+    for piece in text:
+        here, chosen = chosen[: len(piece)], chosen[len(piece) :]
+        found.update(pc.unique(piece.filter(arrays.from_numpy(here)))[:3].to_pylist())
+        if len(found) > 2:
+            return True
+    return False

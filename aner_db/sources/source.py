@@ -22,6 +22,7 @@ from aner_db.sources.identity.keys import Keys, keys_of, restricted
 from aner_db.sources.identity.labels import classes_of
 from aner_db.sources.names import fold_name, resolve
 from aner_db.sources.origin import FOLDER_FORMAT, Origin
+from aner_db.sources.pieces import Pieces
 
 Result = TypeVar("Result")
 
@@ -285,13 +286,17 @@ class Source:
     def _text_columns(self) -> list[str]:
         return [name for name, kind in self._types.items() if arrays.is_text(arrays.plain_type(kind))]
 
+    def _find_strays(self, names: Sequence[str]) -> Iterator[tuple[str, numeric.Stray | None]]:
+        for name, column in self.each_column(names):
+            yield name, numeric.find_stray(Pieces.of(column.values), self._spelling, column.is_json)
+
     def _stray(self, name: str) -> numeric.Stray | None:
-        return self._remember("stray", name, lambda: numeric.find_stray(self._column(name), self._spelling))
+        return self._remember("stray", name, lambda: dict(self._find_strays([name]))[name])
 
     def _stray_message(self, skip: Collection[str | None]) -> tuple[str, str, str] | None:
         names = [name for name in self._text_columns() if name not in skip]
-        for name, column in self.each_column([name for name in names if ("stray", name) not in self._facts]):
-            self._facts["stray", name] = numeric.find_stray(column, self._spelling)
+        for name, found in self._find_strays([name for name in names if ("stray", name) not in self._facts]):
+            self._facts["stray", name] = found
         strays = [(name, stray) for name in names if (stray := self._stray(name))]
         if not strays:
             return None

@@ -17,6 +17,7 @@ from aner_db.sources.cells import Spelling
 from aner_db.sources.file_sets import FileSet
 from aner_db.sources.options import ReadOptions
 from aner_db.sources.origin import Origin
+from aner_db.sources.pieces import Pieces, flags
 from aner_db.sources.readers import dialect, layout, records
 from aner_db.sources.readers.grids import Grid, grid_source
 from aner_db.sources.readers.quoting import LITERAL_FIX, refuse_unclear_quotes
@@ -24,7 +25,11 @@ from aner_db.sources.readers.records import Batch, Record
 from aner_db.sources.readers.text_files import TextFile, read_text
 from aner_db.sources.readers.text_writer import TextWriter
 from aner_db.sources.source import Source, require_rows, require_size
+from aner_db.sources.spill import Piece, Spill
 from aner_db.sources.streams import line_ends
+
+PIECE_BYTES = 1 << 25  # of all columns together
+_WIDE = 2000  # columns; past this, their pieces would be too small to be worth their overhead
 
 
 @dataclass(frozen=True)
@@ -72,13 +77,15 @@ class _Shape:
 
 
 def delimited_source(files: FileSet, options: ReadOptions, limits: Limits) -> Source:
+    spill = Spill()
     grids = (
-        read_text(path, options.encoding, lambda file: _grid(file, options, limits)) for path in files.paths
+        read_text(path, options.encoding, lambda file: _grid(file, options, limits, spill))
+        for path in files.paths
     )
-    return grid_source(grids, files, options.stored("csv"), limits)
+    return grid_source(grids, files, options.stored("csv"), limits, spill)
 
 
-def _grid(file: TextFile, options: ReadOptions, limits: Limits) -> Grid:
+def _grid(file: TextFile, options: ReadOptions, limits: Limits, spill: Spill) -> Grid:
     what, quoting = quoted(file.path), options.quoting is not False
     blocks = file.blocks(limits)
     text, line = _start(blocks, options.skip_rows or 0)
@@ -104,20 +111,15 @@ def _grid(file: TextFile, options: ReadOptions, limits: Limits) -> Grid:
         raise shape.refusal(first)
     above = "".join(record.text for record in sample[: start + options.header])
     body = chain([text[len(above) :].encode()], blocks)
-    batches = list(_batches(body, shape, line + records.count_lines(above), limits))
-    require_rows(sum(len(batch.lines) for batch in batches), what)
+    batches = _batches(body, shape, line + records.count_lines(above), limits)
+    texts, originals, lines = _stored(batches, shape, spill)
 
     head += first.text if options.header else ""
-    lines = np.concatenate([batch.lines for batch in batches])
-    texts = [pa.concat_arrays([batch.columns.pop(0) for batch in batches]) for _ in range(shape.width)]
-    pa.default_memory_pool().release_unused()
-    originals = pa.chunked_array([batch.records for batch in batches])
     for extra in texts[len(first.cells) :]:
         if extra.null_count < len(extra):
-            row = int(arrays.nulls(extra).argmin())
-            raise shape.refusal(
-                next(records.scan(originals[row].as_py().decode(), delimiter, int(lines[row]), quoting))
-            )
+            row = int(flags(arrays.nulls, extra).argmin())
+            original = originals.slice(row, row + 1)[0].as_py().decode()
+            raise shape.refusal(next(records.scan(original, delimiter, int(lines[row]), quoting)))
     # In one column every line fits, so the name must tell; a quoted header shows a writer that quotes.
     is_settled = (options.header and first.text.startswith('"')) or (
         shape.width == 1 and ".csv" in file.suffix("")
@@ -187,6 +189,35 @@ def _batches(blocks: Iterator[bytes], shape: _Shape, line: int, limits: Limits) 
             scanned = records.scan(rest.decode(), shape.delimiter, line, shape.quoting)
             raise shape.refusal(next(record for record in scanned if record.fault))
         yield batch
+
+
+def _stored(batches: Iterator[Batch], shape: _Shape, spill: Spill) -> tuple[list[Pieces], Pieces, np.ndarray]:
+    """The cells of each column, the records, and their lines."""
+    columns: list[list[Piece]] = [[] for _ in range(shape.width)]
+    originals, lines = [], []
+    for run in _runs(batches, PIECE_BYTES * (1 + shape.width // _WIDE)):
+        for pieces in columns:
+            pieces.append(spill.store(pa.concat_arrays([batch.columns.pop(0) for batch in run])))
+        originals += [spill.store(batch.records) for batch in run]
+        lines += [batch.lines for batch in run]
+        run.clear()
+    require_rows(len(lines), shape.what)
+    pa.default_memory_pool().release_unused()
+    return list(map(Pieces, columns)), Pieces(originals), np.concatenate(lines)
+
+
+def _runs(batches: Iterator[Batch], size: int) -> Iterator[list[Batch]]:
+    """Batches with rows, enough at a time for their cells to take `size` bytes."""
+    run, held = [], 0
+    for batch in batches:
+        if len(batch.lines):
+            run.append(batch)
+            held += batch.records.nbytes + 8 * len(batch.lines) * len(batch.columns)
+        if held >= size:
+            yield run
+            run, held = [], 0
+    if run:
+        yield run
 
 
 def _parse_irregular(block: bytes, shape: _Shape, line: int) -> tuple[Batch, int]:

@@ -6,22 +6,23 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import pyarrow as pa
-
 from aner_db.errors import InputError, listed, quoted
 from aner_db.limits import Limits
 from aner_db.sources import cells
 from aner_db.sources.file_sets import FileSet
 from aner_db.sources.origin import Origin
+from aner_db.sources.pieces import Pieces
 from aner_db.sources.readers import layout
 from aner_db.sources.source import Source, require_size
+from aner_db.sources.spill import Spill
+from aner_db.sources.spilled import SpilledSource
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
     """The trimmed cells of one file."""
 
-    texts: dict[str, pa.Array]
+    texts: dict[str, Pieces]
     origin: Origin
     writer: Any
     arrangement: Hashable  # rows of files that agree on this can be written under one header
@@ -31,7 +32,13 @@ class Grid:
         return len(next(iter(self.texts.values())))
 
 
-def grid_source(read: Iterable[Grid], files: FileSet, options: Mapping[str, Any], limits: Limits) -> Source:
+def grid_source(
+    read: Iterable[Grid],
+    files: FileSet,
+    options: Mapping[str, Any],
+    limits: Limits,
+    spill: Spill | None = None,
+) -> Source:
     """Types come from the cells of all files together, as they would in one file."""
     grids: list[Grid] = []
     rounded_rows: dict[str, int] = {}
@@ -45,15 +52,19 @@ def grid_source(read: Iterable[Grid], files: FileSet, options: Mapping[str, Any]
         require_size(rows, len(grid.texts), limits, quoted(files.root))
     first, *others = grids
     origin = Origin.joined([grid.origin for grid in grids], files, options)
-    texts = first.texts
-    if others:
-        texts = {name: pa.concat_arrays([grid.texts[name] for grid in grids]) for name in texts}
-    columns = cells.typed_columns(texts, origin.spelling or cells.Spelling())
+    is_large = spill is not None and spill.has_overflowed
+    texts = {name: Pieces.chained(grid.texts[name] for grid in grids) for name in first.texts}
+    if not is_large:
+        texts = {name: Pieces.of(text.whole()) for name, text in texts.items()}
+    pieced = cells.typed_pieces(texts, origin.spelling or cells.Spelling())
     for grid in grids:
-        layout.notice_totals(grid.texts, columns, grid.origin)
-    columns |= {name: replace(columns[name], rounded_row=row) for name, row in rounded_rows.items()}
+        layout.notice_totals(grid.texts, pieced, grid.origin)
     is_uniform = all(grid.arrangement == first.arrangement for grid in others)
     writer = first.writer.followed_by([grid.writer for grid in others]) if is_uniform else None
+    if spill is not None and is_large:
+        return SpilledSource(pieced, spill, limits, origin, writer)
+    columns = {name: column.whole() for name, column in pieced.items()}
+    columns |= {name: replace(columns[name], rounded_row=row) for name, row in rounded_rows.items()}
     return Source(columns, limits, origin, writer)
 
 

@@ -20,24 +20,28 @@ from aner_db.sources.columns import Column
 from aner_db.sources.file_sets import FileSet
 from aner_db.sources.options import ReadOptions
 from aner_db.sources.origin import Origin
+from aner_db.sources.pieces import PiecedColumn, Pieces
 from aner_db.sources.readers.grids import different_columns
 from aner_db.sources.readers.json_array import array_records, is_json_array
 from aner_db.sources.readers.text_files import TextFile, read_text
 from aner_db.sources.readers.text_writer import TextWriter
 from aner_db.sources.source import Source, require_cells, require_rows, require_size
+from aner_db.sources.spill import Piece, Spill
+from aner_db.sources.spilled import SpilledSource
 from aner_db.sources.streams import line_ends
 from aner_db.sources.values import to_column
 
 _LINE_FIX = 'write one JSON object on each line, as in {"id": 1, "label": "a"}.'
 _SIMPLE_TYPES = (pa.int64(), pa.float64(), pa.bool_(), pa.large_string(), pa.large_list(pa.int64()))
 
-Piece = dict[str, Column]
+Block = dict[str, Column]
+Kept = Piece | Column  # a column of a block; one that mixes types stays as it is
 
 
 class _Parsed(NamedTuple):
-    """One file: a piece for each block, with its number of rows."""
+    """One file: the columns of each block, with its number of rows."""
 
-    pieces: list[tuple[Piece, int]]
+    blocks: list[tuple[dict[str, Kept], int]]
     names: dict[str, None]
     origin: Origin
     writer: TextWriter
@@ -47,49 +51,64 @@ class _Parsed(NamedTuple):
         return {
             name
             for name in self.names
-            if all(name in piece and not piece[name].values.null_count for piece, _ in self.pieces)
+            if all(name in block and not _values(block[name]).null_count for block, _ in self.blocks)
         }
 
 
+def _values(kept: Kept) -> Piece | pa.Array:
+    """What knows the type and the number of nulls."""
+    return kept.values if isinstance(kept, Column) else kept
+
+
 def json_source(files: FileSet, options: ReadOptions, limits: Limits) -> Source:
+    spill = Spill()
     parsed: list[_Parsed] = []
     names: dict[str, None] = {}
     rows = 0
     for path in files.paths:
-        parsed.append(read_text(path, options.encoding, lambda file: _parse_file(file, options, limits)))
+        parsed.append(
+            read_text(path, options.encoding, lambda file: _parse_file(file, options, limits, spill))
+        )
         first, last = parsed[0], parsed[-1]
         # A key that only some rows have may well be absent from a whole file.
         odd = first.names.keys() ^ last.names.keys()
         if odd and (odd := odd & (first.constant_names() | last.constant_names())):
             raise different_columns(odd, first.origin, last.origin)
         names |= last.names
-        rows += sum(count for _, count in last.pieces)
+        rows += sum(count for _, count in last.blocks)
         require_cells(rows, len(names), limits, quoted(files.root))
     spelling = cells.Spelling(missing=options.missing)
-    pieces = [piece for file in parsed for piece in file.pieces]
-    columns = {}
-    for name in names:
-        parts = [piece.pop(name) if name in piece else Column(pa.nulls(count)) for piece, count in pieces]
-        columns[name] = _with_missing_words(_joined(parts, name), spelling)
+    blocks = [block for file in parsed for block in file.blocks]
     origin = Origin.joined([file.origin for file in parsed], files, options.stored("jsonl"))
-    return Source(columns, limits, origin, parsed[0].writer.followed_by([file.writer for file in parsed[1:]]))
+    writer = parsed[0].writer.followed_by([file.writer for file in parsed[1:]])
+
+    def parts(name: str) -> list[Kept]:
+        return [block.pop(name) if name in block else Piece(pa.nulls(count)) for block, count in blocks]
+
+    if spill.has_overflowed:
+        columns = {name: _spilled(parts(name), name, spelling, spill) for name in names}
+        return SpilledSource(columns, spill, limits, origin, writer)
+    return Source({name: _held(parts(name), name, spelling) for name in names}, limits, origin, writer)
 
 
-def _parse_file(file: TextFile, options: ReadOptions, limits: Limits) -> _Parsed:
+def _parse_file(file: TextFile, options: ReadOptions, limits: Limits, spill: Spill) -> _Parsed:
     what, skip = quoted(file.path), options.skip_rows or 0
     is_array = is_json_array(file, skip)
-    pieces: list[tuple[Piece, int]] = []
+    blocks: list[tuple[dict[str, Kept], int]] = []
+    last: Block = {}
     originals, numbers = [], []
     names: dict[str, None] = {}
     rows = 0
     for records, lines in (array_records if is_array else _line_records)(file, skip, limits):
         rows += len(records)
         require_size(rows, len(names), limits, what)
-        piece = _parse_like(pieces[-1][0], records) if pieces and not is_array else None
-        pieces.append((piece or _parse(records, lines, limits, what), len(records)))
-        names |= dict.fromkeys(pieces[-1][0])
+        like_last = None if is_array else _parse_like(last, records)
+        last = like_last or _parse(records, lines, limits, what)
+        names |= dict.fromkeys(last)
         require_cells(rows, len(names), limits, what)
-        originals.append(records)
+        kept = {name: c if c.is_mixed else spill.store(c.values) for name, c in last.items()}
+        blocks.append((kept, len(records)))
+        originals.append(spill.store(records))
         numbers.append(lines)
     require_rows(rows, what)
     if not names:
@@ -97,8 +116,8 @@ def _parse_file(file: TextFile, options: ReadOptions, limits: Limits) -> _Parsed
     spelling = cells.Spelling(missing=options.missing)
     origin = Origin(file.path, options.stored("jsonl"), spelling, np.concatenate(numbers))
     suffix, head = (".json", b"[\n") if is_array else (".jsonl", b"")
-    writer = TextWriter(file, file.suffix(suffix), head, pa.chunked_array(originals), is_array)
-    return _Parsed(pieces, names, origin, writer)
+    writer = TextWriter(file, file.suffix(suffix), head, Pieces(originals), is_array)
+    return _Parsed(blocks, names, origin, writer)
 
 
 def _line_records(file: TextFile, skip: int, limits: Limits) -> Iterator[tuple[pa.Array, np.ndarray]]:
@@ -129,7 +148,7 @@ def _depth(text: str) -> int:
     return int(np.cumsum(steps, dtype=np.int32).max(initial=0))
 
 
-def _parse(records: pa.Array, lines: np.ndarray, limits: Limits, what: str) -> Piece:
+def _parse(records: pa.Array, lines: np.ndarray, limits: Limits, what: str) -> Block:
     decode = json.JSONDecoder(object_pairs_hook=_object).decode
     objects = []
     for text, line in zip(records.to_pylist(), lines.tolist(), strict=True):
@@ -168,7 +187,7 @@ def _not_an_object(text: str, line: int, what: str, reason: str) -> InputError:
     )
 
 
-def _parse_like(model: Piece, records: pa.Array) -> Piece | None:
+def _parse_like(model: Block, records: pa.Array) -> Block | None:
     """Arrow's parser, for lines with the keys and types of the lines before.
 
     Left to infer types, it would turn text into dates and round large integers.
@@ -190,24 +209,42 @@ def _parse_like(model: Piece, records: pa.Array) -> Piece | None:
         table.validate(full=True)
     except pa.ArrowException:
         return None
-    piece = {name: Column(table[name].combine_chunks()) for name in model}
-    floats = [column.values.drop_null() for column in piece.values() if column.values.type == pa.float64()]
+    block = {name: Column(table[name].combine_chunks()) for name in model}
+    floats = [column.values.drop_null() for column in block.values() if column.values.type == pa.float64()]
     may_be_rounded = any(
         (np.abs(arrays.to_numpy(values)) >= canonical.EXACT_FLOATS).any() for values in floats
     )
-    return None if may_be_rounded or table.num_rows != len(records) else piece
+    return None if may_be_rounded or table.num_rows != len(records) else block
 
 
-def _joined(parts: list[Column], name: str) -> Column:
-    if len(parts) == 1:
-        return parts[0]
-    kinds = {part.values.type for part in parts} - {pa.null()} or {pa.null()}
-    if len(kinds) == 1 and not any(part.is_mixed for part in parts):
-        kind = kinds.pop()
-        return Column(
-            pa.concat_arrays([p.values if p.values.type == kind else pa.nulls(len(p), kind) for p in parts])
-        )
-    return to_column(list(chain.from_iterable(map(Column.objects, parts))), f"column {quoted(name)}")
+def _one_type(parts: list[Kept]) -> list[Piece] | None:
+    """The parts, if no value must change for them to have one type."""
+    pieces = [part for part in parts if isinstance(part, Piece)]
+    kinds = {piece.type for piece in pieces} - {pa.null()} or {pa.null()}
+    if len(pieces) < len(parts) or len(kinds) > 1:
+        return None
+    kind = kinds.pop()
+    return [piece if piece.type == kind else Piece(pa.nulls(piece.length, kind)) for piece in pieces]
+
+
+def _held(parts: list[Kept], name: str, spelling: cells.Spelling) -> Column:
+    if pieces := _one_type(parts):
+        return _with_missing_words(Column(Pieces(pieces).whole()), spelling)
+    columns = [Column(part.read()) if isinstance(part, Piece) else part for part in parts]
+    if len(columns) > 1:
+        columns = [
+            to_column(list(chain.from_iterable(map(Column.objects, columns))), f"column {quoted(name)}")
+        ]
+    return _with_missing_words(columns[0], spelling)
+
+
+def _spilled(parts: list[Kept], name: str, spelling: cells.Spelling, spill: Spill) -> PiecedColumn | Column:
+    if (pieces := _one_type(parts)) is None:
+        return _held(parts, name, spelling)
+    values = Pieces(piece if piece.spill else spill.store(piece.read()) for piece in pieces)
+    if spelling.missing and arrays.is_number(values.type):
+        values = values.beside(_with_missing_words(Column(piece), spelling).values for piece in values)
+    return PiecedColumn(values)
 
 
 def _with_missing_words(column: Column, spelling: cells.Spelling) -> Column:

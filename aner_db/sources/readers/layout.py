@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -12,9 +13,9 @@ import pyarrow as pa
 
 from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.sources import arrays, cells
-from aner_db.sources.columns import Column
 from aner_db.sources.names import fold_name
 from aner_db.sources.origin import Origin
+from aner_db.sources.pieces import PiecedColumn, Pieces, flags
 
 Row = Sequence[str]
 
@@ -69,7 +70,7 @@ def _count(row: Row) -> int:
 
 
 def name_columns(
-    header: Row | None, header_line: int, texts: Sequence[pa.Array], origin: Origin
+    header: Row | None, header_line: int, texts: Sequence[Pieces], origin: Origin
 ) -> dict[str, int]:
     """The position of each named column of trimmed cells. One without a name or a value is left out.
 
@@ -85,7 +86,7 @@ def name_columns(
         given = [*header, *[""] * (len(texts) - len(header))]
         positions = sorted({*used, *(index for index, name in enumerate(given) if name)})
         names = [given[index] or f"Unnamed: {index}" for index in positions]
-        first_rows = [texts[index][:200].to_pylist() for index in positions[:2000]]
+        first_rows = [texts[index].slice(0, 200).to_pylist() for index in positions[:2000]]
         named = [given[index] for index in positions[:2000]]
         _refuse_data_as_header(named, first_rows, where, origin)
         _refuse_second_header(named, first_rows, origin)
@@ -187,7 +188,7 @@ def _refuse_second_header(header: Row, columns: list[list[str | None]], origin: 
     )
 
 
-def _refuse_repeated_header(header: Row, texts: list[pa.Array], origin: Origin) -> None:
+def _refuse_repeated_header(header: Row, texts: list[Pieces], origin: Origin) -> None:
     named = [(name, text) for name, text in zip(header, texts, strict=True) if name]
     if (
         len(named) < 2
@@ -195,15 +196,12 @@ def _refuse_repeated_header(header: Row, texts: list[pa.Array], origin: Origin) 
         or all(len(name) == 1 for name, _ in named)
     ):
         return
-    rows = None
-    for name, text in named:
-        same = arrays.pc.equal(
-            text if rows is None else arrays.take(text, rows), arrays.from_strings([name])[0]
-        )
-        rows = np.flatnonzero(arrays.flags(same)) if rows is None else rows[arrays.flags(same)]
-        if not len(rows):
-            return
-    assert rows is not None
+    rows = np.flatnonzero(flags(partial(_equals, named[0][0]), named[0][1]))
+    for name, text in named[1:]:
+        if len(rows):
+            rows = rows[_equals(name, text.take(rows))]
+    if not len(rows):
+        return
     raise InputError(
         f"{quoted(origin.path)} repeats its header among the data.",
         found=f"{counted(len(rows), 'repeat')}, the first in {origin.place(int(rows[0]))}.",
@@ -211,12 +209,18 @@ def _refuse_repeated_header(header: Row, texts: list[pa.Array], origin: Origin) 
     )
 
 
-def notice_totals(texts: dict[str, pa.Array], columns: dict[str, Column], origin: Origin) -> None:
-    last = {name: text[-1].as_py() for name, text in texts.items() if text[-1].is_valid}
+def _equals(name: str, text: pa.Array) -> np.ndarray:
+    return arrays.flags(arrays.pc.equal(text, arrays.from_strings([name])[0]))
+
+
+def notice_totals(texts: dict[str, Pieces], columns: dict[str, PiecedColumn], origin: Origin) -> None:
+    ends = {name: text.pieces[-1].read()[-1] for name, text in texts.items()}
+    last = {name: cell.as_py() for name, cell in ends.items() if cell.is_valid}
     name, word = next(iter(last.items()), ("", ""))
     if not re.fullmatch(_TOTAL, word) or len(texts) < 2 or len(texts[name]) < 3:
         return
-    if fold_name(word) in map(fold_name, texts[name][:-1][-1000:].drop_null().to_pylist()):
+    above = texts[name].slice(len(texts[name]) - 1001, len(texts[name]) - 1)
+    if fold_name(word) in map(fold_name, above.drop_null().to_pylist()):
         return
     if any(arrays.is_number(columns[other].values.type) for other in last):
         warn(

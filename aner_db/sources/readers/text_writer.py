@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-import pyarrow as pa
 
 from aner_db.sources import arrays, streams
+from aner_db.sources.pieces import Pieces
 from aner_db.sources.readers.text_files import TextFile
 
 
@@ -24,7 +24,7 @@ class TextWriter:
     file: TextFile
     suffix: str
     head: bytes
-    records: pa.ChunkedArray
+    records: Pieces
     is_array: bool = False  # of JSON objects
 
     def followed_by(self, others: Sequence[TextWriter]) -> TextWriter:
@@ -34,11 +34,11 @@ class TextWriter:
         file = model.file
         if any(writer.file.encoding != file.encoding for writer in writers):
             file = replace(file, encoding="utf-8", has_mark=False)
-        records = pa.chunked_array([chunk for writer in writers for chunk in writer.records.chunks])
+        records = Pieces.chained(writer.records for writer in writers)
         return replace(model, file=file, records=records)
 
     def write(self, rows: np.ndarray, path: Path) -> None:
-        records = self.records.combine_chunks()
+        records = self.records
         step = max(1, streams.BLOCK_BYTES * len(records) // records.nbytes)
         with contextlib.ExitStack() as stack:
             binary: IO[bytes] | gzip.GzipFile = stack.enter_context(path.open("wb"))
@@ -47,7 +47,7 @@ class TextWriter:
             text = stack.enter_context(io.TextIOWrapper(binary, self.file.encoding, newline=""))
             text.write("\ufeff" * self.file.has_mark + self.head.decode())
             for start in range(0, len(rows), step):
-                some = arrays.take(records, rows[start : start + step])
+                some = records.take(rows[start : start + step])
                 if self.is_array:
                     text.write((",\n" if start else "") + ",\n".join(map(str.strip, some.to_pylist())))
                 else:

@@ -22,6 +22,7 @@ from aner_db.sources.file_sets import FileSet
 from aner_db.sources.names import fold_name
 from aner_db.sources.options import ReadOptions
 from aner_db.sources.origin import Origin
+from aner_db.sources.pieces import Pieces
 from aner_db.sources.readers import formulas, layout
 from aner_db.sources.readers.grids import Grid, grid_source
 from aner_db.sources.readers.sheet_writer import Cell, SheetWriter
@@ -61,7 +62,9 @@ def _grid(path: Path, options: ReadOptions, limits: Limits) -> Grid:
     width = max(map(len, texts[start:]))
     require_size(len(body), width, limits, what)
     strings = [
-        cells.trimmed(arrays.from_strings([row[index] if index < len(row) else "" for row in body]))
+        Pieces.of(
+            cells.trimmed(arrays.from_strings([row[index] if index < len(row) else "" for row in body]))
+        )
         for index in range(width)
     ]
     spelling = cells.Spelling(options.decimal, options.missing)
