@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from aner_db.api.loading import wine as wine
     from aner_db.api.registry import Registry as Registry
     from aner_db.api.registry import connect as connect
+    from aner_db.api.registry import verify as verify
     from aner_db.api.views import Dataset as Dataset
     from aner_db.api.views import DatasetSplit as DatasetSplit
     from aner_db.api.views import Examples as Examples
@@ -54,7 +55,7 @@ else:
         "limits": "Limits",
         "api.loading": "from_folder from_tensors iris load mnist wine",
         "api.checks": "check check_folds find_duplicates require_disjoint",
-        "api.registry": "Registry connect",
+        "api.registry": "Registry connect verify",
         "api.views": "Dataset DatasetSplit Examples Fold Folds Partition Windows",
         "audits.result": "Audit",
         "classifiers.classifier": "Classifier",

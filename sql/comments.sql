@@ -104,7 +104,7 @@ COMMENT ON COLUMN time_proofs.seen_id IS 'The other.';
 
 COMMENT ON TABLE remarks IS 'What is known of a split, history or use besides its rows.';
 COMMENT ON COLUMN remarks.subject_uid IS 'The split, history or use.';
-COMMENT ON COLUMN remarks.kind IS 'doubt, retired, search (for duplicates) or advice.';
+COMMENT ON COLUMN remarks.kind IS 'doubt, retired, search (for duplicates), advice, or made (at this time, in a registry that was merged).';
 COMMENT ON COLUMN remarks.check_name IS 'The check that it concerns, if any.';
 COMMENT ON COLUMN remarks.detail IS 'The remark in words; for a search or advice, as JSON.';
 COMMENT ON COLUMN remarks.remarked_at IS 'When it was stored (UTC).';
@@ -128,6 +128,7 @@ COMMENT ON COLUMN uses.rerun_key IS 'Key given by the caller, which makes record
 COMMENT ON COLUMN uses.inherited_from IS 'The history that recorded it, if not this one.';
 COMMENT ON COLUMN uses.inherited_from_uid IS 'The uid of that history, if known.';
 COMMENT ON COLUMN uses.recorded_at IS 'When it was first recorded (UTC).';
+COMMENT ON COLUMN uses.key_columns IS 'JSON: the arguments of load that name the columns of its keys and time; NULL if unknown.';
 
 COMMENT ON TABLE releases IS 'What each release leaves of an earlier test or reserve.';
 COMMENT ON COLUMN releases.history_id IS 'The history.';
@@ -157,4 +158,5 @@ COMMENT ON VIEW test_uses IS 'One line for each test part, counting every use th
 COMMENT ON VIEW source_files IS 'One line for each loaded source and way of loading it.';
 COMMENT ON VIEW violations IS 'One line for each failed check; empty in a sound registry.';
 COMMENT ON VIEW history_metrics IS 'One line for each value that was ever logged for a use.';
+COMMENT ON VIEW retirements IS 'One line for each reason for which a split or history was retired.';
 COMMENT ON VIEW doubts IS 'One line for each doubt about a split or history.';

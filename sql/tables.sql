@@ -137,6 +137,7 @@ CREATE TABLE IF NOT EXISTS uses (
     inherited_from VARCHAR,
     inherited_from_uid VARCHAR,
     recorded_at TIMESTAMP NOT NULL,
+    key_columns VARCHAR CHECK (json_valid(key_columns)),
     PRIMARY KEY (history_id, step),
     UNIQUE (history_id, uid),
     UNIQUE (history_id, rerun_key)
@@ -159,7 +160,7 @@ CREATE TABLE IF NOT EXISTS metrics (
 
 CREATE TABLE IF NOT EXISTS remarks (
     subject_uid VARCHAR NOT NULL,
-    kind VARCHAR NOT NULL CHECK (kind IN ('doubt', 'retired', 'search', 'advice')),
+    kind VARCHAR NOT NULL CHECK (kind IN ('doubt', 'retired', 'search', 'advice', 'made')),
     check_name VARCHAR,
     detail VARCHAR NOT NULL CHECK (kind IN ('doubt', 'retired') OR json_valid(detail)),
     remarked_at TIMESTAMP NOT NULL

@@ -102,12 +102,13 @@ INSERT INTO refusals SELECT refuse('the name of a split is taken') FROM live('sp
 CREATE TRIGGER histories_have_a_free_name AFTER INSERT ON histories FOR EACH STATEMENT
 INSERT INTO refusals SELECT refuse('the name of a history is taken') FROM live('histories') GROUP BY name HAVING count(*) > 1;
 
+-- A merge stores a retirement before its subject, whose name another may hold by now.
 CREATE TRIGGER remarks_have_a_subject AFTER INSERT ON remarks
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT
 INSERT INTO refusals
 SELECT refuse('the remark on ' || subject_uid || ' is repeated, or about nothing') FROM remarks SEMI JOIN added USING (subject_uid)
-GROUP BY subject_uid, kind, check_name, detail
-HAVING count(*) > 1 OR subject_uid NOT IN (SELECT uid FROM splits UNION ALL SELECT uid FROM histories UNION ALL SELECT uid FROM uses);
+GROUP BY subject_uid, kind, check_name, detail, if(kind IN ('retired', 'made'), remarked_at, NULL)
+HAVING count(*) > 1 OR kind <> 'retired' AND subject_uid NOT IN (SELECT uid FROM splits UNION ALL SELECT uid FROM histories UNION ALL SELECT uid FROM uses);
 
 CREATE TRIGGER metrics_have_a_use AFTER INSERT ON metrics
 REFERENCING NEW TABLE AS added FOR EACH STATEMENT

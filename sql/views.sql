@@ -13,7 +13,7 @@ CREATE OR REPLACE VIEW split_rows WITH (DEFER_BINDING) AS
 SELECT s.name AS split, p.fold, p.role, source_sha256, m.row_id,
     ids.text AS id, ids.type AS id_type, labels.text AS label, labels.type AS label_type,
     groups.text AS group_key, groups.type AS group_key_type, nullif(d.namespace, '') AS namespace
-FROM splits s
+FROM titled('splits') s
 JOIN parts p USING (split_id)
 JOIN keyed_sets d ON d.keyed_set_id = p.keyed_set_id
 JOIN sources USING (source_id)
@@ -28,7 +28,7 @@ WITH grouped AS (SELECT row_set_id, first_of_kind(keys, 'group') AS annotation_i
 counts AS (SELECT row_set_id, annotation_id, count(DISTINCT code) AS group_count FROM coded_rows('grouped') GROUP BY ALL)
 SELECT s.name AS split, p.fold, p.role, row_sets.row_count, group_count, s.seed, row_sets.fingerprint,
     source_sha256, s.kind, s.algorithm, s.created_at
-FROM splits s
+FROM titled('splits') s
 JOIN parts p USING (split_id)
 JOIN keyed_sets d ON d.keyed_set_id = p.keyed_set_id
 JOIN row_sets USING (row_set_id)
@@ -51,13 +51,13 @@ CREATE OR REPLACE VIEW history_uses WITH (DEFER_BINDING) AS FROM listed_uses('hi
 
 CREATE OR REPLACE VIEW history_metrics WITH (DEFER_BINDING) AS
 SELECT h.name AS history, step, purpose, metrics.name AS metric, value, logged_at
-FROM uses JOIN histories h USING (history_id) JOIN metrics ON use_uid = uses.uid;
+FROM uses JOIN titled('histories') h USING (history_id) JOIN metrics ON use_uid = uses.uid;
 
 CREATE OR REPLACE VIEW history_rows WITH (DEFER_BINDING) AS
 SELECT h.name AS history, step, purpose, source_sha256, m.row_id, ids.text AS id, ids.type AS id_type,
     groups.text AS group_key, groups.type AS group_key_type, nullif(d.namespace, '') AS namespace
 FROM uses
-JOIN histories h USING (history_id)
+JOIN titled('histories') h USING (history_id)
 JOIN keyed_sets d USING (keyed_set_id)
 JOIN sources USING (source_id)
 JOIN members m USING (row_set_id)
@@ -66,22 +66,27 @@ LEFT JOIN annotated_rows groups ON groups.annotation_id = first_of_kind(d.keys, 
 
 CREATE OR REPLACE VIEW test_uses WITH (DEFER_BINDING) AS
 WITH tests AS (SELECT split_id AS subject, keyed_set_id FROM parts WHERE role = 'test')
-SELECT name AS split, counts.* EXCLUDE (subject) FROM use_counts('tests') counts JOIN splits ON split_id = subject;
+SELECT name AS split, counts.* EXCLUDE (subject) FROM use_counts('tests') counts JOIN titled('splits') ON split_id = subject;
 
 CREATE OR REPLACE VIEW source_files WITH (DEFER_BINDING) AS
 SELECT source_sha256, path, row_count, label_column, group_column, id_column
 FROM sources LEFT JOIN loads USING (source_id);
+
+CREATE OR REPLACE VIEW retirements WITH (DEFER_BINDING) AS
+SELECT name AS subject, own_name AS former_name, detail AS reason, min(remarked_at) AS retired_at, subject_type
+FROM (SELECT 'split' AS subject_type, name, own_name, uid FROM titled('splits') UNION ALL SELECT 'history', name, own_name, uid FROM titled('histories'))
+JOIN remarks ON subject_uid = uid WHERE kind = 'retired' GROUP BY ALL;
 
 CREATE OR REPLACE VIEW violations WITH (DEFER_BINDING) AS
 WITH all_steps AS (FROM steps_of('histories'))
 SELECT split AS subject, check_name, detail, 'split' AS subject_type FROM split_findings('splits') WHERE binding
 UNION ALL SELECT split, check_name, detail, 'split' FROM enclosure_faults('enclosures')
 UNION ALL SELECT split, check_name, detail, 'split' FROM order_faults('splits')
-UNION ALL SELECT name, check_name, detail, 'history' FROM release_faults('releases') JOIN histories USING (history_id)
-UNION ALL SELECT name, check_name, detail, 'history' FROM use_disorders('all_steps') JOIN histories USING (history_id)
+UNION ALL SELECT name, check_name, detail, 'history' FROM release_faults('releases') JOIN titled('histories') USING (history_id)
+UNION ALL SELECT name, check_name, detail, 'history' FROM use_disorders('all_steps') JOIN titled('histories') USING (history_id)
 UNION ALL SELECT history, check_name, detail, 'history' FROM history_findings('histories')
 UNION ALL SELECT subject, check_name, detail, subject_type FROM unused_annotation_faults('annotations');
 
 CREATE OR REPLACE VIEW doubts WITH (DEFER_BINDING) AS
-SELECT name AS subject, check_name, detail, 'split' AS subject_type FROM split_doubts('splits') d JOIN splits ON split_id = d.subject
-UNION ALL SELECT name, check_name, detail, 'history' FROM history_doubts('histories') d JOIN histories ON history_id = d.subject;
+SELECT name AS subject, check_name, detail, 'split' AS subject_type FROM split_doubts('splits') d JOIN titled('splits') ON split_id = d.subject
+UNION ALL SELECT name, check_name, detail, 'history' FROM history_doubts('histories') d JOIN titled('histories') ON history_id = d.subject;

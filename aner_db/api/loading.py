@@ -8,10 +8,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aner_db import sources
-from aner_db.api.registry import Registry
+from aner_db.api.registry import Registry, checked_limits
 from aner_db.api.views import Dataset
 from aner_db.data.loading import Declared, whole_view
-from aner_db.errors import InputError
 from aner_db.limits import Limits
 
 RegistryLike = Registry | str | os.PathLike[str] | None
@@ -66,7 +65,7 @@ def load(
 
     Keys, times, `multilabel` and `weight` may also be paths such as "meta.user_id", or arrays.
     """
-    limits = _checked(limits)
+    limits = checked_limits(limits)
     declared = Declared(
         label=label,
         target=target,
@@ -127,7 +126,7 @@ def from_tensors(
 
     The other arguments are those of `load`, as arrays. `multilabel` may be a 0/1 matrix.
     """
-    limits = _checked(limits)
+    limits = checked_limits(limits)
     source = sources.tensor_source(features, labels, target=target, limits=limits)
     declared = Declared(
         label=None if labels is None else "label",
@@ -177,7 +176,7 @@ def from_folder(
 
     options = FolderOptions.checked(label, groups, pattern)
     declared = Declared(missing_groups=missing_groups, may_share=may_share, role=role, namespace=namespace)
-    return Dataset(folder_view(root, options, prefix, _checked(limits), registry, declared))
+    return Dataset(folder_view(root, options, prefix, checked_limits(limits), registry, declared))
 
 
 def iris(*, registry: RegistryLike = None) -> Dataset:
@@ -194,7 +193,7 @@ def mnist(
     folder: str | os.PathLike[str], part: str, *, registry: RegistryLike = None, limits: Limits | None = None
 ) -> Dataset:
     """The "train" or "test" source in a folder of IDX files. `part` is also its role."""
-    limits = _checked(limits)
+    limits = checked_limits(limits)
     source = sources.mnist_source(folder, part, limits=limits)
     view = whole_view(source, limits, registry, Declared(label="label", role=part))
     return Dataset(view.changed(test_is_separate=True))
@@ -204,9 +203,3 @@ def _catalogued(name: str, registry: RegistryLike) -> Dataset:
     declared = Declared(label=sources.CATALOGUE_LABELS[name])
     view = whole_view(sources.catalogue_source(name), Limits(), registry, declared)
     return Dataset(view.changed(catalogue=name))
-
-
-def _checked(limits: Limits | None) -> Limits:
-    if limits is not None and not isinstance(limits, Limits):
-        raise InputError(f"limits must be an aner_db.Limits, not {type(limits).__name__}.")
-    return limits or Limits()

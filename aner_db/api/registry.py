@@ -19,9 +19,11 @@ from aner_db.facade import Facade, inner_of
 from aner_db.history.history import History
 from aner_db.history.history_bytes import decode_history
 from aner_db.history.recorder import Recorder
+from aner_db.limits import Limits
 from aner_db.splits import reopening
-from aner_db.store import backup, histories, splits, user_sql
+from aner_db.store import backup, histories, merging, splits, user_sql
 from aner_db.store.database import IN_MEMORY, Database
+from aner_db.store.merging import Merged
 
 PathLike = str | os.PathLike[str]
 
@@ -42,6 +44,22 @@ def connect(path: PathLike | None = None, *, read_only: bool = False, timeout: f
     database = Database.at(path, read_only=flag(read_only, "read_only"), timeout=timeout)
     database.prepare()
     return Registry(database)
+
+
+def verify(folder: PathLike, *, data: Any = None, limits: Limits | None = None) -> Audit:
+    """Check a published folder. With its `data`, one table or a list, also the keys and the seeds.
+
+    A table is anything that `load` takes, or a Dataset.
+    """
+    from aner_db.sharing.verifying import verify_folder
+
+    return verify_folder(file_path(folder, "the published folder"), data, checked_limits(limits))
+
+
+def checked_limits(limits: Limits | None) -> Limits:
+    if limits is not None and not isinstance(limits, Limits):
+        raise InputError(f"limits must be an aner_db.Limits, not {type(limits).__name__}.")
+    return limits or Limits()
 
 
 class Registry(Facade[Database]):
@@ -71,11 +89,18 @@ class Registry(Facade[Database]):
         """One line for each split, oldest first."""
         return splits.listing(self._inner)
 
-    def history(self, name: str, *, parents: Iterable[History | str] = ()) -> History:
-        """Open or create a history. It inherits every use of its parents that it does not have yet."""
+    def history(self, name: str, *, parents: Iterable[History | str] = (), create: bool = True) -> History:
+        """Open or create a history. It inherits every use of its parents that it does not have yet.
+
+        With `create=False`, a name that no history has is an error.
+        """
+        name, create = name_text(name, "the name of a history"), flag(create, "create")
+        return History(Recorder.open(self._inner, name, self._parents(parents), create=create))
+
+    def new_history(self, name: str, *, parents: Iterable[History | str] = ()) -> History:
+        """Create a history for one run: "mlp-1", then "mlp-2". No number is given twice."""
         name = name_text(name, "the name of a history")
-        given = parents if isinstance(parents, Iterable) and not isinstance(parents, str) else [parents]
-        return History(Recorder.open(self._inner, name, [self._parent(parent) for parent in given]))
+        return History(Recorder.numbered(self._inner, name, self._parents(parents)))
 
     def histories(self) -> pa.Table:
         """One line for each history, oldest first."""
@@ -84,6 +109,43 @@ class Registry(Facade[Database]):
     def restore_history(self, data: bytes) -> History:
         """Bring in a history from `to_bytes()`. If it is here already, the longer list of uses wins."""
         return History(Recorder.restore(self._inner, decode_history(data)))
+
+    def merge(
+        self,
+        other: Registry | PathLike,
+        *,
+        prefix: str | None = None,
+        data: Any = None,
+        limits: Limits | None = None,
+    ) -> Merged:
+        """Add all that another registry, or a published folder with its `data`, has and this one lacks.
+
+        `prefix` goes before the name of each split and history that is new here. All is added, or nothing.
+        """
+        prefix = None if prefix is None else name_text(prefix, "prefix")
+        theirs = inner_of(other, Database)
+        if theirs is None and (path := file_path(other, "what is merged, unless it is a Registry,")).is_dir():
+            from aner_db.sharing.merging import merge_folder
+
+            return merge_folder(self._inner, path, prefix, data, checked_limits(limits))
+        theirs = theirs or Database.at(other, read_only=True, timeout=self._inner.timeout)
+        if data is not None or limits is not None:
+            raise InputError(
+                "data and limits are for a published folder, and a registry brings its keys along.",
+                fix="leave them out.",
+            )
+        return merging.merge(self._inner, merging.read_all(theirs), prefix)
+
+    def publish(self, folder: PathLike, *, names: str | Iterable[str] | None = None) -> list[Path]:
+        """Write a JSON file for each split and history, or for those named and all that they rest on.
+
+        No file holds a key, label, value or path. Returns them all, whether or not they had to be written.
+        """
+        from aner_db.sharing.publishing import publish
+
+        given = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+        chosen = None if names is None else [name_text(name, "a name to publish") for name in given]
+        return publish(self._inner, file_path(folder, "the folder to publish to"), chosen)
 
     def sql(self, query: str, parameters: Any = None) -> pa.Table:
         """Run one SELECT or EXPLAIN. `parameters` is a list for `?`, or a dict for `$name`."""
@@ -115,7 +177,10 @@ class Registry(Facade[Database]):
     def _repr_html_(self) -> str:
         return notebook.of_registry(self._inner)
 
-    def _parent(self, parent: History | str) -> Recorder:
-        return inner_of(parent, Recorder) or Recorder.find(
-            self._inner, name_text(parent, "a parent that is no History")
-        )
+    def _parents(self, parents: Iterable[History | str]) -> list[Recorder]:
+        given = parents if isinstance(parents, Iterable) and not isinstance(parents, str) else [parents]
+        return [
+            inner_of(parent, Recorder)
+            or Recorder.find(self._inner, name_text(parent, "a parent that is no History"), as_parent=True)
+            for parent in given
+        ]

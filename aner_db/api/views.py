@@ -475,6 +475,10 @@ class Split(Facade[StoredSplit]):
             save(name, lambda: extension.extend(self._inner, view_of(grown, "the grown table"), stratify))
         )
 
+    def retire(self, reason: str) -> None:
+        """Free the name. The split stays, with the reason, and is still audited."""
+        self._inner.retire(reason)
+
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Write each part in the source's format, with a table of memberships and a manifest."""
         from aner_db.splits import export

@@ -13,7 +13,6 @@ from aner_db.history.recorder import Recorder
 from aner_db.records.uses import HistoryRecord
 from aner_db.store import histories
 from aner_db.store.database import Database
-from aner_db.store.histories import Identity
 from aner_db.store.paths import lock_file, write_ahead_log
 
 
@@ -60,8 +59,8 @@ def _in_linked_registry(record: HistoryRecord, link: Link, checkpoint: Path) -> 
         if not (path.is_absolute() and _exists(path)):
             continue
         database = Database.at(path)
-        if histories.holds(database, record):  # nothing to write, so a read-only folder will do
-            return History(Recorder(database, Identity(record.name, record.uid)))
+        if identity := histories.holder(database, record):  # nothing to write, so a read-only folder will do
+            return History(Recorder(database, identity))
         # Beside a moved checkpoint, a file of the same name may be the registry of another study.
         if histories.knows(database, record.uid) or database.path == Path(link.absolute):
             return History(Recorder.restore(database, record))

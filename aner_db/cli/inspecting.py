@@ -31,17 +31,18 @@ _SHOWN = {
         "created_at",
     ],
     "histories": ["name", "uses", "fits", "selections", "tests", "inherited", "created_at"],
+    "retired": ["subject_type", "subject", "reason", "retired_at"],
     "parts": ["fold", "value", "role", "row_count", "group_count", "fingerprint"],
     "left_out": ["fold", "row_count", "fingerprint"],
     "uses": ["step", "purpose", "view_name", "row_count", "inherited_from", "recorded_at", "metrics"],
 }
 
 
-def _open(arguments: Namespace) -> ad.Registry:
+def opened(arguments: Namespace) -> ad.Registry:
     return ad.connect(arguments.registry, read_only=True, timeout=arguments.timeout)
 
 
-def _named(db: ad.Registry, name: str) -> tuple[bool, bool]:
+def named(db: ad.Registry, name: str) -> tuple[bool, bool]:
     """Whether there is a split of this name, and whether there is a history."""
     splits, histories = db.splits()["name"].to_pylist(), db.histories()["name"].to_pylist()
     if name not in splits and name not in histories:
@@ -56,15 +57,17 @@ def show(arguments: Namespace) -> Outcome:
     """List the sources, splits and histories of a registry, or describe one."""
     name, tables = arguments.name, {}
     data: dict[str, Any] = {}
-    with _open(arguments) as db:
-        is_split, is_history = (False, False) if name is None else _named(db, name)
+    with opened(arguments) as db:
+        is_split, is_history = (False, False) if name is None else named(db, name)
         if name is None:
             sources = db.sql("FROM source_files ORDER BY path, source_sha256")
             tables = {"sources": sources, "splits": db.splits(), "histories": db.histories()}
+            if len(retired := db.sql("FROM retirements ORDER BY retired_at, subject")):
+                tables["retired"] = retired
         if is_split:
             split = db.split(name)
             data["provenance"] = split.provenance()
-            tables |= _parts(db, unwrap(split))
+            tables |= _parts(db, name, unwrap(split))
         if is_history:
             tables["uses"] = db.history(name).uses()
     sections = [
@@ -81,10 +84,10 @@ def show(arguments: Namespace) -> Outcome:
     )
 
 
-def _parts(db: ad.Registry, split: StoredSplit) -> dict[str, pa.Table]:
+def _parts(db: ad.Registry, name: str, split: StoredSplit) -> dict[str, pa.Table]:
     """With the value that each fold holds out, and the rows that are left out, where there are any."""
     query = "FROM split_parts WHERE split = ? AND role <> ? ORDER BY fold, role <> 'train', role DESC"
-    parts = db.sql(query, [split.header.name, LEFT_OUT])
+    parts = db.sql(query, [name, LEFT_OUT])
     if values := split.header.details.get("fold_values"):
         parts = parts.append_column("value", [[str(values[fold]) for fold in parts["fold"].to_pylist()]])
     left = [
@@ -97,7 +100,14 @@ def _parts(db: ad.Registry, split: StoredSplit) -> dict[str, pa.Table]:
 
 def _brief(table: pa.Table, shown: list[str]) -> str:
     """Without empty columns, and with digests, times and metrics cut short. --json has them whole."""
-    lengths = {"source_sha256": 16, "fingerprint": 16, "created_at": 19, "recorded_at": 19, "metrics": 70}
+    lengths = {
+        "source_sha256": 16,
+        "fingerprint": 16,
+        "created_at": 19,
+        "recorded_at": 19,
+        "retired_at": 19,
+        "metrics": 70,
+    }
     columns = {}
     for name in filter(table.column_names.__contains__, shown):
         column = table[name]
@@ -119,10 +129,10 @@ def audit(arguments: Namespace) -> Outcome:
         _search(arguments, by)
     elif arguments.data is not None:
         raise InputError("--data has no effect without a search for duplicates.", fix="leave it out.")
-    with _open(arguments) as db:
+    with opened(arguments) as db:
         if name is None:
             return of_audit(db.audit())
-        is_split, is_history = _named(db, name)
+        is_split, is_history = named(db, name)
         if not is_split:
             return of_audit(db.history(name).audit())
         of_split = of_audit(db.split(name).audit())
@@ -141,7 +151,7 @@ def audit(arguments: Namespace) -> Outcome:
 
 def _search(arguments: Namespace, by: ad.Similar) -> None:
     """The split keeps the result. The registry is free while the search runs."""
-    if arguments.name is None or not _named(_open(arguments), arguments.name)[0]:
+    if arguments.name is None or not named(opened(arguments), arguments.name)[0]:
         raise InputError(
             "a search for duplicates needs the name of a split.",
             fix="give one; a history is searched at its test, with record_test(view, duplicates=...).",
@@ -152,7 +162,7 @@ def _search(arguments: Namespace, by: ad.Similar) -> None:
 
 def sql(arguments: Namespace) -> Outcome:
     """Run one query on a registry."""
-    table = _open(arguments).sql(arguments.query)
+    table = opened(arguments).sql(arguments.query)
     if arguments.json and len(set(table.column_names)) < table.num_columns:
         raise InputError("JSON cannot hold two columns of one name.", fix="name each with AS.")
     try:
@@ -165,12 +175,12 @@ def sql(arguments: Namespace) -> Outcome:
 
 def report(arguments: Namespace) -> Outcome:
     """Write one self-contained HTML report on a registry."""
-    return _of_file(_open(arguments).report(arguments.out, overwrite=arguments.overwrite))
+    return _of_file(opened(arguments).report(arguments.out, overwrite=arguments.overwrite))
 
 
 def backup(arguments: Namespace) -> Outcome:
     """Copy a registry consistently, triggers included, while others write to it."""
-    return _of_file(_open(arguments).backup(arguments.out, overwrite=arguments.overwrite))
+    return _of_file(opened(arguments).backup(arguments.out, overwrite=arguments.overwrite))
 
 
 def _of_file(path: object) -> Outcome:

@@ -61,7 +61,7 @@ def load(
     _refuse(arguments, _OF_FOLDERS, f"{quoted(file)} is a table, not a folder of files")
     replaced = [name for option in given(arguments, _REPLACES) for name in _REPLACES[option]]
     options = {name: value for name, value in (remembered or {}).items() if name not in (*replaced, "folder")}
-    limits = _limits(options.pop("limits", Limits()), pairs(arguments.limit, "--limit"))
+    limits = changed_limits(options.pop("limits", Limits()), pairs(arguments.limit, "--limit"))
     options |= given(arguments, _AS_GIVEN)
     for name in ("features", "exclude"):
         if (columns := names.all_at_commas(getattr(arguments, name))) is not None:
@@ -97,7 +97,7 @@ def _load_folder(folder: str, arguments: Namespace, remembered: Mapping[str, Any
     if arguments.no_label:
         _refuse(arguments, ["label"], "--no-label is given")
         options["label"] = None
-    limits = _limits(remembered.get("limits", Limits()), pairs(arguments.limit, "--limit"))
+    limits = changed_limits(remembered.get("limits", Limits()), pairs(arguments.limit, "--limit"))
     return ad.from_folder(folder, **options, limits=limits)
 
 
@@ -134,7 +134,7 @@ def pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
     return {left: right for left, _, right in (text.rpartition("=") for text in texts or ())}
 
 
-def _limits(base: Limits, changes: dict[str, str]) -> Limits:
+def changed_limits(base: Limits, changes: dict[str, str]) -> Limits:
     known = asdict(base)
     for name, text in changes.items():
         digits = text.replace("_", "").replace(",", "")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
 import aner_db
-from aner_db.cli import inspecting, repeats, searching, similar, splitting, streams
+from aner_db.cli import inspecting, repeats, searching, sharing, similar, splitting, streams
 from aner_db.cli.outcome import Outcome
 from aner_db.errors import printable
 
@@ -156,6 +156,7 @@ def build_parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.Argu
     backup = command(inspecting.backup)
     backup.add_argument("out", metavar="OUT", help="the copy to write")
     backup.add_argument("--overwrite", action="store_true", help="replace what is there")
+    sharing.add_commands(command)
     return parser, commands.choices
 
 

@@ -1,6 +1,6 @@
 """The envelope of history bytes and checkpoints, stated in full in docs/training.md.
 
-It holds JSON and raw arrays, uncompressed, so reading runs no code and takes memory only for what is there.
+It holds JSON and arrays, so reading runs no code. The memory that it takes is bounded by the file's size.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aner_db.errors import InputError, quoted
+from aner_db.history import compression
 
 _PREFIX = struct.Struct("<12sIQ")  # magic, format version, length of the header
 PREFIX_BYTES = _PREFIX.size
@@ -41,8 +42,14 @@ class Packer:
         self._arrays: list[np.ndarray] = []
 
     def add(self, array: np.ndarray, type_name: str) -> int:
-        self._listing.append({"type": type_name, "length": array.size})
-        self._arrays.append(np.ascontiguousarray(array, _LAYOUTS[type_name]).reshape(-1).view(np.uint8))
+        entry = {"type": type_name, "length": array.size}
+        array = np.ascontiguousarray(array, _LAYOUTS[type_name]).reshape(-1)
+        if small := compression.compress(array):
+            entry |= {"zstd": len(small.data), "delta": small.is_delta}
+            room = compression.room(array.nbytes, len(small.data))
+            array = np.frombuffer(small.data.ljust(room, b"\0"), np.uint8)
+        self._listing.append(entry)
+        self._arrays.append(array.view(np.uint8))
         return len(self._arrays) - 1
 
     def pieces(self, form: Format, content: dict[str, Any]) -> list[bytes | memoryview]:
@@ -102,6 +109,14 @@ class Field:
             Field(item, f"{self._place}[{index}]", self._subject, self._arrays)
             for index, item in enumerate(self.value)
         ]
+
+    def texts(self) -> list[str]:
+        return [item.any_text() for item in self.items()]
+
+    def members(self, known: Collection[str] | None = None) -> dict[str, Field]:
+        self.require(isinstance(self.value, dict), "is not an object")
+        self.require(known is None or self.value.keys() <= set(known), "has an unknown member")
+        return {Field(name, self._place, self._subject, []).any_text(): self[name] for name in self.value}
 
     @property
     def is_null(self) -> bool:
@@ -198,22 +213,36 @@ def unpack(data: bytes, form: Format, subject: str) -> Field:
     if position > end or position % _ALIGNMENT:
         raise _damaged(subject, "the length of its header is wrong.")
     try:
-        value = json.loads(data[PREFIX_BYTES:position].decode(), object_pairs_hook=_without_repeats)
+        value = json.loads(data[PREFIX_BYTES:position].decode(), object_pairs_hook=without_repeats)
     except (ValueError, RecursionError):
         raise _damaged(subject, "its header is not valid JSON.") from None
 
     arrays: list[np.ndarray] = []
     header = Field(value, "header", subject, arrays)
     for listed in header["arrays"].items():
-        layout = np.dtype(_LAYOUTS[listed["type"].choice(_LAYOUTS)])
-        length = listed["length"].integer(0, (end - position) // layout.itemsize)
-        arrays.append(np.frombuffer(data, layout, length, position))
-        position += arrays[-1].nbytes + -arrays[-1].nbytes % _ALIGNMENT
+        array, size = _array(listed, memoryview(data)[position:end])
+        arrays.append(array)
+        position += size + -size % _ALIGNMENT
     header["arrays"].require(position == end, "does not account for every byte")
     return header
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _array(listed: Field, rest: memoryview) -> tuple[np.ndarray, int]:
+    """The array at the start of `rest`, and the bytes that it takes there."""
+    layout = np.dtype(_LAYOUTS[listed["type"].choice(_LAYOUTS)])
+    if not listed.has("zstd"):
+        array = np.frombuffer(rest, layout, listed["length"].integer(0, len(rest) // layout.itemsize))
+        return array, array.nbytes
+    listed.require(layout.kind != "f", "is compressed, though it holds floats")
+    length = listed["length"].integer(1, len(rest) * compression.MOST_EXPANSION // layout.itemsize)
+    size = listed["zstd"].integer(1, len(rest))
+    expanded = compression.expand(rest[:size], listed["delta"].flag(), layout, length)
+    if expanded is None:
+        raise listed.fault("does not expand to its length")
+    return expanded, compression.room(expanded.nbytes, size)
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         raise ValueError("a name is repeated")

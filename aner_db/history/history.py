@@ -108,6 +108,10 @@ class History(Facade[Recorder]):
         """Check the stored uses again, in SQL."""
         return audit_history(self._inner.database, self._inner.identity)
 
+    def retire(self, reason: str) -> None:
+        """Free the name. The history stays, its uses still count, and this object still records in it."""
+        self._inner.retire(reason)
+
     def to_bytes(self) -> bytes:
         """The whole history, with its rows and keys, for another framework's checkpoint."""
         return encode_history(self._inner.read())

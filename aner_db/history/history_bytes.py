@@ -12,7 +12,7 @@ from aner_db.history.container import HISTORY, Field, Packer, unpack
 from aner_db.history.row_bytes import RowReader, RowWriter
 from aner_db.records.uses import HistoryRecord, Metric, UseRecord
 
-_PURPOSES = ("fit", "preprocessing", "cv", "selection", "test", "reserve", "release")
+PURPOSES = ("fit", "preprocessing", "cv", "selection", "test", "reserve", "release")
 _EPOCH = datetime(1970, 1, 1)
 _TICK = timedelta(microseconds=1)
 _TICK_RANGE = (datetime.min - _EPOCH) // _TICK, (datetime(9999, 1, 1) - _EPOCH) // _TICK
@@ -65,13 +65,13 @@ def read_history(entry: Field, rows: RowReader) -> HistoryRecord:
 
 def _read_use(entry: Field, rows: RowReader) -> UseRecord:
     metrics = tuple(
-        Metric(metric["name"].name(), _moment(metric["logged_at"]), _json_text(metric["value"]))
+        Metric(metric["name"].name(), _moment(metric["logged_at"]), json_text(metric["value"]))
         for metric in entry["metrics"].items()
     )
     entry["metrics"].require(_distinct([metric[:2] for metric in metrics]), "has a metric twice")
     return UseRecord(
         entry["uid"].name(),
-        entry["purpose"].choice(_PURPOSES),
+        entry["purpose"].choice(PURPOSES),
         rows.view(entry["view"]),
         _moment(entry["recorded_at"]),
         entry["key"].optional_name(),
@@ -89,7 +89,7 @@ def _moment(field: Field) -> datetime:
     return _EPOCH + field.integer(*_TICK_RANGE) * _TICK
 
 
-def _json_text(field: Field) -> str:
+def json_text(field: Field) -> str:
     text = field.any_text()
     try:
         json.loads(text, parse_int=str)

@@ -37,23 +37,36 @@ class Recorder:
         return cls(database, Identity(name))
 
     @classmethod
-    def find(cls, database: Database, name: str) -> Recorder:
-        return cls(database, histories.find(database, name))
+    def find(cls, database: Database, name: str, *, as_parent: bool = False) -> Recorder:
+        return cls(database, histories.find(database, name, as_parent=as_parent))
 
     @classmethod
-    def open(cls, database: Database, name: str, parents: Sequence[Recorder]) -> Recorder:
+    def open(
+        cls, database: Database, name: str, parents: Sequence[Recorder], *, create: bool = True
+    ) -> Recorder:
         identity = cls.pending(database, name).identity
-        if database.read_only and not parents:
-            return cls.find(database, identity.name)
-        inherited = [_inherited(use, parent.identity) for parent in parents for use in parent.read().uses]
-        return cls(database, histories.append(database, identity, inherited)[0])
+        if not create or (database.read_only and not parents):
+            identity = histories.find(database, identity.name)
+            if not parents:
+                return cls(database, identity)
+        return cls(database, histories.append(database, identity, _inheritance(parents))[0])
+
+    @classmethod
+    def numbered(cls, database: Database, stem: str, parents: Sequence[Recorder]) -> Recorder:
+        """A new history, under the next free number."""
+        identity = Identity(cls.pending(database, stem).identity.name)
+        return cls(database, histories.append(database, identity, _inheritance(parents), numbered=True)[0])
 
     @classmethod
     def restore(cls, database: Database, record: HistoryRecord) -> Recorder:
+        """A history that the registry has keeps the name that it has there."""
+        if database.read_only and (identity := histories.holder(database, record)):
+            return cls(database, identity)
         identity = Identity(record.name, record.uid)
-        if not (database.read_only and histories.holds(database, record)):
-            histories.append(database, identity, record.uses, restoring=True)
-        return cls(database, identity)
+        return cls(database, histories.append(database, identity, record.uses, restoring=True)[0])
+
+    def retire(self, reason: str) -> None:
+        histories.retire(self.database, self.identity, name_text(reason, "the reason for retiring"))
 
     def take_in(self, record: HistoryRecord) -> None:
         """Gain the uses of a saved history: as its own if it is that history, else as from a parent."""
@@ -71,6 +84,10 @@ class Recorder:
         uses = [UseRecord(histories.new_uid(), purpose, seen, now(), key) for purpose, seen, key in intents]
         self.identity, stored = histories.append(self.database, self.identity, uses)
         return stored
+
+
+def _inheritance(parents: Sequence[Recorder]) -> list[UseRecord]:
+    return [_inherited(use, parent.identity) for parent in parents for use in parent.read().uses]
 
 
 def _inherited(use: UseRecord, parent: Identity) -> UseRecord:

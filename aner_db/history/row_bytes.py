@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from aner_db.audits.result import CHECK_NAMES
+from aner_db.data.columns import Columns
 from aner_db.data.context import ROLES
+from aner_db.data.keys import MISSING_GROUPS
 from aner_db.errors import Doubt
 from aner_db.history.container import Field, Packer
 from aner_db.records.keys import (
@@ -52,6 +55,7 @@ class RowWriter:
             "terms": [term._asdict() for term in rows.terms],
             "remarks": [{"kind": "doubt", **doubt._asdict()} for doubt in seen.doubts],
             "searches": [search._asdict() for search in seen.searches],
+            "key_columns": seen.key_columns,
             "namespace": rows.namespace,
             "role": seen.role,
             "role_declared": seen.role_declared,
@@ -124,6 +128,9 @@ class RowReader:
             entry["name"].optional_name(),
             doubts=tuple(map(_doubt, entry.optional("remarks", []).items())),
             searches=tuple(map(_search, entry.optional("searches", []).items())),
+            key_columns=None
+            if (named := entry.optional("key_columns", None)).is_null
+            else columns_in(named).of_keys(),
         )
 
     def _keys(self, view: Field, row_set: RowSet) -> tuple[NamedAnnotation, ...]:
@@ -151,12 +158,25 @@ class RowReader:
         annotation = reference.entry(self._annotations)
         reference.require((annotation.numbers is not None) == (kind in NUMBER_KINDS), "is of another kind")
         if not is_partial and (annotation, row_set) not in self._covered:
-            reference.require(_covers(annotation.row_set, row_set), "has no key for some of the rows")
+            reference.require(covers(annotation.row_set, row_set), "has no key for some of the rows")
             self._covered.add((annotation, row_set))
         if kind == "id" and annotation not in self._unique:
             reference.require(np.bincount(annotation.codes).max() == 1, "gives two rows one id")
             self._unique.add(annotation)
         return NamedAnnotation(kind, name, annotation, is_partial)
+
+
+def columns_in(field: Field) -> Columns:
+    def value(name: str, entry: Field) -> Any:
+        is_text = isinstance(entry.value, str)
+        if name in ("features", "exclude", "may_share") or (name in ("id", "multilabel") and not is_text):
+            return entry.texts()
+        if name == "groups" and not is_text:
+            return {key: columns.texts() for key, columns in entry.members().items()}
+        return entry.choice(MISSING_GROUPS) if name == "missing_groups" else entry.any_text()
+
+    members = field.members([known.name for known in fields(Columns)])
+    return Columns.from_details({name: value(name, entry) for name, entry in members.items()})
 
 
 def _doubt(remark: Field) -> Doubt:
@@ -176,7 +196,7 @@ def _search(entry: Field) -> Search:
     )
 
 
-def _covers(outer: RowSet, inner: RowSet) -> bool:
+def covers(outer: RowSet, inner: RowSet) -> bool:
     places = np.minimum(np.searchsorted(outer.words, inner.words), len(outer.words) - 1)
     return (
         outer.source_sha256 == inner.source_sha256

@@ -152,6 +152,7 @@ class Contents:
     histories: list[History]
     test_sets: list[Line]
     test_results: Shown[Line]
+    retirements: list[Line]
 
     def tables(self) -> dict[str, Shown[Any]]:
         """The lines that fit, those in trouble first."""
@@ -161,6 +162,7 @@ class Contents:
         return {
             "faults": shown(self.faults, MOST_LINES),
             "doubts": shown(self.doubts, MOST_LINES, lambda line: line.doubt.check in LEAK_CHECKS),
+            "retirements": shown(self.retirements, MOST_LINES),
             "sources": shown(self.sources, MOST_LINES),
             "splits": shown(self.splits, MOST_LINES, _split_priority),
             "histories": shown(self.histories, MOST_LINES, _history_priority),
@@ -233,6 +235,7 @@ def gather(database: Database) -> Contents:
         histories,
         test_sets,
         Shown(results, results[0]["total"] if results else 0),
+        reports.retirements(database),
     )
 
 

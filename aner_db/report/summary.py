@@ -62,6 +62,11 @@ def _points(contents: Contents) -> list[Point]:
             list(dict.fromkeys(line.subject[1] for line in contents.doubts)),
         ),
         Point(
+            "Retired",
+            "They still count here, and a table below gives the reasons.",
+            list(dict.fromkeys(line["subject"] for line in contents.retirements)),
+        ),
+        Point(
             "Groups in several parts",
             "These splits are not group-aware, so related rows lie on both sides.",
             [split.line["name"] for split in splits if split.shared_groups],

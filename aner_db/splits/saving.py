@@ -31,14 +31,14 @@ def save(name: str | None, planner: Callable[[], Draft]) -> StoredSplit:
         context.load_record(),
         context.searches,
     )
-    asked = _header(name, view, plan)
+    asked = header_of(name, view, plan)
     stored = stored_splits.save(context.database, asked, contents, named=name is not None)
     if name is not None:
         _warn_of_other_columns(stored, asked)
     return StoredSplit(context.database, stored, (view.changed(doubts=doubts), plan.parts))
 
 
-def _header(name: str | None, view: View, plan: Plan) -> SplitHeader:
+def header_of(name: str | None, view: View, plan: Plan) -> SplitHeader:
     fingerprint = parts_fingerprint(plan.parts)
     request = _request(view, plan, fingerprint)
     name = name or f"{plan.kind}-{request[:10]}"

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from aner_db.arguments import name_text
 from aner_db.data.view import View
 from aner_db.errors import InputError, RoleError, counted, printable, quoted
 from aner_db.facade import inner_of
@@ -23,6 +24,7 @@ from aner_db.records.plans import (
 )
 from aner_db.records.rows import RowSet, union_of_sets
 from aner_db.records.uses import SeenRows
+from aner_db.store import splits as stored_splits
 from aner_db.store.database import Database
 
 Members = tuple[View, tuple[Part, ...]]  # the view that was split, and its parts
@@ -77,6 +79,9 @@ class StoredSplit:
         """With the rows that each fold leaves out, where those are not stored."""
         rests = map(self._left_out, self._folds) if self.header.claim("leaves_out") else ()
         return [*self.parts, *filter(None, rests)]
+
+    def retire(self, reason: str) -> None:
+        stored_splits.retire(self.database, self.name, name_text(reason, "the reason for retiring"))
 
     def held_out_role(self, fold: int) -> str:
         return next(part.slot.role for part in self._folds[fold] if part.slot.role in HELD_OUT)

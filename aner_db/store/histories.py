@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from aner_db.errors import RegistryError, quoted
+from aner_db.errors import RegistryError, listed, quoted
 from aner_db.records.rows import RowSet
 from aner_db.records.uses import HistoryRecord, Metric, SeenRows, UseRecord
 from aner_db.store import use_messages
 from aner_db.store.database import Database, RefusalError
 from aner_db.store.purposes import Rivals, prove_uses
 from aner_db.store.releases import apply_release, refuse_new_scores
-from aner_db.store.remarks import add_doubts, add_searches, read_doubts, read_searches
+from aner_db.store.remarks import add_doubts, add_retirement, add_searches, read_doubts, read_searches
 from aner_db.store.row_sets import KnownFile, Reader, Writer, known_files
 from aner_db.store.schema import now
 from aner_db.store.session import Session
@@ -39,12 +40,31 @@ def new_uid() -> str:
     return os.urandom(16).hex()
 
 
-def find(database: Database, name: str) -> Identity:
+def find(database: Database, name: str, *, as_parent: bool = False) -> Identity:
     with database.reading() as session:
+        if as_parent and (retired := [title for (title,) in session.rows("retired_histories", name=name)]):
+            raise RegistryError(
+                f"a history named {quoted(name)} was retired, so that name could mean either as a parent.",
+                found=f"{listed(retired)}.",
+                fix=f"pass the History itself: db.history({quoted(name)}, create=False) for one that has the "
+                "name now, or the same with the name above for the retired one.",
+            )
         found = session.rows("history_by_name", name=name)
         if not found:
             raise session.unknown_name(name, "history", "histories", "history_names")
-    return Identity(name, found[0][1])
+    return Identity(*found[0][1:])
+
+
+def _numbered(session: Session, stem: str) -> Identity:
+    """With a number above that of any other history, retired or not."""
+    numbers = [int(number) for (number,) in session.rows("history_numbers", stem=stem + "-")]
+    return Identity(f"{stem}-{max(numbers, default=0) + 1}")
+
+
+def retire(database: Database, identity: Identity, reason: str) -> None:
+    with database.writing() as session:
+        history_id(session, identity)
+        add_retirement(session, identity.uid or "", reason)
 
 
 def listing(database: Database) -> pa.Table:
@@ -77,29 +97,45 @@ def history_id(session: Session, identity: Identity) -> int:
 def _open(session: Session, identity: Identity, *, restoring: bool) -> tuple[int, Identity]:
     if identity.uid is not None and not restoring:
         return history_id(session, identity), identity
-    for found_id, uid in session.rows("history_by_name", name=identity.name):
+    for found_id, name in session.rows("history_by_uid", uid=identity.uid) if restoring else ():
+        return found_id, Identity(name, identity.uid)
+    for found_id, name, uid in session.rows("history_by_name", name=identity.name):
         if identity.uid not in (None, uid):
             raise RegistryError(
                 f"the name {quoted(identity.name)} belongs to another history in this registry.",
                 found=f"its ID is {uid}, and the saved one's is {identity.uid}.",
-                fix="load it into another registry.",
+                fix="load it into another registry, or retire that history first.",
             )
-        return found_id, Identity(identity.name, uid)
-    uid = identity.uid or new_uid()
-    new_id = session.add("histories", "history_id", uid=uid, name=identity.name, created_at=now())
-    return new_id, Identity(identity.name, uid)
+        return found_id, Identity(name, uid)
+    identity = Identity(identity.name, identity.uid or new_uid())
+    return add(session, identity), identity
+
+
+def add(session: Session, identity: Identity, created_at: datetime | None = None) -> int:
+    return session.add("histories", "history_id", **identity._asdict(), created_at=created_at or now())
 
 
 def append(
-    database: Database, identity: Identity, uses: Sequence[UseRecord], *, restoring: bool = False
+    database: Database,
+    identity: Identity,
+    uses: Sequence[UseRecord],
+    *,
+    restoring: bool = False,
+    numbered: bool = False,
 ) -> tuple[Identity, list[StoredUse]]:
     """Store those of the uses that the history lacks, all or none, creating the history if need be.
 
     When `restoring`, `uses` is the whole list, and must agree with the stored one as far as both go.
+    With `numbered`, the name is the stem of a new history's.
     """
+
+    def staged(session: Session) -> _Change:
+        own = _numbered(session, identity.name) if numbered else identity
+        return _Change(database, session, own, uses, restoring)
+
     try:
         with database.writing() as session:
-            change = _Change(database, session, identity, uses, restoring)
+            change = staged(session)
             rivals = change.insert(session)
             _add_metrics(session, change.history_id, uses)
             seen = [(stored.uid, use.seen) for stored, use in zip(change.stored, uses, strict=True)]
@@ -107,19 +143,28 @@ def append(
             doubts = [(uid, doubt) for uid, rows in seen for doubt in rows.doubts]
             if not restoring:  # before the commit, so that a warning made an error stores nothing
                 doubts += use_messages.warn_about(
-                    session, identity.name, change.steps, change.lines, change.replayed, rivals
+                    session, change.identity.name, change.steps, change.lines, change.replayed, rivals
                 )
             add_doubts(session, doubts)
             return change.identity, change.stored
     except RefusalError:
         # The refusal ended the transaction, so stage the rows again to ask why.
         with database.writing(commit=False) as session:
-            change = _Change(database, session, identity, uses, restoring)
+            change = staged(session)
             try:
                 change.insert(session, explaining=True)
             except Exception as reason:
                 raise reason from None
         raise
+
+
+def add_copies(
+    database: Database, session: Session, identity: Identity, uses: Sequence[UseRecord], *, explaining: bool
+) -> None:
+    """Append uses of another registry to a stored history, without their metrics and remarks."""
+    _Change(database, session, identity, uses, restoring=False).insert(
+        session, explaining=explaining, copying=True
+    )
 
 
 class _Change:
@@ -164,7 +209,7 @@ class _Change:
                 self.replayed.append(line)
             self.stored.append(StoredUse(line["uid"], line["step"]))
 
-    def insert(self, session: Session, *, explaining: bool = False) -> list[Rivals]:
+    def insert(self, session: Session, *, explaining: bool = False, copying: bool = False) -> list[Rivals]:
         """In runs that end at a release, as that decides what binds the lines after it."""
         rivals, start = [], 0
         for stop, last in enumerate(self.lines, start=1):
@@ -175,7 +220,7 @@ class _Change:
                 rivals += prove_uses(session, before, run)
                 session.insert("uses", run)
                 if last["purpose"] == "release":
-                    is_copy = self._restoring or last["inherited_from"] is not None
+                    is_copy = copying or self._restoring or last["inherited_from"] is not None
                     apply_release(session, self.identity.name, [*before, *run], is_copy=is_copy)
                 start = stop
         return rivals
@@ -194,6 +239,7 @@ class _Change:
             "inherited_from": use.inherited_from,
             "inherited_from_uid": use.inherited_from_uid,
             "recorded_at": use.recorded_at,
+            "key_columns": None if use.seen.key_columns is None else json.dumps(use.seen.key_columns),
         }
         self.lines.append(line)
         return line
@@ -226,12 +272,14 @@ def _add_metrics(session: Session, history_id: int, uses: Iterable[UseRecord]) -
         )
 
 
-def holds(database: Database, record: HistoryRecord) -> bool:
-    """Whether the registry has this history with at least these uses, so that restoring would add none."""
+def holder(database: Database, record: HistoryRecord) -> Identity | None:
+    """This history, if the registry has it with at least these uses, so that restoring would add none."""
     with database.reading() as session:
-        found_id = session.value("history_by_uid", uid=record.uid)
-        stored = [line["uid"] for line in session.records("steps", id=found_id)]
-    return found_id is not None and stored[: len(record.uses)] == [use.uid for use in record.uses]
+        for found_id, name in session.rows("history_by_uid", uid=record.uid):
+            stored = [line["uid"] for line in session.records("steps", id=found_id)]
+            if stored[: len(record.uses)] == [use.uid for use in record.uses]:
+                return Identity(name, record.uid)
+    return None
 
 
 def log(
@@ -274,32 +322,38 @@ def learnt_rows(database: Database, identity: Identity) -> list[Learnt]:
 
 def read(database: Database, identity: Identity) -> HistoryRecord:
     with database.reading() as session:
-        found_id, reader = history_id(session, identity), Reader(session)
-        metrics: dict[str, list[Metric]] = defaultdict(list)
-        for use_uid, *metric in session.rows("metrics_of", id=found_id):
-            metrics[use_uid].append(Metric(*metric))
-        steps = session.records("steps", id=found_id)
-        uids = [line["uid"] for line in steps]
-        doubts, searches = read_doubts(session, uids), read_searches(session, uids)
-        uses = tuple(
-            UseRecord(
-                line["uid"],
-                line["purpose"],
-                SeenRows(
-                    reader.keyed_set(line["keyed_set_id"]),
-                    line["role"],
-                    line["role_declared"],
-                    line["view_name"],
-                    doubts=doubts[line["uid"]],
-                    searches=searches[line["uid"]],
-                ),
-                line["recorded_at"],
-                line["rerun_key"],
-                line["inherited_from"],
-                tuple(metrics[line["uid"]]),
-                line["inherited_from_uid"],
-            )
-            for line in steps
+        return record_of(Reader(session), identity)
+
+
+def record_of(reader: Reader, identity: Identity) -> HistoryRecord:
+    session = reader.session
+    found_id = history_id(session, identity)
+    metrics: dict[str, list[Metric]] = defaultdict(list)
+    for use_uid, *metric in session.rows("metrics_of", id=found_id):
+        metrics[use_uid].append(Metric(*metric))
+    steps = session.records("steps", id=found_id)
+    uids = [line["uid"] for line in steps]
+    doubts, searches = read_doubts(session, uids), read_searches(session, uids)
+    uses = tuple(
+        UseRecord(
+            line["uid"],
+            line["purpose"],
+            SeenRows(
+                reader.keyed_set(line["keyed_set_id"]),
+                line["role"],
+                line["role_declared"],
+                line["view_name"],
+                doubts=doubts[line["uid"]],
+                searches=searches[line["uid"]],
+                key_columns=line["key_columns"] and json.loads(line["key_columns"]),
+            ),
+            line["recorded_at"],
+            line["rerun_key"],
+            line["inherited_from"],
+            tuple(metrics[line["uid"]]),
+            line["inherited_from_uid"],
         )
+        for line in steps
+    )
     assert identity.uid is not None
     return HistoryRecord(identity.uid, identity.name, uses)

@@ -18,6 +18,7 @@ _TABLE_MACRO = re.compile(
 # What recording a use needs, and what every other macro is built from.
 _KEPT_PARSED = (
     "live",
+    "titled",
     "step_faults",
     "opposed_uses",
     "rival_uses",

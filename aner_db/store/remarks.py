@@ -1,18 +1,30 @@
-"""Stores and reads what is known of a split or use besides its rows: doubts, searches and advice."""
+"""Stores and reads what is known of a subject besides its rows: doubts, searches, advice and retirements."""
 
 from __future__ import annotations
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from aner_db.errors import Doubt
 from aner_db.records.searches import Search
 from aner_db.store.schema import now
 from aner_db.store.session import Session
 
-Remark = tuple[str, str | None, str]  # the uid of its subject, the check that it concerns, and the detail
+
+class Remark(NamedTuple):
+    """A line of the table. Without a time, it takes that at which it is stored."""
+
+    subject_uid: str
+    kind: str
+    check_name: str | None
+    detail: str
+    remarked_at: datetime | None = None
+
+
+_Said = tuple[str, str | None, str]  # the uid of a subject, the check that it concerns, and the detail
 
 
 def read_doubts(session: Session, uids: Iterable[str]) -> dict[str, tuple[Doubt, ...]]:
@@ -41,20 +53,21 @@ def add_advice(session: Session, uid: str, advice: Mapping[str, Any]) -> None:
     _add(session, "advice", [(uid, None, json.dumps(advice))])
 
 
-def _read(session: Session, kind: str, uids: Iterable[str]) -> list[Remark]:
+def add_retirement(session: Session, uid: str, reason: str) -> None:
+    _add(session, "retired", [(uid, None, reason)])
+
+
+def insert(session: Session, remarks: Iterable[Remark]) -> None:
+    session.insert("remarks", [{**r._asdict(), "remarked_at": r.remarked_at or now()} for r in remarks])
+
+
+def _read(session: Session, kind: str, uids: Iterable[str]) -> list[_Said]:
     return session.rows("remarks_of", kind=kind, uids=list(uids))
 
 
-def _add(session: Session, kind: str, remarks: Iterable[Remark]) -> None:
+def _add(session: Session, kind: str, remarks: Iterable[_Said]) -> None:
     """Store each, unless its subject has it already."""
     if not (wanted := dict.fromkeys(remarks)):
         return
     stored = set(_read(session, kind, {uid for uid, _, _ in wanted}))
-    session.insert(
-        "remarks",
-        [
-            {"subject_uid": uid, "kind": kind, "check_name": check, "detail": detail, "remarked_at": now()}
-            for uid, check, detail in wanted
-            if (uid, check, detail) not in stored
-        ],
-    )
+    insert(session, (Remark(said[0], kind, *said[1:]) for said in wanted if said not in stored))

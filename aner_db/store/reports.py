@@ -65,6 +65,11 @@ def overview(database: Database, most_results: int) -> Overview:
     return found
 
 
+def retirements(database: Database) -> list[Line]:
+    with database.reading() as session:
+        return session.records("report_retirements")
+
+
 def split_details(database: Database, line: Line, time_steps: int) -> SplitDetails:
     sizes: dict[str, GroupSizes] = {name: {} for name in line["key_names"]}
     times = None

@@ -6,7 +6,8 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from datetime import datetime
+from itertools import combinations, count
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,14 @@ from aner_db.records.plans import (
 from aner_db.records.searches import Search
 from aner_db.store.database import Database
 from aner_db.store.purposes import prove
-from aner_db.store.remarks import add_advice, add_doubts, add_searches, read_doubts, read_searches
+from aner_db.store.remarks import (
+    add_advice,
+    add_doubts,
+    add_retirement,
+    add_searches,
+    read_doubts,
+    read_searches,
+)
 from aner_db.store.row_sets import KnownFile, Reader, Writer, damaged, known_files
 from aner_db.store.schema import now
 from aner_db.store.session import Session
@@ -83,22 +91,27 @@ def read_header(session: Session, split: SplitName) -> tuple[int, SplitHeader]:
 
 def read_contents(database: Database, header: SplitHeader) -> SplitContents:
     with database.reading() as session:
-        line, reader = line_of(session, SplitName(header.name, header.uid)), Reader(session)
-        stored = session.rows("split_row_sets", id=line["split_id"])
-        row_sets = {(fold, role): row_set_id for fold, role, row_set_id in stored}
-        slots = [slot for slot in header.layout if (slot.fold, slot.role) in row_sets]
-        parts = tuple(map(Part, slots, reader.row_sets([row_sets[slot.fold, slot.role] for slot in slots])))
-        if len(stored) != len(parts) or parts_fingerprint(parts) != header.fingerprint:
-            raise damaged(f"the parts of {quoted(header.name)} do not match its fingerprint.")
-        eligible = reader.keyed_set(line["keyed_set_id"])
-        return SplitContents(
-            eligible,
-            reader.named(line["classes"], eligible.row_set),
-            parts,
-            tuple(Enclosure(*found) for found in session.rows("enclosures", id=line["split_id"])),
-            read_doubts(session, [header.uid])[header.uid],
-            searches=read_searches(session, [header.uid])[header.uid],
-        )
+        return contents_of(Reader(session), header)
+
+
+def contents_of(reader: Reader, header: SplitHeader) -> SplitContents:
+    session = reader.session
+    line = line_of(session, SplitName(header.name, header.uid))
+    stored = session.rows("split_row_sets", id=line["split_id"])
+    row_sets = {(fold, role): row_set_id for fold, role, row_set_id in stored}
+    slots = [slot for slot in header.layout if (slot.fold, slot.role) in row_sets]
+    parts = tuple(map(Part, slots, reader.row_sets([row_sets[slot.fold, slot.role] for slot in slots])))
+    if len(stored) != len(parts) or parts_fingerprint(parts) != header.fingerprint:
+        raise damaged(f"the parts of {quoted(header.name)} do not match its fingerprint.")
+    eligible = reader.keyed_set(line["keyed_set_id"])
+    return SplitContents(
+        eligible,
+        reader.named(line["classes"], eligible.row_set),
+        parts,
+        tuple(Enclosure(*found) for found in session.rows("enclosures", id=line["split_id"])),
+        read_doubts(session, [header.uid])[header.uid],
+        searches=read_searches(session, [header.uid])[header.uid],
+    )
 
 
 def keep_search(database: Database, split: SplitName, search: Search) -> None:
@@ -107,6 +120,11 @@ def keep_search(database: Database, split: SplitName, search: Search) -> None:
 
 def keep_advice(database: Database, split: SplitName, advice: Mapping[str, Any]) -> None:
     _write_soon(database, lambda session: add_advice(session, line_of(session, split)["uid"], advice))
+
+
+def retire(database: Database, split: SplitName, reason: str) -> None:
+    with database.writing() as session:
+        add_retirement(session, line_of(session, split)["uid"], reason)
 
 
 def _write_soon(database: Database, write: Callable[[Session], None]) -> None:
@@ -141,13 +159,14 @@ class _Saving:
     def find(self, session: Session) -> tuple[SplitHeader, bool]:
         """The stored split that answers the request, or else the header to store; and which it is."""
         asked = self.header
-        found = session.rows(
-            "splits_for_request", name=asked.name, request=None if self.named else asked.request
+        found = dict(
+            session.rows("splits_for_request", name=asked.name, request=asked.request, named=self.named)
         )
-        for uid, is_retired in found:
-            if not is_retired:
+        for uid, is_answer in found.items():
+            if is_answer:
                 return _require_same(read_header(session, SplitName(asked.name, uid))[1], asked), True
-        return replace(asked, uid=split_uid(asked.request, asked.name, len(found))), False
+        uids = (split_uid(asked.request, asked.name, retired) for retired in count())
+        return replace(asked, uid=next(uid for uid in uids if uid not in found)), False
 
     def find_among(self, waiting: Sequence[Callable[[Session], object]]) -> SplitHeader:
         """What `find` will give once these have been stored."""
@@ -179,7 +198,8 @@ def _require_same(stored: SplitHeader, asked: SplitHeader) -> SplitHeader:
         raise RegistryError(
             f"the name {quoted(stored.name)} already belongs to another split.",
             found=_difference(stored, asked),
-            fix="choose another name, or reopen the stored split with db.split(name).",
+            fix="choose another name, or reopen the stored split with db.split(name); its retire(reason) "
+            "(`aner-db retire`) frees the name.",
         )
     return stored
 
@@ -201,7 +221,9 @@ def _difference(stored: SplitHeader, asked: SplitHeader) -> str:
     return "it was made from other rows, labels, keys or strata."
 
 
-def add(writer: Writer, header: SplitHeader, contents: SplitContents) -> None:
+def add(
+    writer: Writer, header: SplitHeader, contents: SplitContents, created_at: datetime | None = None
+) -> None:
     session, eligible = writer.session, contents.eligible
     parts = [
         replace(eligible, row_set=rows, terms=terms_of_part(slot.role, header.rules, eligible.terms))
@@ -225,7 +247,7 @@ def add(writer: Writer, header: SplitHeader, contents: SplitContents) -> None:
         settings=json.dumps(header.settings),
         extends_id=header.extends and line_of(session, header.extends)["split_id"],
         details=json.dumps(header.details),
-        created_at=now(),
+        created_at=created_at or now(),
     )
     session.insert(
         "parts",

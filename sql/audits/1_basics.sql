@@ -49,6 +49,16 @@ CREATE OR REPLACE MACRO check_of(link) AS CASE link WHEN 'group' THEN 'shared_gr
 CREATE OR REPLACE MACRO live(subjects) AS TABLE
 FROM query_table(subjects) ANTI JOIN remarks ON subject_uid = uid AND remarks.kind = 'retired';
 
+-- titled: the splits or histories under the names that everything shows, which are distinct. That of a retired one is
+-- such as 'main (retired 3fa91c0e)'. One that several registries made has the earliest of their times.
+CREATE OR REPLACE MACRO titled(subjects) AS TABLE
+SELECT s.* REPLACE (concat(s.name, if(is_retired, ' (retired ' || uid[:8] || ')', '')) AS name, least(created_at, made_at) AS created_at),
+    s.name AS own_name, coalesce(is_retired, false) AS retired
+FROM query_table(subjects) s LEFT JOIN (
+    SELECT subject_uid, bool_or(kind = 'retired') AS is_retired, min(remarked_at) FILTER (kind = 'made') AS made_at
+    FROM remarks WHERE kind IN ('retired', 'made') GROUP BY ALL
+) ON subject_uid = uid;
+
 -- Terms of the two order-free checksums of an annotation. They catch edits, not forgery.
 CREATE OR REPLACE MACRO value_checksum(code, text, type) AS
     (md5_number(text) >> 97)::UBIGINT * (code::BIGINT * 4 + type + 1 & 8589934591)::UBIGINT;

@@ -91,7 +91,7 @@ timed_nests AS (FROM enclosures SEMI JOIN query_table(scope) USING (split_id)),
 followers AS MATERIALIZED (FROM ordered_parts('timed_parts') UNION ALL FROM ordered_fences('timed_nests')),
 part_times AS (FROM timelines('followers') WHERE NOT is_shared)
 SELECT name AS split, 'time_order' AS check_name, b_part AS culprit, b_part || ' does not follow ' || a_part || ': ' || detail AS detail
-FROM late_spans('part_times') JOIN followers USING (a, b) JOIN splits USING (split_id);
+FROM late_spans('part_times') JOIN followers USING (a, b) JOIN titled('splits') USING (split_id);
 
 -- enclosure_faults: for `nested`, which has the columns of enclosures, the splits that took in what a split around
 -- them holds out. Only an extension can bring rows of its own, so only there are keys compared too.
@@ -99,7 +99,7 @@ CREATE OR REPLACE MACRO enclosure_faults(nested) AS TABLE
 WITH fences AS MATERIALIZED (
     SELECT inside.split_id, inside.name AS split, p.keyed_set_id AS a, inside.keyed_set_id AS b, inside.extends_id IS NOT NULL AS is_extension,
         around.name, outer_part, len(list_filter(around.rules, lambda r: r.rule = 'apart')) > 0 AS keeps_groups
-    FROM query_table(nested) JOIN splits inside USING (split_id) JOIN splits around ON around.uid = outer_uid
+    FROM query_table(nested) JOIN titled('splits') inside USING (split_id) JOIN titled('splits') around ON around.uid = outer_uid
     JOIN parts p ON p.split_id = around.split_id AND part_name(fold, role) = outer_part
 )
 SELECT split_id, split, check_of(link) AS check_name, list_min(word_rows(min(word), arg_min(bits, word))) AS row_id,
@@ -155,4 +155,4 @@ findings AS (
         ) USING (split_id)
         WHERE fingerprint IS DISTINCT FROM of_parts
 )
-SELECT name AS split, findings.* FROM findings JOIN audited USING (split_id);
+SELECT name AS split, findings.* FROM findings JOIN titled('splits') USING (split_id);

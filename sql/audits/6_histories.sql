@@ -95,7 +95,7 @@ owners AS MATERIALIZED (
     UNION SELECT 'history', history_id, rest_id, NULL FROM releases SEMI JOIN audited_steps USING (history_id)
 )
 SELECT name AS history, history_id, check_name, detail
-FROM histories JOIN (
+FROM titled('histories') JOIN (
     SELECT history_id, check_name, detail FROM use_faults('audited_steps')
     UNION ALL SELECT subject, check_name, detail FROM storage_faults('owners')
 ) USING (history_id);
@@ -107,7 +107,7 @@ logged AS (SELECT uid, '{' || string_agg(to_json(name) || ': ' || value, ', ' OR
 SELECT h.name AS history, step, purpose, row_sets.row_count, row_sets.fingerprint, metrics, inherited_from, recorded_at,
     role, view_name, rerun_key AS key, source_sha256
 FROM uses
-JOIN query_table(scope) h USING (history_id)
+JOIN titled(scope) h USING (history_id)
 JOIN keyed_sets d USING (keyed_set_id)
 JOIN row_sets USING (row_set_id)
 JOIN sources ON sources.source_id = d.source_id

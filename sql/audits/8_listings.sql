@@ -55,13 +55,13 @@ CREATE OR REPLACE MACRO placed_rows(scope) AS TABLE
 WITH divisions AS (SELECT split_id, division, if(min(fold) = max(fold), min(fold), NULL) AS only_fold FROM parts GROUP BY ALL),
 in_parts AS (SELECT split_id, division, fold, role, row_id FROM parts_of(scope) JOIN members USING (row_set_id))
 SELECT name AS split, if(in_parts.role IS NULL, only_fold, fold) AS fold, coalesce(in_parts.role, 'left_out') AS role, source_sha256, row_id, keys, rules AS terms
-FROM splits_of(scope) JOIN sources USING (source_id) JOIN divisions USING (split_id) JOIN members USING (row_set_id)
+FROM titled(scope) JOIN keyed_sets USING (keyed_set_id) JOIN sources USING (source_id) JOIN divisions USING (split_id) JOIN members USING (row_set_id)
 LEFT JOIN in_parts USING (split_id, division, row_id);
 
 -- used_rows: each row of each use of the histories in scope.
 CREATE OR REPLACE MACRO used_rows(scope) AS TABLE
 SELECT name AS history, step, purpose, source_sha256, row_id, keys, terms
-FROM query_table(scope) JOIN uses USING (history_id) JOIN keyed_sets USING (keyed_set_id) JOIN sources USING (source_id) JOIN members USING (row_set_id);
+FROM titled(scope) JOIN uses USING (history_id) JOIN keyed_sets USING (keyed_set_id) JOIN sources USING (source_id) JOIN members USING (row_set_id);
 
 -- with_keys: such rows once for each key of groups. The key is NULL for a row that lacks it.
 CREATE OR REPLACE MACRO with_keys(listed) AS TABLE

@@ -1,6 +1,6 @@
 -- From format 1 to format 2: plans with declared rules, named keys, and IDs for splits.
 -- The large tables keep their lines. Constraints cannot be altered, so the small ones are made anew.
--- new names: row_sets row_set_words keyed_sets enclosures proofs time_proofs releases remarks doubts history_metrics split_keys split_times left_out_rows history_keys history_times
+-- new names: row_sets row_set_words keyed_sets enclosures proofs time_proofs releases remarks doubts history_metrics split_keys split_times left_out_rows history_keys history_times retirements
 
 CREATE TEMP TABLE old_selections AS FROM selections;
 CREATE TEMP TABLE old_annotations AS FROM annotations;
@@ -92,7 +92,7 @@ WHERE role <> 'train' AND around.split_id < inside.split_id
 ORDER BY ALL;
 
 INSERT INTO uses
-SELECT u.* EXCLUDE (recorded_at), if(inherited_from IS NULL, NULL, first.history_uid), recorded_at
+SELECT u.* EXCLUDE (recorded_at), if(inherited_from IS NULL, NULL, first.history_uid), recorded_at, NULL
 FROM old_uses u LEFT JOIN (
     SELECT o.uid, min(h.uid) AS history_uid FROM old_uses o JOIN old_histories h USING (history_id)
     WHERE inherited_from IS NULL GROUP BY ALL

@@ -24,12 +24,12 @@ FROM history_findings('audited_histories') GROUP BY ALL ORDER BY subject, check_
 -- disorder_findings: the same for the order of their uses in time.
 WITH timed_steps AS MATERIALIZED (SELECT *, true AS is_new FROM uses WHERE coalesce(history_id = $id, true))
 SELECT name AS subject, check_name, true AS binding, count(*) AS count, min((0, detail, 1, detail), 10) AS culprits
-FROM use_disorders('timed_steps') JOIN histories USING (history_id) GROUP BY ALL ORDER BY subject, check_name;
+FROM use_disorders('timed_steps') JOIN titled('histories') USING (history_id) GROUP BY ALL ORDER BY subject, check_name;
 
 -- release_findings: the same for their releases.
 WITH audited_lifts AS (FROM releases WHERE coalesce(history_id = $id, true))
 SELECT name AS subject, check_name, true AS binding, count(*) AS count, min((0, detail, 1, detail), 10) AS culprits
-FROM release_faults('audited_lifts') JOIN histories USING (history_id) GROUP BY ALL ORDER BY subject, check_name;
+FROM release_faults('audited_lifts') JOIN titled('histories') USING (history_id) GROUP BY ALL ORDER BY subject, check_name;
 
 -- source_findings: the same for labels and keys that nothing uses yet.
 SELECT subject, check_name, true AS binding, count(*) AS count, min((0, detail, 1, detail), 10) AS culprits
@@ -38,26 +38,26 @@ FROM unused_annotation_faults('annotations') GROUP BY ALL ORDER BY subject, chec
 -- split_doubts: each doubt about a split, with the keys that it concerns, if any.
 WITH audited_splits AS MATERIALIZED (SELECT split_id FROM splits WHERE coalesce(split_id = $id, true))
 SELECT name, check_name, detail, count, samples
-FROM split_doubts('audited_splits') JOIN splits ON split_id = subject ORDER BY split_id, check_name, detail;
+FROM split_doubts('audited_splits') JOIN titled('splits') ON split_id = subject ORDER BY split_id, check_name, detail;
 
 -- history_doubts: the same for histories.
 WITH audited_histories AS MATERIALIZED (SELECT history_id FROM histories WHERE coalesce(history_id = $id, true))
 SELECT name, check_name, detail, count, samples
-FROM history_doubts('audited_histories') JOIN histories ON history_id = subject ORDER BY history_id, check_name, detail;
+FROM history_doubts('audited_histories') JOIN titled('histories') ON history_id = subject ORDER BY history_id, check_name, detail;
 
 -- split_searches: each search for duplicates that is stored with a split. One that made a key counts only if the split keeps that whole.
-SELECT name, detail FROM splits JOIN remarks r ON subject_uid = uid
+SELECT name, detail FROM titled('splits') JOIN remarks r ON subject_uid = uid
 WHERE coalesce(split_id = $id, true) AND r.kind = 'search'
     AND if(r.kind = 'search', NOT (detail ->> 'is_key')::BOOLEAN OR claims(rules, 'apart', 'duplicates'), false)
 ORDER BY split_id, r.rowid;
 
 -- history_searches: the same for the tests of a history.
-SELECT name, detail FROM histories JOIN uses USING (history_id) JOIN remarks r ON subject_uid = uses.uid
+SELECT name, detail FROM titled('histories') JOIN uses USING (history_id) JOIN remarks r ON subject_uid = uses.uid
 WHERE coalesce(history_id = $id, true) AND r.kind = 'search' AND purpose = 'test' GROUP BY ALL ORDER BY name, min(r.rowid);
 
 -- searched_pairs: for each history with a test, the pairs of a test and a use that binds it, and how many of those
 -- were searched for duplicates, or are kept apart by the key of one search.
-WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(history_id = $id, true)),
+WITH chosen AS MATERIALIZED (FROM titled('histories') WHERE coalesce(history_id = $id, true)),
 steps AS MATERIALIZED (FROM steps_of('chosen')),
 rivals AS MATERIALIZED (
     SELECT history_id, if(purpose = 'test', step, earlier_step) AS step, a, b FROM rival_uses('steps') WHERE rule = 'apart' AND 'test' IN (purpose, earlier_purpose)
@@ -93,12 +93,12 @@ by_role AS (
     FROM grouped g JOIN rows_without_key('grouped') w ON w.row_set_id = g.row_set_id AND w.key_id IS NOT DISTINCT FROM g.annotation_id GROUP BY ALL
 )
 SELECT splits.name, by_role.name, rule, coalesce(max(shared), 0), coalesce(sum(without_key) FILTER (role <> 'train'), 0)::BIGINT, bool_or(is_blind)
-FROM by_role JOIN splits ON split_id = subject
+FROM by_role JOIN titled('splits') splits ON split_id = subject
 LEFT JOIN (SELECT subject, annotation_id, count(*) AS shared FROM divided_keys('not_apart') GROUP BY ALL) USING (subject, annotation_id)
 GROUP BY split_id, splits.name, by_role.name, rule ORDER BY split_id, by_role.name;
 
 -- history_key_reports: the same for each history.
-WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(history_id = $id, true)),
+WITH chosen AS MATERIALIZED (FROM titled('histories') WHERE coalesce(history_id = $id, true)),
 steps AS MATERIALIZED (FROM steps_of('chosen')),
 rivals AS MATERIALIZED (SELECT name AS subject, a, b FROM rival_uses('steps') JOIN chosen USING (history_id) WHERE rule = 'apart')
 FROM key_reports('rivals') ORDER BY subject, name, rule;
@@ -122,10 +122,11 @@ early AS (
 )
 SELECT name, (of_kind(keys, 'time'))[1].name AS time_name,
     if(list_contains(shared_names(rules), time_name), 'may_share', 'time_order'), coalesce(row_count, 0), 0, false, (order_term(rules)).about
-FROM splits_of('audited_splits') LEFT JOIN early USING (split_id) WHERE time_name IS NOT NULL ORDER BY split_id;
+FROM titled('splits') SEMI JOIN audited_splits USING (split_id) JOIN keyed_sets USING (keyed_set_id) LEFT JOIN early USING (split_id)
+WHERE time_name IS NOT NULL ORDER BY split_id;
 
 -- history_time_pairs: each pair of keyed sets that a history must keep in order, if they have times.
-WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(history_id = $id, true)),
+WITH chosen AS MATERIALIZED (FROM titled('histories') WHERE coalesce(history_id = $id, true)),
 steps AS MATERIALIZED (FROM steps_of('chosen')),
 rivals AS MATERIALIZED (SELECT DISTINCT name, a, b FROM rival_uses('steps') JOIN chosen USING (history_id) WHERE orders)
 SELECT name, a, b, time_name, starts + ends IS NOT NULL, is_shared, per FROM timelines('rivals') JOIN rivals USING (a, b) ORDER BY ALL;
@@ -180,7 +181,7 @@ weighted AS MATERIALIZED (
 SELECT part, sum(number * bit_count(bits))::BIGINT FROM coded_rows('weighted') JOIN weighted USING (row_set_id, annotation_id) GROUP BY ALL;
 
 -- history_scopes: one line for each history, oldest first, with what limits the checks of its uses.
-WITH chosen AS MATERIALIZED (FROM histories WHERE coalesce(history_id = $id, true)),
+WITH chosen AS MATERIALIZED (FROM titled('histories') WHERE coalesce(history_id = $id, true)),
 steps AS MATERIALIZED (FROM steps_of('chosen')),
 rivals AS MATERIALIZED (FROM rival_uses('steps') WHERE rule = 'apart'),
 links AS MATERIALIZED (SELECT a, b, bool_or(link = 'group') AS has_groups, bool_and(b_shares) AS are_shared FROM key_links('rivals') GROUP BY ALL),

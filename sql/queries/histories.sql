@@ -1,17 +1,23 @@
--- history_by_name: the ID and uid of the history that holds this name.
-SELECT history_id, uid FROM live('histories') WHERE name = $name;
+-- history_by_name: the ID, own name and uid of the history that is shown under this name.
+SELECT history_id, own_name, uid FROM titled('histories') WHERE name = $name;
+
+-- retired_histories: those that once had this name, as they are shown now.
+SELECT name FROM titled('histories') WHERE retired AND own_name = $name ORDER BY history_id;
+
+-- history_numbers: the number after the stem in each name that a history has or had.
+SELECT name[length($stem) + 1:] AS number FROM histories WHERE starts_with(name, $stem) AND regexp_full_match(number, '[0-9]{1,1000}');
 
 -- history_by_uid: the ID and name of a history.
 SELECT history_id, name FROM histories WHERE uid = $uid;
 
--- history_names: every history that holds its name, oldest first.
-SELECT name FROM live('histories') ORDER BY history_id;
+-- history_names: every history as it is shown, oldest first.
+SELECT name FROM titled('histories') ORDER BY history_id;
 
 -- histories: one line for each history, oldest first.
 SELECT name, count(step) AS uses, count(*) FILTER (purpose = 'fit') AS fits,
     count(*) FILTER (purpose = 'selection') AS selections, count(*) FILTER (purpose = 'test') AS tests,
-    count(inherited_from) AS inherited, histories.uid, created_at
-FROM histories LEFT JOIN uses USING (history_id) GROUP BY history_id, name, histories.uid, created_at ORDER BY history_id;
+    count(inherited_from) AS inherited, histories.uid, created_at, retired
+FROM titled('histories') histories LEFT JOIN uses USING (history_id) GROUP BY history_id, name, histories.uid, created_at, retired ORDER BY history_id;
 
 -- steps: the uses of a history, in order.
 SELECT * FROM uses WHERE history_id = $id ORDER BY step;
@@ -72,7 +78,7 @@ selecting AS MATERIALIZED (
     WHERE purpose IN ('selection', 'cv') AND keyed_set_id NOT IN (FROM nested) AND uid NOT IN (SELECT uid FROM uses WHERE history_id = $id)
 )
 SELECT purpose, arg_min((name, step), (history_id, step)), count(DISTINCT history_id)
-FROM selecting JOIN histories USING (history_id)
+FROM selecting JOIN titled('histories') USING (history_id)
 WHERE b IN (SELECT b FROM touching('selecting')) GROUP BY ALL ORDER BY purpose DESC;
 
 -- any_selection_elsewhere: whether any other history has selected or cross-validated at all.

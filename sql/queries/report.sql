@@ -20,7 +20,7 @@ SELECT uid, name, kind, list_max(list_transform(layout, lambda p: p.fold)) + 1 A
     coalesce(list_transform(of_kind(keys, 'group'), lambda k: k.name), []) AS key_names, len(key_names) > 0 AS has_groups,
     first_of_kind(keys, 'time') IS NOT NULL AS has_time, list_contains(list_transform(layout, lambda p: p.role), 'test') AS has_test, created_at,
     (SELECT arg_max(detail, remarks.rowid) FROM remarks WHERE subject_uid = uid AND remarks.kind = 'advice') AS advice
-FROM splits LEFT JOIN keyed_sets USING (keyed_set_id) LEFT JOIN row_sets USING (row_set_id) ORDER BY split_id;
+FROM titled('splits') LEFT JOIN keyed_sets USING (keyed_set_id) LEFT JOIN row_sets USING (row_set_id) ORDER BY split_id;
 
 -- report_group_sizes: for each key of a split, how many groups of each size each part has.
 WITH audited_splits AS (SELECT $id::INTEGER AS split_id),
@@ -46,7 +46,10 @@ FROM coded_rows('timed') JOIN timed USING (row_set_id, annotation_id) GROUP BY A
 
 -- report_histories: each history with its number of releases and of preprocessings, inherited ones too.
 SELECT name, histories.uid, count(*) FILTER (purpose = 'release') AS releases, count(*) FILTER (purpose = 'preprocessing') AS preprocessings
-FROM histories LEFT JOIN uses USING (history_id) GROUP BY ALL;
+FROM titled('histories') histories LEFT JOIN uses USING (history_id) GROUP BY ALL;
+
+-- report_retirements: each reason for which a split or history was retired, oldest first.
+FROM retirements ORDER BY retired_at, subject, reason;
 
 -- report_uses: the uses of the named histories, in order.
 SELECT * FROM history_uses WHERE list_contains($names::VARCHAR[], history) ORDER BY history, step;
@@ -54,7 +57,7 @@ SELECT * FROM history_uses WHERE list_contains($names::VARCHAR[], history) ORDER
 -- report_test_parts: each test part, with every use that overlaps it.
 WITH tested AS MATERIALIZED (SELECT rowid AS subject, * FROM parts WHERE role = 'test')
 SELECT name AS split, fold, counts.* EXCLUDE (subject), name || coalesce('/fold ' || fold, '') || '/test' AS view_name, row_count, row_sets.fingerprint
-FROM use_counts('tested') counts JOIN tested USING (subject) JOIN splits USING (split_id)
+FROM use_counts('tested') counts JOIN tested USING (subject) JOIN titled('splits') USING (split_id)
 JOIN keyed_sets d ON d.keyed_set_id = tested.keyed_set_id JOIN row_sets USING (row_set_id)
 ORDER BY subject;
 

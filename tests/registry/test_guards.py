@@ -91,7 +91,7 @@ class Hand:
         if proved:
             self.prove(keyed_set, "fit" if purpose == "test" else "test")
         self.run(
-            "INSERT INTO uses VALUES (1, ?, ?, ?, ?, false, ?, NULL, NULL, ?, NULL, '2030-01-01')",
+            "INSERT INTO uses VALUES (1, ?, ?, ?, ?, false, ?, NULL, NULL, ?, NULL, '2030-01-01', NULL)",
             [step, f"use {step}", purpose, role, keyed_set, inherited_from],
         )
 
@@ -351,7 +351,7 @@ def test_two_uses_in_one_statement_are_checked_against_each_other(hand):
     with refused(r"step 3 \(test\) may leak.* step 2"):
         hand.run(
             "INSERT INTO uses SELECT 1, step, step, purpose, 'unassigned', false, ?, NULL, NULL, "
-            "NULL, NULL, '2030-01-01'"
+            "NULL, NULL, '2030-01-01', NULL"
             " FROM (VALUES (3, 'test'), (2, 'fit')) t(step, purpose)",
             [keyed_set],
         )
@@ -363,7 +363,7 @@ def test_a_leak_cannot_hide_before_a_sound_use_in_one_statement(hand):
     with refused(r"step 2 \(test\) may leak"):
         hand.run(
             "INSERT INTO uses SELECT 1, unnest([2, 3]), unnest(['a', 'b']), 'test', 'test', false, "
-            "unnest(?), NULL, NULL, NULL, NULL, '2030-01-01'",
+            "unnest(?), NULL, NULL, NULL, NULL, '2030-01-01', NULL",
             [keyed_sets],
         )
 

@@ -56,7 +56,7 @@ class Hand:
     def use(self, history, step, purpose, keyed_set):
         self.run(
             "INSERT INTO uses VALUES (?, ?, ?, ?, 'unassigned', false, ?, NULL, NULL, NULL, NULL, "
-            "'2030-01-01')",
+            "'2030-01-01', NULL)",
             [history, step, f"use {step}", purpose, keyed_set],
         )
 

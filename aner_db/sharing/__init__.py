@@ -1,0 +1,1 @@
+"""Publishing a registry as files without its data, and verifying and merging those."""
