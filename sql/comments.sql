@@ -44,15 +44,17 @@ COMMENT ON COLUMN annotations.may_look_alike IS 'False if no two of its values l
 COMMENT ON TABLE annotation_values IS 'The distinct values of each annotation.';
 COMMENT ON COLUMN annotation_values.annotation_id IS 'The annotation.';
 COMMENT ON COLUMN annotation_values.code IS 'Number of the value.';
-COMMENT ON COLUMN annotation_values.text IS 'The value as text.';
+COMMENT ON COLUMN annotation_values.text IS 'The value as text, or NULL if number spells it.';
 COMMENT ON COLUMN annotation_values.type IS '0 integer, 1 string, 2 untyped (from a delimited file), 3 boolean.';
+COMMENT ON COLUMN annotation_values.number IS 'Stands in for a text that is a plain integer, whatever the type.';
 
-COMMENT ON TABLE annotation_rows IS 'Which rows have which value: one line for rows that share both a value and a 64-row word. The view annotated_rows lists them by row.';
+COMMENT ON TABLE annotation_rows IS 'Which rows have which value: each line is for some rows of one 64-row word. The view annotated_rows lists them by row.';
 COMMENT ON COLUMN annotation_rows.annotation_id IS 'The annotation.';
 COMMENT ON COLUMN annotation_rows.first_row IS 'Zero-based row of the source that bit 0 stands for.';
-COMMENT ON COLUMN annotation_rows.bits IS 'Bit i is set if row first_row + i has the value.';
-COMMENT ON COLUMN annotation_rows.code IS 'Number of their value.';
-COMMENT ON COLUMN annotation_rows.number IS 'Their time or weight, in a column of numbers.';
+COMMENT ON COLUMN annotation_rows.bits IS 'Bit i is set if the line is for row first_row + i.';
+COMMENT ON COLUMN annotation_rows.code IS 'Number of their value, unless codes has another.';
+COMMENT ON COLUMN annotation_rows.codes IS 'If their values differ, the code of each of the 64 rows of the word.';
+COMMENT ON COLUMN annotation_rows.numbers IS 'In a column of numbers, the time or weight of each of the 64 rows of the word.';
 
 COMMENT ON TABLE keyed_sets IS 'A row set together with the keys by which it is compared.';
 COMMENT ON COLUMN keyed_sets.keyed_set_id IS 'Internal ID.';

@@ -51,8 +51,9 @@ CREATE TABLE IF NOT EXISTS annotations (
 CREATE TABLE IF NOT EXISTS annotation_values (
     annotation_id INTEGER NOT NULL,
     code INTEGER NOT NULL,
-    text VARCHAR NOT NULL,
-    type UTINYINT NOT NULL CHECK (type <= 3)
+    text VARCHAR,
+    type UTINYINT NOT NULL CHECK (type <= 3),
+    number BIGINT
 );
 
 CREATE TABLE IF NOT EXISTS annotation_rows (
@@ -60,7 +61,8 @@ CREATE TABLE IF NOT EXISTS annotation_rows (
     first_row BIGINT NOT NULL CHECK (first_row >= 0),
     bits UBIGINT NOT NULL CHECK (bits <> 0),
     code INTEGER NOT NULL,
-    number BIGINT
+    codes INTEGER[],
+    numbers BIGINT[]
 );
 
 -- Keys, rules and layouts are lists inside their owner's line, so nothing can be added to them later.

@@ -6,8 +6,7 @@ SELECT row_set_id, word * 64 + bit AS row_id FROM row_set_words, range(64) bit_n
 
 CREATE OR REPLACE VIEW annotated_rows WITH (DEFER_BINDING) AS
 SELECT annotation_id, row_id, text, type_name(type) AS type
-FROM (SELECT annotation_id, code, unnest(set_rows(first_row, bits)) AS row_id FROM annotation_rows)
-JOIN annotation_values USING (annotation_id, code);
+FROM listed_rows('annotations') JOIN values_of('annotations') USING (annotation_id, code);
 
 CREATE OR REPLACE VIEW split_rows WITH (DEFER_BINDING) AS
 SELECT s.name AS split, p.fold, p.role, source_sha256, m.row_id,

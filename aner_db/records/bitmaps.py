@@ -8,6 +8,7 @@ import numpy as np
 
 _ONE = np.uint64(1)
 _FEW_CODES = 32
+_MOST_RUNS = 8  # in a word, on average; a line costs about as much as eight entries of a list
 _BLOCK_LINES = 1 << 15
 
 
@@ -27,66 +28,76 @@ def bitmap_of(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[starts] >> 6, np.bitwise_or.reduceat(_ONE << (rows & 63).astype(np.uint64), starts)
 
 
+def _unpacked(bits: np.ndarray) -> np.ndarray:
+    return np.unpackbits(bits.astype("<u8").view(np.uint8), bitorder="little").view(bool)
+
+
 def bitmap_rows(words: np.ndarray, bits: np.ndarray) -> np.ndarray:
-    places = np.flatnonzero(np.unpackbits(bits.astype("<u8").view(np.uint8), bitorder="little").view(bool))
+    places = np.flatnonzero(_unpacked(bits))
     if len(words) and words[-1] != len(words) - 1:
         places += np.repeat((words - np.arange(len(words))) * 64, np.bitwise_count(bits))
     return places
 
 
 class CodeLines(NamedTuple):
-    """Row `first_row + i` has `code` for each set bit i. No line crosses a word."""
+    """Lines of `annotation_rows`. Each is for the rows `first_row + i` of its set bits i, all in one word.
+
+    They have its `code`, or each its entry in `codes` or `numbers`, which have 64 for each line.
+    """
 
     first_row: np.ndarray
     bits: np.ndarray
     code: np.ndarray
+    codes: np.ndarray | None = None
+    numbers: np.ndarray | None = None
 
 
-def pack_codes(rows: np.ndarray | None, codes: np.ndarray, code_count: int) -> CodeLines:
-    """`codes` belong to the rising `rows`, or to all rows for None.
+def pack_codes(words: np.ndarray, bits: np.ndarray, codes: np.ndarray, code_count: int) -> CodeLines:
+    """`codes` belong to the rows of a bitmap.
 
-    Few codes get a line for each word, and many a line for each run. A lone row then has the bits 1,
-    which the file compresses to nothing.
+    Few codes get a line for each word that they are in, long runs a line each, and all else is listed.
     """
-    if rows is None and code_count <= _FEW_CODES:
-        small = codes.astype(np.uint8)
-        words, bits = zip(*(bitmap_of_mask(small == code) for code in range(code_count)), strict=True)
-        line_codes = np.arange(code_count, dtype=np.int32).repeat([len(numbers) for numbers in words])
-        return CodeLines(np.concatenate(words) << 6, np.concatenate(bits), line_codes)
-
-    starts = np.ones(len(codes), bool)
-    np.not_equal(codes[1:], codes[:-1], out=starts[1:])
-    if rows is None:
-        starts[::64] = True
-    else:
-        starts[1:] |= (np.diff(rows) != 1) | (rows[1:] & 63 == 0)
+    placed = _in_words(bits, codes)
+    if code_count <= _FEW_CODES:
+        small = placed.astype(np.uint8)
+        held = np.array(
+            [np.packbits(small == code, bitorder="little").view("<u8") for code in range(code_count)]
+        )
+        held &= bits
+        line_codes, places = held.nonzero()
+        return CodeLines(words[places] << 6, held[line_codes, places], line_codes.astype(np.int32))
+    starts = np.ones(len(placed), bool)
+    np.not_equal(placed[1:], placed[:-1], out=starts[1:])
+    starts[::64] = True
+    if np.count_nonzero(starts) > _MOST_RUNS * len(words):
+        return CodeLines(words << 6, bits, np.zeros(len(words), np.int32), codes=placed)
     first = np.flatnonzero(starts)
-    lengths = np.empty(len(first), np.uint8)
-    np.subtract(first[1:], first[:-1], out=lengths[:-1], casting="unsafe")
-    lengths[-1] = len(codes) - first[-1]
-    first_rows = first if rows is None else rows[first]
-    runs = [2**length - 1 for length in range(int(lengths.max()) + 1)]
-    return CodeLines(
-        first_rows.astype(np.min_scalar_type(first_rows[-1])),  # narrow, as there may be a line for each row
-        np.array(runs, np.min_scalar_type(runs[-1]))[lengths],
-        codes if len(first) == len(codes) else codes[first],
-    )
+    lengths, skipped = np.diff(first, append=len(placed)).astype(np.uint64), (first & 63).astype(np.uint64)
+    run_bits = bits[first >> 6] >> skipped & ~np.uint64(0) >> np.uint64(64) - lengths
+    first, run_bits = first[run_bits != 0], run_bits[run_bits != 0]
+    return CodeLines(words[first >> 6] << 6 | first & 63, run_bits, placed[first])
 
 
-def line_for_each(rows: np.ndarray | None, count: int) -> CodeLines:
-    """The lines of `count` rows that each have a number of their own."""
-    first_rows = np.arange(count, dtype=np.min_scalar_type(count)) if rows is None else rows
-    return CodeLines(first_rows, np.ones(count, np.uint8), np.zeros(count, np.uint8))
+def pack_numbers(words: np.ndarray, bits: np.ndarray, numbers: np.ndarray) -> CodeLines:
+    return CodeLines(words << 6, bits, np.zeros(len(words), np.int32), numbers=_in_words(bits, numbers))
 
 
-def unpack_codes(lines: CodeLines, rows: np.ndarray) -> np.ndarray:
-    """The code of each of the rising `rows`, or -1 where the lines have none."""
-    codes = np.full(rows[-1] + 65, -1, np.int32)
-    first_row, bits, code = lines
-    first_row = first_row.clip(0, rows[-1] + 1)  # a damaged line must not index outside
+def _in_words(bits: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A value for each bit of these words: the next of `values` where it is set, and else 0."""
+    if len(values) == 64 * len(bits):
+        return values
+    placed = np.zeros(64 * len(bits), values.dtype)
+    placed[_unpacked(bits)] = values
+    return placed
+
+
+def unpack_codes(word: np.ndarray, bits: np.ndarray, code: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The code of each of the rising `rows`, or -1 where these lines, each with one code, have none."""
+    codes = np.full(rows[-1] + 129, -1, np.int32)
     for start in range(0, len(bits), _BLOCK_LINES):
         block = slice(start, start + _BLOCK_LINES)
-        _scatter(codes, first_row[block], bits[block], code[block])
+        first_row = word[block].clip(0, (rows[-1] >> 6) + 1) << 6  # a damaged line must not index outside
+        _scatter(codes, first_row, bits[block], code[block])
     return codes[rows]
 
 

@@ -23,9 +23,8 @@ _KEPT_PARSED = (
     "opposed_uses",
     "rival_uses",
     "words_of",
-    "rows_of",
+    "lines_of",
     "values_of",
-    "coded_rows",
 )
 
 

@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.errors import RegistryError
-from aner_db.records.bitmaps import CodeLines, line_for_each, pack_codes, unpack_codes
+from aner_db.records.bitmaps import unpack_codes
 from aner_db.records.keys import NUMBER_KINDS, Annotation, KeyedSet, NamedAnnotation, Rule
 from aner_db.records.rows import RowSet
 from aner_db.records.uses import Load
+from aner_db.store.annotation_lines import row_columns, value_columns
 from aner_db.store.database import Database
 from aner_db.store.session import Session
 from aner_db.system import progress
@@ -94,17 +95,10 @@ class Writer:
         session = self.session
         [row_set_id] = self.row_sets([annotation.row_set])
         annotation_id = session.next_id("annotations", "annotation_id")
-        codes = np.arange(len(annotation.texts), dtype=np.int32)
-        rows = None if annotation.row_set.is_whole else annotation.row_set.row_ids()
-        if annotation.numbers is None:
-            lines = pack_codes(rows, annotation.codes, len(codes))
-        else:
-            lines = line_for_each(rows, len(annotation.numbers))
-        numbers = pa.nulls(len(lines.code)) if annotation.numbers is None else annotation.numbers
-        session.expect(len(lines.code))
+        session.expect(len(annotation.codes))
         with (
-            session.staged("new_values", code=codes, text=annotation.texts, type=annotation.types),
-            session.staged("new_rows", **lines._asdict(), number=numbers),
+            session.staged("new_values", **value_columns(annotation)),
+            session.staged("new_rows", **row_columns(annotation)),
             progress("Storing labels and keys", 3, "step") as bar,
         ):
             header = {
@@ -206,8 +200,8 @@ class Reader:
                 numbers = self.session.arrays("annotation_numbers", id=annotation_id)["number"]
                 codes = np.broadcast_to(np.int32(0), len(numbers))
             else:
-                lines = CodeLines(**self.session.arrays("annotation_lines", id=annotation_id))
-                codes = unpack_codes(lines, row_set.row_ids())
+                lines = self.session.arrays("annotation_lines", id=annotation_id)
+                codes = unpack_codes(**lines, rows=row_set.row_ids())
             annotation = Annotation(
                 row_set, codes, texts.cast(pa.large_string()).combine_chunks(), types, may_look_alike, numbers
             )

@@ -17,15 +17,15 @@ _BULK_LINES = 2_000_000
 _FEW_LINES = 12
 
 
+def arrow_array(numbers: np.ndarray) -> pa.Array:
+    """Without a copy, and without the pandas import of `pa.array`."""
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(numbers))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
+
+
 def arrow_table(**columns: np.ndarray | pa.Array) -> pa.Table:
-    """A table over numeric arrays without a copy, and without the pandas import of `pa.table`."""
     arrays = [
-        pa.Array.from_buffers(
-            pa.from_numpy_dtype(column.dtype), len(column), [None, pa.py_buffer(np.ascontiguousarray(column))]
-        )
-        if isinstance(column, np.ndarray)
-        else column
-        for column in columns.values()
+        arrow_array(column) if isinstance(column, np.ndarray) else column for column in columns.values()
     ]
     return pa.Table.from_arrays(arrays, list(columns))
 

@@ -19,7 +19,7 @@ _ALL_LACK = "test_a_key_that_all_held_out_rows_lack_is_not_checked"
 _CUTS = "test_an_extension_follows_the_cuts"
 
 _OF_SQL = [
-    *in_file("sql/audits/1_basics.sql", {_MOVED: [swap("number % 2147483647", "NULL::BIGINT")]}),
+    *in_file("sql/audits/1_basics.sql", {_MOVED: [swap("n % 2147483647", "n % 1")]}),
     *in_file(
         "sql/audits/2_time.sql",
         {

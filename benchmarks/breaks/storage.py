@@ -11,7 +11,12 @@ BREAKS = [
         "sql/audits/1_basics.sql",
         {
             "test_a_planted_fault[checksums]": [swap("* 4 + type + 1", "* 4 + 1")],
-            "test_a_row_given_to_another_group_of_its_part": [swap("2147483647, code)", "2147483647, 0)")],
+            "test_a_row_given_to_another_group_of_its_part": [cut(" + list_checksum(codes)")],
+            "test_an_edit_is_noticed[SET code = 1 - code]": [cut("code + ", before="list_checksum(codes)")],
+            "test_an_edit_is_noticed[list_reverse]": [swap("i * i * i % 65521", "1")],
+            "test_an_edit_is_noticed[SET codes = [1]]": [swap("+ 1, -1", "+ 1, 0")],
+            "test_an_edit_is_noticed[0 * r]": [swap("2147483647 + 1, -1", "2147483647, -1")],
+            "test_an_edit_is_noticed[number + 1]": [swap("number % 1073741789 +", "number % 1 +")],
         },
     ),
     *in_file(
@@ -39,6 +44,11 @@ BREAKS = [
                 never("k.source_id <> row_sets.source_id"),
                 swap("OR", "OR false AND", before=" row_set_id NOT IN"),
             ],
+            "test_a_listed_code_must_have_a_value": [
+                swap("least(code, list_min(codes))", "code"),
+                swap("greatest(code, list_max(codes))", "code"),
+            ],
+            "test_a_value_is_a_text_or_a_number": [always("(text IS NULL) <> (number IS NULL)")],
             "test_a_row_without_a_key_gets_none_of_its_neighbours": [cut(" OR is_partial")],
             "test_ids_must_cover_a_dataset_too": [swap("unnest(keys, ", "unnest(of_kind(keys, 'group'), ")],
             _UNKNOWN: [
@@ -75,6 +85,15 @@ BREAKS = [
             "test_a_keyed_set_that_lost_its_keys_is_not_read_back": [
                 never("keyed.fingerprint != fingerprint")
             ],
+        },
+    ),
+    *in_file(
+        "aner_db/store/annotation_lines.py",
+        {
+            "test_keys_that_only_look_like_integers_keep_their_spelling": [
+                always("list(map(str, numbers.tolist())) == spelled"),
+                never("not parsed.cast(block.type).equals(block)"),
+            ]
         },
     ),
     *in_file(

@@ -6,11 +6,8 @@ CREATE OR REPLACE MACRO row_bit(row_id) AS 1::UBIGINT << (row_id & 63)::UBIGINT;
 
 CREATE OR REPLACE MACRO has_row(bits, row_id) AS (bits & row_bit(row_id)) <> 0;
 
--- The rows that a line stands for, when bit i means row first_row + i.
-CREATE OR REPLACE MACRO set_rows(first_row, bits) AS
-    if(bits = 1, [first_row], list_filter(range(first_row, first_row + 64), lambda r: has_row(bits, r - first_row)));
-
-CREATE OR REPLACE MACRO word_rows(word, bits) AS set_rows(word * 64, bits);
+CREATE OR REPLACE MACRO word_rows(word, bits) AS
+    if(bit_count(bits) = 1, [word * 64 + bit_count(bits - 1)], list_filter(range(word * 64, word * 64 + 64), lambda r: has_row(bits, r)));
 
 CREATE OR REPLACE MACRO type_name(type) AS (['integer', 'string', 'untyped', 'boolean'])[type + 1];
 
@@ -60,31 +57,58 @@ FROM query_table(subjects) s LEFT JOIN (
 ) ON subject_uid = uid;
 
 -- Terms of the two order-free checksums of an annotation. They catch edits, not forgery.
-CREATE OR REPLACE MACRO value_checksum(code, text, type) AS
-    (md5_number(text) >> 97)::UBIGINT * (code::BIGINT * 4 + type + 1 & 8589934591)::UBIGINT;
+CREATE OR REPLACE MACRO value_checksum(code, text, type, number) AS
+    coalesce((md5_number(text) >> 97)::UBIGINT, (number % 1073741789 + 1073741789)::UBIGINT) * (code::BIGINT * 4 + type + 1 & 8589934591)::UBIGINT;
 
-CREATE OR REPLACE MACRO row_checksum(first_row, bits, code, number) AS xor(
+-- The sum is exact in a DOUBLE, since the entries have 31 bits at most. It fails unless there are 64 and none is NULL.
+CREATE OR REPLACE MACRO list_checksum(entries) AS if(entries IS NULL, 0::BIGINT, coalesce(
+    try(list_dot_product(entries::DOUBLE[], list_transform(range(1, 65), lambda i: (i * i * i % 65521)::DOUBLE)))::BIGINT % 2147483647 + 1, -1
+));
+
+CREATE OR REPLACE MACRO row_checksum(first_row, bits, code, codes, numbers) AS xor(
     xor(bits, bits >> 29),
-    (((first_row * 1103515245 + (bits % 1000003)::BIGINT) & 1073741823) *
-        ((coalesce(number % 2147483647, code) * 1664525 + first_row + 1) & 2147483647))::UBIGINT
+    (((first_row * 1103515245 + (bits % 1000003)::BIGINT) & 1073741823) * ((
+        (code + list_checksum(codes) + list_checksum(list_transform(numbers, lambda n: n % 2147483647))) * 1664525 + first_row + 1
+    ) & 2147483647))::UBIGINT
 );
 
--- The words of the row sets in scope (row_set_id), and the rows (as words too) and values of the
+-- The words of the row sets in scope (row_set_id), and the lines (as words too) and values of the
 -- annotations in scope (annotation_id).
 -- The semi-join lets DuckDB skip the blocks of all the others.
 CREATE OR REPLACE MACRO words_of(scope) AS TABLE
 SELECT * FROM row_set_words WHERE row_set_id IN (SELECT row_set_id FROM query_table(scope));
 
-CREATE OR REPLACE MACRO rows_of(scope) AS TABLE
-SELECT annotation_id, first_row >> 6 AS word, bits << (first_row & 63)::UBIGINT AS bits, code, number
+CREATE OR REPLACE MACRO lines_of(scope) AS TABLE
+SELECT annotation_id, first_row >> 6 AS word, bits << (first_row & 63)::UBIGINT AS bits, code, codes, numbers
 FROM annotation_rows WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
 
 CREATE OR REPLACE MACRO values_of(scope) AS TABLE
-SELECT * FROM annotation_values WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
+SELECT annotation_id, code, coalesce(text, number::VARCHAR) AS text, type
+FROM annotation_values WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
 
--- coded_rows: the rows of each (row_set_id, annotation_id) in scope, as words, with their code and number.
+-- unlisted: such lines, with those that hold a list cut into one for each row. So each has one code and one number.
+CREATE OR REPLACE MACRO unlisted(lines) AS TABLE
+FROM (
+    SELECT * EXCLUDE (bits, code, codes, numbers),
+        bits & unnest(if(codes IS NULL AND numbers IS NULL, [bits], list_transform(range(64), lambda r: row_bit(r)))) AS bits,
+        coalesce(unnest(codes), code) AS code, unnest(numbers) AS number
+    FROM query_table(lines)
+) WHERE bits <> 0;
+
+-- rows_of: the rows of the annotations in scope, as words, with their code and number.
+CREATE OR REPLACE MACRO rows_of(scope) AS TABLE
+WITH all_lines AS (FROM lines_of(scope)) FROM unlisted('all_lines');
+
+-- coded_rows: the same for the rows of each (row_set_id, annotation_id) in scope.
 CREATE OR REPLACE MACRO coded_rows(scope) AS TABLE
-WITH coded AS MATERIALIZED (SELECT DISTINCT row_set_id, annotation_id FROM query_table(scope) WHERE annotation_id IS NOT NULL)
-SELECT row_set_id, annotation_id, word, r.bits & w.bits AS bits, code, number
-FROM rows_of('coded') r JOIN (FROM words_of('coded') JOIN coded USING (row_set_id)) w USING (annotation_id, word)
-WHERE (r.bits & w.bits) <> 0;
+WITH coded AS MATERIALIZED (SELECT DISTINCT row_set_id, annotation_id FROM query_table(scope) WHERE annotation_id IS NOT NULL),
+coded_lines AS (
+    SELECT row_set_id, annotation_id, word, r.bits & w.bits AS bits, code, codes, numbers
+    FROM lines_of('coded') r JOIN (FROM words_of('coded') JOIN coded USING (row_set_id)) w USING (annotation_id, word)
+    WHERE (r.bits & w.bits) <> 0
+)
+FROM unlisted('coded_lines');
+
+-- listed_rows: one line for each row of the annotations in scope.
+CREATE OR REPLACE MACRO listed_rows(scope) AS TABLE
+SELECT annotation_id, unnest(word_rows(word, bits)) AS row_id, code, number FROM rows_of(scope);

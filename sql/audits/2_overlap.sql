@@ -96,10 +96,7 @@ WITH regroupable AS MATERIALIZED (
 ),
 groupings AS MATERIALIZED (SELECT DISTINCT a_groups, b_groups FROM regroupable),
 grouping_scope AS (SELECT unnest([a_groups, b_groups]) AS annotation_id FROM groupings),
-keyed AS MATERIALIZED (
-    FROM (SELECT *, unnest(set_rows(first_row, bits)) AS row_id FROM annotation_rows SEMI JOIN grouping_scope USING (annotation_id))
-    JOIN values_of('grouping_scope') USING (annotation_id, code)
-),
+keyed AS MATERIALIZED (FROM listed_rows('grouping_scope') JOIN values_of('grouping_scope') USING (annotation_id, code)),
 disagreements AS (
     SELECT a_groups, b_groups,
         arg_min('row ' || x.row_id || ' is in group ' || to_json(x.text) || ' (' || type_name(x.type) || ') and in '

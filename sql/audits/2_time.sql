@@ -40,11 +40,6 @@ SELECT * EXCLUDE (term, time_names), unnest(if(same_source AND a_ends <> b_ends,
     time_names[1] AS time_name, term.setting AS gap, if(b_per IS NULL, NULL, term.about) AS per
 FROM timed_sides WHERE len(time_names) > 0;
 
--- listed_rows: one line for each row of the annotations in scope.
-CREATE OR REPLACE MACRO listed_rows(scope) AS TABLE
-SELECT annotation_id, unnest(set_rows(first_row, bits)) AS row_id, code, number
-FROM annotation_rows WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope));
-
 -- timed_rows: for scope (row_set_id, annotation_id, per_id), the rows as words with their time, and with their code
 -- in the annotation per_id. That is 0, and so is the code, where there is none.
 CREATE OR REPLACE MACRO timed_rows(scope) AS TABLE

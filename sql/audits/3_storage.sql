@@ -23,8 +23,9 @@ WHERE detail IS NOT NULL;
 -- value_faults: annotations in scope that do not have exactly one value for each code.
 CREATE OR REPLACE MACRO value_faults(scope) AS TABLE
 WITH words AS (
-    SELECT annotation_id, count(*) AS lines, bit_count(bit_or(row_bit(code))) AS codes, min(code) AS low, max(code) AS high
-    FROM values_of(scope) GROUP BY annotation_id, code >> 6
+    SELECT annotation_id, count(*) AS lines, min(code) AS low, max(code) AS high,
+        bit_count(bit_or(if((text IS NULL) <> (number IS NULL), row_bit(code), 0))) AS codes
+    FROM annotation_values SEMI JOIN query_table(scope) USING (annotation_id) GROUP BY annotation_id, code >> 6
 ),
 stored AS (
     SELECT annotation_id, sum(lines) AS lines, sum(codes) AS codes, min(low) AS low, max(high) AS high
@@ -43,8 +44,8 @@ WITH declared AS MATERIALIZED (
 ),
 stored AS (
     SELECT annotation_id, word, bit_or(bits) AS bits, sum(bit_count(bits)) AS row_count,
-        min(code) AS low, max(code) AS high
-    FROM rows_of(scope) GROUP BY ALL
+        min(least(code, list_min(codes))) AS low, max(greatest(code, list_max(codes))) AS high
+    FROM lines_of(scope) GROUP BY ALL
 ),
 expected AS (SELECT annotation_id, word, bits, value_count FROM words_of('declared') JOIN declared USING (row_set_id))
 SELECT annotation_id, 'annotation ' || annotation_id || ' does not have one code for each of its rows, from row '
@@ -69,9 +70,9 @@ covered AS (SELECT covered_id AS row_set_id FROM partial)
 SELECT DISTINCT row_set_id, annotation_id,
     concat('annotation ', annotation_id, ' does not cover row set ', row_set_id) AS detail
 FROM (
-    -- An annotation takes its rows last, and all at once, so one row shows that it is finished.
+    -- An annotation takes its rows last, and all at once, so one line shows that it is finished.
     SELECT row_set_id, annotation_id FROM covers
-    WHERE same_source IS NOT TRUE OR annotation_id NOT IN (SELECT annotation_id FROM rows_of('covers') WHERE code = 0)
+    WHERE same_source IS NOT TRUE OR annotation_id NOT IN (SELECT annotation_id FROM lines_of('covers') WHERE code = 0)
     UNION ALL
     SELECT w.row_set_id, annotation_id
     FROM words_of('partial') w JOIN partial USING (row_set_id)
@@ -127,10 +128,12 @@ WHERE row_set_id IN (SELECT row_set_id FROM query_table(scope))
 CREATE OR REPLACE MACRO changed_annotations(scope) AS TABLE
 SELECT annotation_id, 'annotation ' || annotation_id || ' does not match its checksums' AS detail
 FROM annotations
-LEFT JOIN (SELECT annotation_id, bit_xor(value_checksum(code, text, type)) AS of_values FROM values_of(scope) GROUP BY ALL)
-    USING (annotation_id)
 LEFT JOIN (
-    SELECT annotation_id, bit_xor(row_checksum(first_row, bits, code, number)) AS of_rows
+    SELECT annotation_id, bit_xor(value_checksum(code, text, type, number)) AS of_values
+    FROM annotation_values SEMI JOIN query_table(scope) USING (annotation_id) GROUP BY ALL
+) USING (annotation_id)
+LEFT JOIN (
+    SELECT annotation_id, bit_xor(row_checksum(first_row, bits, code, codes, numbers)) AS of_rows
     FROM annotation_rows WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope)) GROUP BY ALL
 ) USING (annotation_id)
 WHERE annotation_id IN (SELECT annotation_id FROM query_table(scope))

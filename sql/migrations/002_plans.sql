@@ -26,9 +26,13 @@ DROP MACRO TABLE IF EXISTS selection_faults;
 DROP MACRO TABLE IF EXISTS dataset_faults;
 DROP MACRO TABLE IF EXISTS changed_selections;
 DROP MACRO TABLE IF EXISTS split_groups;
+DROP MACRO IF EXISTS set_rows;
 ALTER TABLE selection_words RENAME COLUMN selection_id TO row_set_id;
 ALTER TABLE selection_words RENAME TO row_set_words;
-ALTER TABLE annotation_rows ADD COLUMN number BIGINT;
+ALTER TABLE annotation_values ALTER COLUMN text DROP NOT NULL;
+ALTER TABLE annotation_values ADD COLUMN number BIGINT;
+ALTER TABLE annotation_rows ADD COLUMN codes INTEGER[];
+ALTER TABLE annotation_rows ADD COLUMN numbers BIGINT[];
 
 -- include tables.sql
 

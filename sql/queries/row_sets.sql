@@ -30,27 +30,29 @@ SELECT annotation_id FROM annotations WHERE fingerprint = $fingerprint;
 
 -- add_annotation: declares the staged annotation.
 INSERT INTO annotations
-SELECT $id, $row_set_id, $fingerprint, count(*), bit_xor(value_checksum(code, text, type)),
-    (SELECT bit_xor(row_checksum(first_row::BIGINT, bits::UBIGINT, code, number::BIGINT)) FROM new_rows), $may_look_alike
+SELECT $id, $row_set_id, $fingerprint, count(*), bit_xor(value_checksum(code, text::VARCHAR, type, number::BIGINT)),
+    (SELECT bit_xor(row_checksum(first_row, bits, code, codes::INTEGER[], numbers::BIGINT[])) FROM new_rows), $may_look_alike
 FROM new_values;
 
 -- add_annotation_values: stores its values.
-INSERT INTO annotation_values SELECT $id, code, text, type FROM new_values;
+INSERT INTO annotation_values SELECT $id, code, text, type, number FROM new_values;
 
 -- add_annotation_rows: stores its rows, which finishes it.
-INSERT INTO annotation_rows SELECT $id, first_row, bits, code, number FROM new_rows;
+INSERT INTO annotation_rows SELECT $id, first_row, bits, code, codes, numbers FROM new_rows;
 
 -- annotation_header: the row set that an annotation covers, and its fingerprint.
 SELECT row_set_id, fingerprint, may_look_alike FROM annotations WHERE annotation_id = $id;
 
 -- annotation_numbers: the number of each row.
-SELECT coalesce(number, 0) AS number FROM annotation_rows WHERE annotation_id = $id ORDER BY first_row;
+WITH wanted AS (SELECT $id::INTEGER AS annotation_id)
+SELECT coalesce(number, 0) AS number FROM rows_of('wanted') ORDER BY word, bits;
 
 -- annotation_lines: which rows have which code.
-SELECT first_row, bits, code FROM annotation_rows WHERE annotation_id = $id;
+WITH wanted AS (SELECT $id::INTEGER AS annotation_id)
+SELECT word, bits, code FROM rows_of('wanted');
 
 -- annotation_texts: the text of each code.
-SELECT text FROM annotation_values WHERE annotation_id = $id ORDER BY code;
+SELECT coalesce(text, number::VARCHAR, '') AS text FROM annotation_values WHERE annotation_id = $id ORDER BY code;
 
 -- annotation_types: the type of each code.
 SELECT type FROM annotation_values WHERE annotation_id = $id ORDER BY code;

@@ -47,6 +47,13 @@ def failed(tamper, name="main"):
     return checks
 
 
+def regroup(tamper, row, code):
+    tamper.run(
+        f"UPDATE annotation_rows SET codes = codes[:{row % 64}] || [{code}] || codes[{row % 64 + 2}:] "
+        f"WHERE annotation_id = {GROUPS} AND first_row = {row - row % 64}"
+    )
+
+
 def test_a_sound_registry_passes_and_says_what_was_not_checked(sound):
     db, parts = sound
     audit = parts.audit().require()
@@ -121,7 +128,7 @@ def test_a_class_lost_from_a_part(tamper):
     severe = "annotation_id = 1 AND code = 2"
     tamper.run(
         f"INSERT INTO annotation_rows FROM (SELECT 1, first_row, bits & {in_test} AS b, "
-        f"0, NULL FROM annotation_rows WHERE {severe}) WHERE b <> 0",
+        f"0, NULL, NULL FROM annotation_rows WHERE {severe}) WHERE b <> 0",
         f"UPDATE annotation_rows SET bits = bits & ~{in_test} WHERE {severe}",
     )
     checks = failed(tamper)
@@ -145,7 +152,7 @@ def test_a_class_lost_from_a_part(tamper):
             "parts do not match",
         ),
         (
-            f"DELETE FROM annotation_rows WHERE annotation_id = {GROUPS} AND first_row = 70",
+            f"DELETE FROM annotation_rows WHERE annotation_id = {GROUPS} AND first_row = 64",
             "schema",
             "from row 64",
         ),
@@ -200,10 +207,7 @@ def test_a_row_given_to_another_group_of_its_part(tamper, main):
         f"(SELECT code FROM annotation_values WHERE annotation_id = {GROUPS} AND text = "
         f"'{main.train().groups()[-1]}')"
     )
-    tamper.run(
-        f"UPDATE annotation_rows SET code = {codes} WHERE annotation_id = {GROUPS} AND first_row = "
-        f"{main.train().row_ids()[0]}"
-    )
+    regroup(tamper, main.train().row_ids()[0], codes)
     assert failed(tamper).keys() == {"fingerprints"}
 
 
@@ -255,7 +259,7 @@ def test_a_planted_fault_outside_the_splits(tamper, statement, subject, check):
 
 
 def test_damaged_keys_are_not_read_back(tamper):
-    tamper.run(f"UPDATE annotation_rows SET code = 0 WHERE annotation_id = {GROUPS} AND first_row = 9")
+    regroup(tamper, 9, 0)
     with pytest.raises(ad.RegistryError, match="annotation 2 does not match"):
         tamper.db.split("main").train()
 

@@ -99,10 +99,10 @@ class Hand:
         row_set = self.row_set(rows)
         self.run("INSERT INTO annotations VALUES (50, ?, 'f', ?, 0, 0, true)", [row_set, value_count])
         if values:
-            self.run("INSERT INTO annotation_values SELECT 50, unnest(?), 'a', 1", [list(values)])
+            self.run("INSERT INTO annotation_values SELECT 50, unnest(?), 'a', 1, NULL", [list(values)])
         if codes:
             self.run(
-                "INSERT INTO annotation_rows SELECT 50, unnest(?), 1, unnest(?), NULL",
+                "INSERT INTO annotation_rows SELECT 50, unnest(?), 1, unnest(?), NULL, NULL",
                 [list(column) for column in zip(*codes, strict=True)],
             )
         return 50
@@ -227,9 +227,9 @@ def test_a_split_needs_labels_for_all_its_rows(hand):
         ),
         ("INSERT INTO row_set_words VALUES (77, 0, 1)", "is not declared"),
         ("INSERT INTO parts SELECT 1, 0, NULL, 'validation', keyed_set_id FROM parts LIMIT 1", ""),
-        ("INSERT INTO annotation_rows VALUES (1, 0, 1, 1, NULL)", "one code for each of its rows"),
-        ("INSERT INTO annotation_rows VALUES (77, 0, 1, 0, NULL)", "annotation 77"),
-        ("INSERT INTO annotation_values VALUES (1, 2, 'new', 1)", "one value for each"),
+        ("INSERT INTO annotation_rows VALUES (1, 0, 1, 1, NULL, NULL)", "one code for each of its rows"),
+        ("INSERT INTO annotation_rows VALUES (77, 0, 1, 0, NULL, NULL)", "annotation 77"),
+        ("INSERT INTO annotation_values VALUES (1, 2, 'new', 1, NULL)", "one value for each"),
         ("INSERT INTO metrics VALUES ('nothing', 'loss', '2030-01-01', '1')", "there is no use"),
         ("INSERT INTO remarks VALUES ('nothing', 'doubt', NULL, 'why', '2030-01-01')", "about nothing"),
         ("INSERT INTO loads SELECT * REPLACE (9 AS load_id) FROM loads LIMIT 1", "already stored"),

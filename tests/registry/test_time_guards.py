@@ -217,7 +217,10 @@ def failed(audit):
 @pytest.mark.slow
 def test_the_audits_find_a_row_that_moved_in_time(stored, tamper):
     assert lines(stored, "FROM violations") == [] and stored.audit().checks["time_order"].status == "ok"
-    tamper.run(f"UPDATE annotation_rows SET number = 6 WHERE annotation_id = {TIMES} AND first_row = 3")
+    tamper.run(
+        "UPDATE annotation_rows SET numbers = numbers[:3] || [6] || numbers[5:] WHERE annotation_id = "
+        f"{TIMES}"
+    )
     db = tamper.db
     for audit in (db.split("main").audit(), db.split("rolling").audit(), db.history("model").audit()):
         assert (
@@ -231,7 +234,10 @@ def test_the_audits_find_a_row_that_moved_in_time(stored, tamper):
 
 
 def test_the_audit_finds_a_row_without_its_time(tamper):
-    tamper.run(f"UPDATE annotation_rows SET number = NULL WHERE annotation_id = {TIMES} AND first_row = 2")
+    tamper.run(
+        "UPDATE annotation_rows SET numbers = numbers[:2] || [NULL] || numbers[4:] WHERE annotation_id "
+        f"= {TIMES}"
+    )
     assert "time_order" in failed(tamper.db.history("model").audit())
 
 
