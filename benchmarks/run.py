@@ -16,11 +16,16 @@ MODULES = (
     "balance",
     "multilabel",
     "keys_and_time",
+    "duplicates",
+    "advice",
     "batches",
     "windows",
     "tuning",
     "classifier",
     "scale",
+    "large_files",
+    "sharing",
+    "spark",
     "durability",
 )
 
@@ -54,7 +59,7 @@ def main() -> int:
         "--quick", action="store_true", help="tiny sizes: shows that they run, and measures nothing"
     )
     parser.add_argument(
-        "--data", type=Path, metavar="FOLDER", help="the real data sets, for `balance` and `multilabel`"
+        "--data", type=Path, metavar="FOLDER", help="the folder of the real data sets"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.modules) - set(MODULES):
@@ -68,11 +73,8 @@ def main() -> int:
     print(f"Python {platform.python_version()}, {libraries}; {os.cpu_count()} cores, {platform.machine()}")
     missed = 0
     for name in arguments.modules or MODULES:
-        print(
-            f"\n### {name.replace('_', ' ').capitalize()}\n\n| Work | aner_db | Beside | Ratio | Target "
-            "|\n| --- | "
-            "--- | --- | --- | --- |"
-        )
+        print(f"\n### {name.replace('_', ' ').capitalize()}\n")
+        print("| Work | aner_db | Beside | Ratio | Target |\n| --- | --- | --- | --- | --- |")
         for result in importlib.import_module(name).run(arguments.quick):
             print(line(result), flush=True)
             missed += result.met is False

@@ -18,6 +18,7 @@ from aner_db.cli.parser import build_parsers
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+FRAMEWORKS = {"datasets", "lightgbm", "lightning", "optuna", "pyspark", "torch", "transformers", "xgboost"}
 
 
 def text(*pages):
@@ -62,14 +63,12 @@ def run(language, code, names, may_fail):
 )
 @pytest.mark.slow
 def test_examples(page, tmp_path, monkeypatch):
-    if "import torch" in text(page) or "from torch" in text(page):
-        pytest.importorskip("torch")
-    for framework in re.findall(
-        r"^(?:from|import) (lightning|transformers|datasets|optuna|lightgbm)", text(page), flags=re.M
-    ):
-        pytest.importorskip(framework)
+    for library in set(re.findall(r"^(?:from|import) (\w+)", text(page), flags=re.MULTILINE)) & FRAMEWORKS:
+        pytest.importorskip(library)
     shutil.copytree(ROOT / "fixtures", tmp_path / "fixtures")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+    monkeypatch.setenv("PYSPARK_SUBMIT_ARGS", "--conf spark.ui.enabled=false pyspark-shell")
     monkeypatch.setitem(sys.modules, "example", types.ModuleType("example"))
     found = blocks(page)
     for (language, code), (next_language, expected) in zip(found, [*found[1:], ("", "")], strict=True):
