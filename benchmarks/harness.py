@@ -80,6 +80,13 @@ def peak_megabytes(code: str, *arguments: object) -> float:
     )
 
 
+def command_megabytes(*arguments: object) -> float:
+    """The same for `aner-db` with these arguments."""
+    return peak_megabytes(
+        "import sys; from aner_db.cli import main; assert main(sys.argv[1:]) == 0", *arguments
+    )
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="aner-db-benchmark-") as folder:

@@ -7,10 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from harness import Result, peak_megabytes, scratch_folder
+from harness import Result, command_megabytes, scratch_folder
 from pyarrow import csv
-
-_COMMAND = "import sys; from aner_db.cli import main; assert main(sys.argv[1:]) == 0"
 
 Columns = dict[str, pa.Array]
 Shape = Callable[[np.random.Generator, int], Columns]
@@ -75,6 +73,6 @@ def run(quick: bool) -> Iterator[Result]:
             write_file(folder / name, shape, size)
             flags = "--label diagnosis --groups patient --id visit --validation 0.2 --test 0.2 --seed 1"
             arguments = ["split", folder / name, "--registry", folder / "splits.duckdb", *flags.split()]
-            peak, megabytes = peak_megabytes(_COMMAND, *arguments), (folder / name).stat().st_size / 1e6
+            peak, megabytes = command_megabytes(*arguments), (folder / name).stat().st_size / 1e6
         work = f"Peak memory of `aner-db split`, {holds}, a label, groups and ids"
         yield Result(work, "the file", peak, megabytes, "MB", at_most=target)

@@ -58,9 +58,7 @@ def main() -> int:
     parser.add_argument(
         "--quick", action="store_true", help="tiny sizes: shows that they run, and measures nothing"
     )
-    parser.add_argument(
-        "--data", type=Path, metavar="FOLDER", help="the folder of the real data sets"
-    )
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="the folder of the real data sets")
     arguments = parser.parse_args()
     if unknown := set(arguments.modules) - set(MODULES):
         parser.error(f"no such benchmark: {', '.join(unknown)}")

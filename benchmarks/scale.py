@@ -7,11 +7,20 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from harness import Result, median_seconds, peak_megabytes, scratch_folder, seconds, size_text
+from harness import (
+    Result,
+    command_megabytes,
+    interleaved_seconds,
+    median_seconds,
+    scratch_folder,
+    seconds,
+    size_text,
+)
 
 import aner_db as ad
 
@@ -63,6 +72,24 @@ def growth(rows: int) -> Iterator[Result]:
             yield Result(work, f"{size_text(rows // 10)} rows", large[step], small[step], at_most=15)
 
 
+def beside_bare_table(rows: int) -> Iterator[Result]:
+    for text_keys in (False, True):
+        table = keyed_table(rows, text_keys).drop_columns("x")
+        with scratch_folder() as folder:
+
+            def load(number: int, table: pa.Table = table) -> None:
+                ad.load(table, label="y", groups="patient", id="visit", registry=folder / f"{number}.duckdb")
+
+            def store_bare(number: int, table: pa.Table = table) -> None:
+                with duckdb.connect(folder / f"bare {number}.duckdb") as connection:
+                    connection.from_arrow(table).create("bare")
+
+            times = interleaved_seconds(load, store_bare, 3)
+        kind = "string" if text_keys else "integer"
+        work = f"Loading and storing {size_text(rows)} rows with {kind} groups and unique ids"
+        yield Result(work, "DuckDB, a bare table of the three columns", *times, at_most=8)
+
+
 def crowded_registry(count: int) -> Iterator[Result]:
     table = keyed_table(10_000, text_keys=True)
 
@@ -93,30 +120,50 @@ def crowded_registry(count: int) -> Iterator[Result]:
         yield Result(work, "an empty registry", ours, peer, at_most=2)
 
 
+def write_parquet(path: Path, rows: int, floats: int) -> None:
+    step, writer = min(rows // 10, 1_000_000), None
+    for first in range(0, rows, step):
+        table = keyed_table(step, text_keys=False, first=first).drop_columns("x")
+        for column in range(floats):
+            table = table.append_column(
+                f"x{column}", pa.array(np.random.default_rng([first, column]).random(step))
+            )
+        writer = writer or pq.ParquetWriter(path, table.schema)
+        writer.write_table(table)
+    writer.close()
+
+
+def split_megabytes(path: Path, flags: str) -> float:
+    """The peak memory of `aner-db split` into a new registry."""
+    with scratch_folder() as folder:
+        arguments = ["split", path, "--registry", folder / "new.duckdb"]
+        arguments += f"--label y {flags} --validation 0.2 --test 0.2 --seed 1".split()
+        return command_megabytes(*arguments)
+
+
 def parquet_memory(rows: int) -> Iterator[Result]:
     with scratch_folder() as folder:
-        step, writer = rows // 10, None
-        for first in range(0, rows, step):
-            table = keyed_table(step, text_keys=False, first=first).drop_columns("x")
-            for column in range(20):
-                table = table.append_column(
-                    f"x{column}", pa.array(np.random.default_rng([first, column]).random(step))
-                )
-            writer = writer or pq.ParquetWriter(folder / "large.parquet", table.schema)
-            writer.write_table(table)
-        writer.close()
+        write_parquet(folder / "large.parquet", rows, 20)
         for keys, flags in (
             ("a label", ""),
             ("a label and groups", "--groups patient"),
             ("a label, groups and ids", "--groups patient --id visit"),
         ):
-            arguments = ["split", folder / "large.parquet", "--registry", folder / f"{len(flags)}.duckdb"]
-            arguments += f"--label y {flags} --validation 0.2 --test 0.2 --seed 1".split()
-            peak = peak_megabytes(
-                "import sys; from aner_db.cli import main; assert main(sys.argv[1:]) == 0", *arguments
-            )
             work = f"Peak memory of `aner-db split`, Parquet of {size_text(rows)} x 20 floats with {keys}"
-            yield Result(work, "the budget", peak, 1500, "MB", at_most=1)
+            yield Result(
+                work, "the budget", split_megabytes(folder / "large.parquet", flags), 1500, "MB", at_most=1
+            )
+
+
+def very_many_rows(rows: int) -> Iterator[Result]:
+    times, peaks = [], []
+    for count in (rows // 10, rows):
+        with scratch_folder() as folder:
+            write_parquet(path := folder / "large.parquet", count, 2)
+            times.append(seconds(lambda path=path: peaks.append(split_megabytes(path, "--groups patient"))))
+    work = f"`aner-db split`, grouped and stratified, Parquet of {size_text(rows)} x 2 floats"
+    yield Result(work, f"{size_text(rows // 10)} rows", times[1], times[0], at_most=12)
+    yield Result("The same: memory", "the budget", peaks[1], 8000, "MB", at_most=1)
 
 
 def import_time(repeats: int) -> Iterator[Result]:
@@ -140,5 +187,7 @@ def import_time(repeats: int) -> Iterator[Result]:
 def run(quick: bool) -> Iterator[Result]:
     yield from import_time(1 if quick else 15)
     yield from parquet_memory(10_000 if quick else 10_000_000)
+    yield from very_many_rows(100_000 if quick else 100_000_000)
+    yield from beside_bare_table(20_000 if quick else 10_000_000)
     yield from growth(20_000 if quick else 10_000_000)
     yield from crowded_registry(3 if quick else 1_000)

@@ -56,7 +56,7 @@ def stratified(rows: int, stored_target: float | None, raw_target: float | None)
         )
 
 
-def grouped_folds(rows: int, target: float | None) -> Iterator[Result]:
+def grouped_folds(rows: int, stored_target: float | None, raw_target: float | None) -> Iterator[Result]:
     features, labels = arrays(rows)
     groups = np.random.default_rng(1).integers(0, rows // 10, rows)
 
@@ -76,7 +76,7 @@ def grouped_folds(rows: int, target: float | None) -> Iterator[Result]:
             "StratifiedGroupKFold",
             ours,
             peer_seconds,
-            at_least=target,
+            at_least=stored_target,
         )
         ours = median_seconds(
             lambda seed: folds(
@@ -84,15 +84,19 @@ def grouped_folds(rows: int, target: float | None) -> Iterator[Result]:
             )
         )
         yield Result(
-            f"The same from raw arrays and a new registry, {size}", "StratifiedGroupKFold", ours, peer_seconds
+            f"The same from raw arrays and a new registry, {size}",
+            "StratifiedGroupKFold",
+            ours,
+            peer_seconds,
+            at_least=raw_target,
         )
 
 
 def run(quick: bool) -> Iterator[Result]:
     yield from stratified(1_000, None, None)
     if quick:
-        yield from grouped_folds(10_000, None)
+        yield from grouped_folds(10_000, None, None)
         return
     yield from stratified(1_000_000, 2, 1)
     yield from stratified(10_000_000, 5, 2.5)
-    yield from grouped_folds(1_000_000, 30)
+    yield from grouped_folds(1_000_000, 120, 50)

@@ -18,7 +18,7 @@ from aner_db.cli.parser import build_parsers
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = {page.stem: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
-FRAMEWORKS = {"datasets", "lightgbm", "lightning", "optuna", "pyspark", "torch", "transformers", "xgboost"}
+FRAMEWORKS = {"datasets", "lightgbm", "lightning", "optuna", "torch", "transformers", "xgboost"}
 
 
 def text(*pages):
@@ -58,17 +58,17 @@ def run(language, code, names, may_fail):
     return printed.getvalue()
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if any(kind in ("python", "sh") for kind, _ in blocks(page))]
-)
+WITH_EXAMPLES = [page for page in PAGES if any(kind in ("python", "sh") for kind, _ in blocks(page))]
+
+
+# tests/spark runs the page on Spark, in its own session.
+@pytest.mark.parametrize("page", [page for page in WITH_EXAMPLES if page != "spark"])
 @pytest.mark.slow
 def test_examples(page, tmp_path, monkeypatch):
     for library in set(re.findall(r"^(?:from|import) (\w+)", text(page), flags=re.MULTILINE)) & FRAMEWORKS:
         pytest.importorskip(library)
     shutil.copytree(ROOT / "fixtures", tmp_path / "fixtures")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-    monkeypatch.setenv("PYSPARK_SUBMIT_ARGS", "--conf spark.ui.enabled=false pyspark-shell")
     monkeypatch.setitem(sys.modules, "example", types.ModuleType("example"))
     found = blocks(page)
     for (language, code), (next_language, expected) in zip(found, [*found[1:], ("", "")], strict=True):

@@ -21,8 +21,9 @@ from aner_db.data.sharing import checked_names
 from aner_db.errors import InputError, counted, printable, quoted
 from aner_db.facade import unwrap
 from aner_db.records.plans import LEFT_OUT
+from aner_db.selection.request import LEFT
 from aner_db.sources.origin import FOLDER_FORMAT
-from aner_db.splits.eligible import LEFT, PART_ROLES
+from aner_db.splits.eligible import PART_ROLES
 from aner_db.splits.export import files_in_the_way
 from aner_db.store.database import Database
 from aner_db.store.splits import find_by_name

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.errors import InputError, LimitError, counted, quoted
+from aner_db.errors import InputError, LimitError, counted
 from aner_db.limits import Limits
 from aner_db.selection.arrays import Integers, look_up
 from aner_db.selection.balance_search import search
@@ -21,10 +20,10 @@ from aner_db.selection.generator import SplitMix64
 from aner_db.selection.numbering import renumber
 from aner_db.selection.quotas import reachable_sizes
 from aner_db.selection.refusals import Refusals
-from aner_db.selection.request import Parts, check_row_count, check_seed
+from aner_db.selection.request import Parts, check_row_count, check_seed, check_tolerance
 from aner_db.selection.shuffle import shuffled
 
-__all__ = ["BALANCE_ALGORITHM", "Balanced", "Stratum", "assign_balanced", "check_tolerance", "is_forced"]
+__all__ = ["BALANCE_ALGORITHM", "Balanced", "Stratum", "assign_balanced", "is_forced"]
 
 BALANCE_ALGORITHM = "balance-v1"
 MOST_WEIGHT = 2**53
@@ -105,17 +104,6 @@ def assign_balanced(
     placed[free] = look_up(codes.astype(np.uint8).take(placement.part_of), group_of)
     assignment[rows] = placed
     return Balanced(assignment, forced)
-
-
-def check_tolerance(tolerance: object) -> float:
-    """The tolerance as a Python float."""
-    if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or tolerance < 0 or not tolerance < 1:
-        raise InputError(
-            "the tolerance must be a number that is at least 0 and below 1.",
-            found=f"{quoted(tolerance)}.",
-            fix="give a share of the rows, such as 0.02 for two percentage points.",
-        )
-    return abs(float(tolerance))
 
 
 def _checked_weights(weights: Integers) -> Integers:

@@ -17,14 +17,13 @@ from aner_db.selection.cold_start_moves import (
     redivided,
     whole_chains,
 )
-from aner_db.selection.cold_start_table import NO_PART, Outcome, ValueTable
+from aner_db.selection.cold_start_table import Outcome, ValueTable
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.links import chains, check_keys
-from aner_db.selection.request import Parts, check_seed
+from aner_db.selection.request import LEFT, Parts, check_seed
 from aner_db.selection.shuffle import shuffled
 
 COLD_START_ALGORITHM = "cold-start-v1"
-LEFT_OUT = NO_PART
 
 _MOST_ATTEMPTS = 32
 _CELLS = 2**20  # rows times keys, over all attempts
@@ -66,7 +65,7 @@ def assign_cold_start(
     assigned = table.parts_of_rows(best)
     if search.judge(best).starved:
         raise _refusal(assigned, weights, parts, keys, names)
-    codes = np.full(LEFT_OUT + 1, LEFT_OUT, np.uint8)
+    codes = np.full(LEFT + 1, LEFT, np.uint8)
     codes[: parts.count] = parts.codes
     return look_up(codes, assigned)
 
@@ -232,7 +231,7 @@ def _refusal(
     return InfeasibleError(
         f"no cold start was found that gives {parts.name(short)} even half of its {100 * share:.3g}% "
         f"of the kept {'rows' if weights is None else 'weight'}.",
-        found=f"the nearest has {best}, with {counted(int((assigned == LEFT_OUT).sum()), 'row')} left out; "
+        found=f"the nearest has {best}, with {counted(int((assigned == LEFT).sum()), 'row')} left out; "
         f"{values}.",
         fix="name a key with few values, or with one that most rows have, in may_share=; "
         "or try other fractions, fewer parts or another seed.",

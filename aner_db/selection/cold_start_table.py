@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aner_db.selection.arrays import LOW_HALF, Integers, look_up, stable_order
+from aner_db.selection.request import LEFT
 
 ANY = 7  # the side of a missing value, and of one that no kept row has
-NO_PART = 3
-PART_OF_SIDE = np.array([NO_PART, 0, 1, NO_PART, 2, NO_PART, NO_PART, NO_PART], np.uint8)
+PART_OF_SIDE = np.array([LEFT, 0, 1, LEFT, 2, LEFT, LEFT, LEFT], np.uint8)
 
 
 class Outcome(NamedTuple):

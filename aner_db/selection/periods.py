@@ -8,8 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aner_db.selection.arrays import Integers, look_up
-
-LEFT = 3  # the number of the rows that are in no part; 0 is train, 1 validation and 2 test
+from aner_db.selection.request import LEFT
 
 
 def nearest_cut(times: Integers, share: float, weights: Integers | None = None) -> int | None:

@@ -13,6 +13,7 @@ from aner_db.selection.arrays import Integers
 
 MOST_FOLDS = 100
 MOST_ROWS = 2**28  # sums of squared row counts must fit in 63 bits
+LEFT = 3  # the number of the rows that are in no part; 0 is train, 1 validation and 2 test
 _WHOLE = 2**30
 
 
@@ -37,6 +38,17 @@ def check_seed(seed: object) -> int:
             fix="pass a seed such as 42; the same seed always gives the same selection.",
         )
     return checked
+
+
+def check_tolerance(tolerance: object) -> float:
+    """The tolerance as a Python float."""
+    if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or tolerance < 0 or not tolerance < 1:
+        raise InputError(
+            "the tolerance must be a number that is at least 0 and below 1.",
+            found=f"{quoted(tolerance)}.",
+            fix="give a share of the rows, such as 0.02 for two percentage points.",
+        )
+    return abs(float(tolerance))
 
 
 def check_fold_count(count: object) -> int:

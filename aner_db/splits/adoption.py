@@ -11,9 +11,10 @@ import numpy as np
 from aner_db.data.view import View
 from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.records.plans import LEFT_OUT, Plan, Slot
+from aner_db.selection.request import LEFT
 from aner_db.sources import column_classes
 from aner_db.sources.roles import ROLE_SPELLINGS
-from aner_db.splits.eligible import LEFT, PART_ROLES, Draft, Eligible
+from aner_db.splits.eligible import PART_ROLES, Draft, Eligible
 from aner_db.splits.leaks import refuse_disorder, refuse_divided_groups
 from aner_db.splits.one_out import require_few_folds
 from aner_db.splits.timeline import Timeline

@@ -18,7 +18,6 @@ from aner_db.records.plans import HELD_OUT, LEFT_OUT, Part, Plan, Slot
 from aner_db.records.rows import RowSet
 
 PART_ROLES = ("train", "validation", "test", LEFT_OUT)  # in the order of selection's part numbers
-LEFT = PART_ROLES.index(LEFT_OUT)
 
 _FEW_PARTS = 32
 

@@ -16,9 +16,9 @@ from aner_db.records.plans import LEFT_OUT, Plan, Slot, SplitHeader
 from aner_db.records.times import UNIT_TITLES, Duration, Moment, comparable, read_moment
 from aner_db.selection.balance import BALANCE_ALGORITHM
 from aner_db.selection.periods import leave_out_known_groups
-from aner_db.selection.request import MOST_FOLDS
+from aner_db.selection.request import LEFT, MOST_FOLDS
 from aner_db.splits import one_out
-from aner_db.splits.eligible import LEFT, PART_ROLES, Draft, Eligible
+from aner_db.splits.eligible import PART_ROLES, Draft, Eligible
 from aner_db.splits.known_rows import Known, find_known
 from aner_db.splits.leaks import refuse_disorder, refuse_divided_groups
 from aner_db.splits.relatives import doubt_other_extensions

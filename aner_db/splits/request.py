@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -42,12 +41,7 @@ class Request:
         checked_role(self.held_out)
         if not isinstance(self.order, str) or self.order not in ("rows", "keys"):
             raise InputError(f'order must be "rows" or "keys", not {quoted(self.order)}.')
-        tolerance = self.tolerance
-        if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= tolerance < 1:
-            raise InputError(
-                f"tolerance must be at least 0 and below 1, such as 0.02, not {quoted(tolerance)}."
-            )
-        self.tolerance = abs(float(tolerance))
+        self.tolerance = selection.check_tolerance(self.tolerance)
         if self.tolerance and not (self.eligible.apart or self.eligible.weights is not None):
             raise InputError(
                 "tolerance has no effect without groups or weights: the seed already draws from the "
@@ -170,10 +164,8 @@ class Request:
         if groups is not None:
             from aner_db.selection.forced import is_forced
 
-            self.is_forced = is_forced(size, shares, classes=classes, groups=groups)
-            self.has_one_best = self.is_forced or is_forced(
-                size, shares, classes=classes, groups=groups, or_worse=True
-            )
+            self.has_one_best = is_forced(size, shares, classes=classes, groups=groups, or_worse=True)
+            self.is_forced = self.has_one_best and is_forced(size, shares, classes=classes, groups=groups)
         return numbers
 
     def _select_balanced(self, seed: int, known: np.ndarray | None) -> np.ndarray:

@@ -12,7 +12,6 @@ BREAKS = [
                 never('weights.dtype.kind not in "iub"'),
                 never("not total"),
                 never("total >= MOST_WEIGHT"),
-                never("not tolerance < 1"),
                 no_call("limits.require"),
                 no_call("Refusals(parts, None).require_room"),
                 no_call("Refusals(parts, None).require_enough_new"),
@@ -26,6 +25,7 @@ BREAKS = [
             ],
         },
     ),
+    *in_file("aner_db/selection/request.py", {"test_balanced_refusals": [never("not tolerance < 1")]}),
     *in_file(
         "aner_db/selection/balance_table.py",
         {

@@ -61,7 +61,7 @@ BREAKS = [
                 never("joins_lines", after="if ", before=":"),
                 cut(' or delimiter == "\\t"'),
                 never("arrays.matches(values, _QUOTE_IN_BARE_CELL).any()"),
-                always("not len(needless)"),
+                always("first_needless.min() == never"),
             ],
             "test_what_a_quoting_writer_wrote_needs_no_option": [
                 never('not (fits | arrays.matches(physical, r"\\s*")).all()')
