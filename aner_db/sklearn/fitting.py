@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,27 @@ from aner_db.sklearn.numbering import classes_to_number, numbered, with_values
 from aner_db.sklearn.searches import InnerSplits, prepare_searches, weigh_early_stopping
 
 
-def check_params(estimator: Any, params: Mapping[str, Any]) -> None:
+def check_params(estimator: Any, params: Mapping[str, Any], rows: int) -> None:
     if "groups" in params:
         raise InputError("Guarded takes the groups from the view.", fix="pass view.with_groups(keys).")
     stopping.refuse_raw_rows(estimator, params)
+    signature = inspect.signature(estimator.fit).parameters
+    takes_any = any(own.kind is own.VAR_KEYWORD for own in signature.values())
+    for name, value in params.items():
+        if isinstance(value, Dataset):
+            raise InputError(
+                f"{name}= would let the estimator see a view that its history does not know.",
+                fix="to stop early, pass validation= to fit(), or stop_early=True to cross_validate().",
+            )
+        if name in ("X", "y"):
+            raise InputError(f"Guarded takes {name} from the view.", fix="load it with label= or target=.")
+        if not takes_any and name not in signature:
+            raise InputError(f"neither Guarded nor the fit of {type(estimator).__name__} takes {name}=.")
+        if name == "sample_weight" and isinstance(value, Sized) and np.ndim(value) and len(value) != rows:
+            raise InputError(
+                f"sample_weight has {counted(len(value), 'value')}, and the view has {rows:,} rows.",
+                fix="pass one for each row, in the view's order, as view.weights() does.",
+            )
 
 
 class Fitting:
@@ -45,6 +63,7 @@ class Fitting:
                 "to stop by.",
                 fix="pass validation=parts.validation(), or turn early stopping off.",
             )
+        stopping.refuse_unreachable(estimator, params)
         self._classes = classes_to_number(estimator, y)
         self._inner = InnerSplits()
         if searches_in(estimator):

@@ -24,7 +24,15 @@ from aner_db.sklearn.cross_validation import CrossValidation, FoldFits
 from aner_db.sklearn.evidence import require_declared_rows
 from aner_db.sklearn.fitting import Fitting, check_params
 from aner_db.sklearn.inputs import Inputs
-from aner_db.sklearn.inspection import kept_parts, kept_weights, learned, trees_of, weights_digest
+from aner_db.sklearn.inspection import (
+    is_search,
+    kept_parts,
+    kept_weights,
+    learned,
+    searches_in,
+    trees_of,
+    weights_digest,
+)
 from aner_db.sklearn.numbering import classes_to_number, with_values
 from aner_db.sklearn.scoring import Scorers, Scoring
 from aner_db.sklearn.searches import cv_intents, refuse_test_folds
@@ -97,7 +105,7 @@ class Guarded:
             stopping = [
                 Intent("selection", view_of(validation, "validation").seen(), key and f"{key}/validation")
             ]
-        check_params(self.estimator, params)
+        check_params(self.estimator, params, len(view))
         refuse_test_folds(self.estimator)
         kept = kept_weights(self.estimator)
         if unknown := [name for digest, name in kept.items() if digest not in self._recorded_weights]:
@@ -133,6 +141,7 @@ class Guarded:
         model, inputs, _ = self._require_fitted(view)
         scorers = Scorers(model, scoring)
         X, y = inputs.x(view), inputs.y(view)
+        scorers.rehearse(model, y)
         use = (
             self.history.record_selection(view, key=key)
             if view.role() == "validation"
@@ -158,7 +167,7 @@ class Guarded:
         `params` with an entry for each row of `folds.view()` are cut to each fold.
         """
         seen, key = folds_of(folds, "cross_validate").seen(), _checked_key(key)
-        check_params(self.estimator, params)
+        check_params(self.estimator, params, len(folds.view()))
         stops = (
             needs_validation(self.estimator, params) if stop_early is None else flag(stop_early, "stop_early")
         )
@@ -172,6 +181,8 @@ class Guarded:
             self._weigh_params(folds.view(), params)
             inputs = Inputs(folds.view(), self.estimator, self._columns)
             fits = FoldFits(self.estimator, inputs, folds, stops, params)
+        if not searches_in(self.estimator):  # whose methods are known only once it is fitted
+            scorers.rehearse(self.estimator, inputs.y(folds.view()))
         [use] = record(self.history, [Intent("cv", _doubted(seen, doubts), key)])
         scores, result = fits.run(scorers, keep_estimators)
         means = {name: values.mean() for name, values in scores.items()}
@@ -180,13 +191,11 @@ class Guarded:
 
     def predict(self, view: Dataset) -> np.ndarray:
         """Class values, numbers, or a matrix of labels. Records nothing."""
-        model, inputs, _ = self._require_fitted(view)
-        return model.predict(inputs.x(view))
+        return self._answer("predict", view)
 
     def predict_proba(self, view: Dataset) -> np.ndarray:
         """A column for each class of the fit, in sorted order. Records nothing."""
-        model, inputs, _ = self._require_fitted(view)
-        return model.predict_proba(inputs.x(view))
+        return self._answer("predict_proba", view)
 
     def predictor(self) -> Any:
         """A copy of the model that scores and predicts, with its calibration. It takes arrays, unguarded."""
@@ -231,9 +240,21 @@ class Guarded:
         self._fitted = _Fitted(model, inputs, model)
         self._recorded_weights = set(kept_weights(self.estimator))
 
+    def _answer(self, method: str, view: Dataset) -> np.ndarray:
+        model, inputs, _ = self._require_fitted(view)
+        if not hasattr(model, method):
+            raise InputError(f"this {type(self.estimator).__name__} has no {method}.")
+        return getattr(model, method)(inputs.x(view))
+
     def _require_fitted(self, view: Dataset) -> _Fitted:
         view_of(view, "what Guarded scores or predicts")
-        return self._latest_fit()
+        fitted = self._latest_fit()
+        if is_search(fitted.model) and not hasattr(fitted.model, "best_estimator_"):
+            raise InputError(
+                "this search has refit=False, so it holds no model.",
+                fix="leave refit on, or fit its best_params_ under the same history.",
+            )
+        return fitted
 
     def _latest_fit(self) -> _Fitted:
         if self._fitted is not None:

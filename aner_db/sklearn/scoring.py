@@ -3,17 +3,39 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from sklearn.metrics import check_scoring
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, is_classifier
+from sklearn.metrics import check_scoring, get_scorer
+from sklearn.utils.metaestimators import available_if
 
 from aner_db.arguments import name_text
-from aner_db.errors import InputError, quoted
+from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.sklearn.containers import estimators_in
 
 Scoring = str | Sequence[str] | Mapping[str, Any] | None
 Value = TypeVar("Value")
+
+
+class _Oracle(ClassifierMixin, BaseEstimator):
+    """Has the methods and classes of a model, and takes the right answers as its X."""
+
+    def __init__(self, model: Any, classes_: np.ndarray) -> None:
+        self.model, self.classes_ = model, classes_
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return X
+
+    @available_if(lambda self: hasattr(self.model, "predict_proba"))
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return np.full((len(X), len(self.classes_)), 1 / len(self.classes_))
+
+    @available_if(lambda self: hasattr(self.model, "decision_function"))
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        return np.zeros(len(X) if len(self.classes_) <= 2 else (len(X), len(self.classes_)))
 
 
 class Scorers:
@@ -33,6 +55,26 @@ class Scorers:
         self._names = (
             [self._only] if self._only else [name_text(n, "the name of a score") for n in scoring or ()]
         )
+
+    def rehearse(self, model: Any, y: Any) -> None:
+        """Refuse a named scorer that cannot take these classes, before a test is spent on it."""
+        if not is_classifier(model) or y.ndim != 1:
+            return
+        present = np.unique(y)
+        oracle = _Oracle(model, np.asarray(getattr(model, "classes_", present)))
+        given = self._scoring.values() if isinstance(self._scoring, dict) else self._names
+        for name in (name for name in given if isinstance(name, str) and self._scoring):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    get_scorer(name)(oracle, present.repeat(2), present.repeat(2))
+            except (AttributeError, ValueError) as error:
+                raise InputError(
+                    f"{quoted(name)} cannot score this {type(model).__name__} on "
+                    f"{counted(len(present), 'class')}: {listed(present.tolist())}.",
+                    found=quoted(error).replace(_Oracle.__name__, type(model).__name__),
+                    fix='choose another scorer, such as "f1_macro" or "roc_auc_ovr", or pass your own in '
+                    "a dict.",
+                ) from error
 
     def __call__(self, model: Any, X: Any, y: Any) -> dict[str, float]:
         if self._only or not any(vars(part).get("copy") is False for part in estimators_in(model)):

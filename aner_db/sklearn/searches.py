@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from aner_db.api.views import Dataset
+from aner_db.api.views import Dataset, Folds
 from aner_db.data.view import View
 from aner_db.errors import InfeasibleError, InputError, RoleError, counted, doubt, listed, quoted
 from aner_db.facade import unwrap
@@ -81,6 +81,8 @@ def refuse_test_folds(estimator: Any) -> None:
 def prepare_searches(estimator: Any, view: Dataset, X: Any, y: Any, params: Mapping[str, Any]) -> InnerSplits:
     """Refuse folds of other rows, warn of those that ignore groups or time, and find a way for the groups."""
     rows, searches = unwrap(view), searches_in(estimator)
+    if any(isinstance(cv, Folds) for _, cv in searches):
+        raise InputError("scikit-learn cannot read stored folds as they are.", fix="pass cv=CV(folds).")
     for part in estimators_in(estimator):
         later_steps = part.steps[1:] if isinstance(part, Pipeline) else []
         if any(isinstance(cv, CV) for _, cv in searches_in(later_steps)):

@@ -16,7 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from aner_db.errors import InputError
 from aner_db.sklearn.containers import estimators_in
-from aner_db.sklearn.inspection import is_from, is_search
+from aner_db.sklearn.inspection import is_from, is_scikit_learns, is_search, kept_parts
 
 # The parameters of fit that take validation rows. LightGBM has the first and the last: see _fit_last.
 _TAKERS = {"eval_set": None, "X_val": "y_val", "eval_X": "eval_y"}
@@ -64,6 +64,24 @@ def needs_validation(estimator: Any, params: Mapping[str, Any]) -> bool:
     return any(
         isinstance(rounds, Integral) and int(rounds) > 0 for rounds in map(settings.get, names)
     ) or any("EarlyStopping" in type(callback).__name__ for callback in callbacks)
+
+
+def refuse_unreachable(estimator: Any, params: Mapping[str, Any]) -> None:
+    """A booster that is set to stop early, inside a part that cannot pass it rows, would fail in its fit."""
+    outer = part = stopper_of(estimator)
+    while is_scikit_learns(part) and (inner := _template_of(part)) is not None:
+        part = inner
+    if part is not outer and not kept_parts(outer) and needs_validation(part, params):
+        raise InputError(
+            f"{type(part).__name__} is set to stop early, and {type(outer).__name__} cannot pass it rows to "
+            "stop by.",
+            fix="turn early stopping off, or use it alone or in a Pipeline, and compare settings with "
+            "cross_validate().",
+        )
+
+
+def _template_of(part: Any) -> Any:
+    return part.steps[-1][1] if isinstance(part, Pipeline) else vars(part).get("estimator")
 
 
 def require_stopper(estimator: Any) -> None:

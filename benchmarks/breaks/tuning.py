@@ -17,6 +17,10 @@ BREAKS = [
                 skip("self.history.record_selection(view, key=key)", before="\n        self._fitted"),
                 no_call("require_calibratable"),
             ],
+            "test_a_scorer_that_cannot_work_spends_no_test": [
+                skip("scorers.rehearse(model, y)"),
+                skip("scorers.rehearse(self.estimator, inputs.y(folds.view()))"),
+            ],
             _REFUSED: [swap("if started :=", "if False and")],
             "test_a_pickled_warm_start_goes_on[estimator0]": [cut(" if is_recorded")],
         },
@@ -29,6 +33,14 @@ BREAKS = [
                 skip("stopping.require_stopper(estimator)"),
                 skip("_require_known_classes(estimator, y, inputs.y(validation))"),
             ],
+            "test_arguments_that_a_fit_cannot_take_record_nothing": [
+                never("isinstance(value, Dataset)"),
+                never("len(value) != rows"),
+            ],
+            "test_a_booster_that_no_validation_rows_can_reach_is_refused[lightgbm]": [
+                no_call("stopping.refuse_unreachable")
+            ],
+            "test_no_other_rows_get_in[lightgbm]": [never("stopping.needs_validation(estimator, params)")],
             "test_a_random_validation_fraction_cuts_through_groups": [no_call("weigh_early_stopping")],
         },
     ),

@@ -113,6 +113,14 @@ def test_no_other_rows_get_in(booster, db, parts):
     assert purposes(model.history) == []
 
 
+def test_a_booster_that_no_validation_rows_can_reach_is_refused(booster, db, parts):
+    pipeline = make_pipeline(StandardScaler(), booster(early_stopping_rounds=3))
+    search, history = GridSearchCV(pipeline, {}, cv=GroupKFold(2)), db.history("m")
+    with pytest.raises(ad.InputError, match="GridSearchCV cannot pass it rows"):
+        Guarded(search, history).fit(parts.train())
+    assert purposes(history) == []
+
+
 def test_each_fold_stops_by_its_own_validation_rows(booster, db, parts):
     folds, estimator, params = parts.train().kfold(3, seed=1), booster(), {}
     if type(estimator).__name__.startswith("XGB"):

@@ -14,7 +14,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_selection import RFECV, SequentialFeatureSelector
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
-from sklearn.metrics import accuracy_score, log_loss, make_scorer
+from sklearn.metrics import accuracy_score, get_scorer, get_scorer_names, log_loss, make_scorer
 from sklearn.model_selection import (
     GridSearchCV,
     GroupKFold,
@@ -28,9 +28,11 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
 
 import aner_db as ad
 from aner_db.sklearn import CV, Guarded
+from aner_db.sklearn.scoring import Scorers
 
 ROWS = np.arange(120)
 NOISE = np.random.default_rng(0).normal(size=(3, 120))
@@ -172,6 +174,50 @@ def test_several_scores_are_one_test(parts, history):
         == pytest.approx({"neg_log_loss": -loss, "accuracy": model.estimator.score(X, y)})
     )
     assert purposes(history) == ["fit", "selection", "test"]
+
+
+def test_a_scorer_that_cannot_work_spends_no_test(parts, folds, history):
+    model = Guarded(LinearSVC(), history).fit(parts.train())
+    for scoring in ("f1", ["accuracy", "neg_log_loss"], {"own": "precision"}):
+        with pytest.raises(ad.InputError, match='cannot score this LinearSVC on 2 classes: "no", "yes"'):
+            model.score(parts.test(), scoring=scoring)
+        with pytest.raises(ad.InputError, match="cannot score"):
+            model.cross_validate(folds, scoring=scoring)
+    with pytest.raises(ad.InputError, match="has no predict_proba"):
+        model.predict_proba(parts.test())
+    search = Guarded(GridSearchCV(Witness(), {}, cv=GroupKFold(2), refit=False), history).fit(parts.train())
+    with pytest.raises(ad.InputError, match="refit=False"):
+        search.score(parts.test())
+    assert purposes(history) == ["fit", "cv", "fit"]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("classes", [(0, 1), ("a", "b"), (1, 2, 3), ("a", "b", "c")])
+def test_a_scorer_is_refused_only_if_it_would_fail(classes):
+    X, y = NOISE.T, np.array(classes)[ROWS % len(classes)]
+    for model in (GaussianNB().fit(X, y), LinearSVC().fit(X, y)):
+        for name in get_scorer_names():
+            try:
+                Scorers(model, name).rehearse(model, y)
+            except ad.InputError:
+                with pytest.raises((ValueError, AttributeError, TypeError)):
+                    get_scorer(name)(model, X, y)
+
+
+def test_arguments_that_a_fit_cannot_take_record_nothing(data, parts, folds, history):
+    for estimator, params, message in [
+        (make_pipeline(Witness()), {"test": parts.test()}, "test= would let the estimator see a view"),
+        (Witness(), {"y": [1]}, "takes y from the view"),
+        (Witness(), {"n_jobs": 2}, "nor the fit of Witness takes n_jobs="),
+        (Witness(), {"sample_weight": np.ones(len(data))}, "sample_weight has 120 values"),
+        (GridSearchCV(Witness(), {}, cv=folds), {}, r"cv=CV\(folds\)"),
+    ]:
+        model = Guarded(estimator, history)
+        for call, rows in [(model.fit, folds.view()), (model.cross_validate, folds)]:
+            with pytest.raises(ad.InputError, match=message):
+                call(rows, **params)
+    assert purposes(history) == []
 
 
 @pytest.mark.parametrize("method", ["sigmoid", pytest.param("isotonic", marks=pytest.mark.slow)])
