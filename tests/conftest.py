@@ -43,3 +43,17 @@ def parts(visits):
 def pytest_make_parametrize_id(val, argname):
     """Gzip and zip bytes hold the time, and parallel workers must agree on the names of tests."""
     return argname if isinstance(val, bytes) else None
+
+
+@pytest.fixture
+def new_process():
+    """Forgets the weights that were trained so far: now, and at each call."""
+    pytest.importorskip("torch")
+    from aner_db.trainers import weights
+
+    def forget():
+        weights._states.clear()
+        weights._running.clear()
+
+    forget()
+    return forget

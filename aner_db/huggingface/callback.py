@@ -53,10 +53,10 @@ class HistoryCallback(TrainerCallback):
     def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         self._is_training, self._scoring = False, None
         self._watch.end()
-        self._restore_pretrained(kwargs["model"])
+        self._restore_pretrained(model := kwargs["model"])
         if state.global_step:
             self._watch.restore(lambda: _history_in(state.stateful_callbacks))
-        self._watch.begin(["train"], kwargs["train_dataloader"], "the training data")
+        self._watch.begin(["train"], kwargs["train_dataloader"], "the training data", model)
         self._is_training = True
         self._save(state)
 
@@ -66,28 +66,32 @@ class HistoryCallback(TrainerCallback):
 
     on_epoch_end = on_step_end
 
+    def on_save(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
+        self._watch.remember(kwargs["model"])
+
     def on_log(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         if self._is_training and "train_loss" in kwargs["logs"]:  # the summary at the end
             self._watch.log("train", kwargs["logs"])
 
     def on_train_end(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         self._is_training = False
+        self._watch.remember(kwargs["model"], is_last=True)
         self._save(state)
 
     def on_prediction_step(
         self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any
     ) -> None:
         """The first hook of evaluate() and predict(). It follows the first batch, before any result."""
-        loader = kwargs["eval_dataloader"]
+        loader, model = kwargs["eval_dataloader"], kwargs["model"]
         if self._scoring is not None and self._scoring[0] is loader:
             return
         self._scoring = None
         if self._is_training:
-            part = self._watch.begin(["validation"], loader, "the data evaluated during training")
+            part = self._watch.begin(["validation"], loader, "the data evaluated during training", model)
         else:
             self._watch.end()
-            self._restore_pretrained(kwargs["model"])
-            part = self._watch.begin(["validation", "test"], loader, "the data to evaluate")
+            self._restore_pretrained(model)
+            part = self._watch.begin(["validation", "test"], loader, "the data to evaluate", model)
         self._scoring = loader, part
 
     def on_evaluate(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:

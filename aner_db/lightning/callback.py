@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -56,6 +57,7 @@ class HistoryCallback(Callback):
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
+        self._watch.remember(pl_module)
         checkpoint["callbacks"][CHECKPOINT_KEY] = {
             "history": self._watch.saved() if is_first() else None,
             **resuming.place_of(trainer),
@@ -79,7 +81,15 @@ class HistoryCallback(Callback):
         if trainer.reload_dataloaders_every_n_epochs:
             self._begin(trainer, "train", trainer.train_dataloader, "the training data")
 
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._watch.remember(pl_module)  # no hook is called for a checkpoint of only the weights
+
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        with contextlib.suppress(RuntimeError):  # the device may be what failed
+            self._watch.remember(pl_module, is_last=True)
+
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._watch.remember(pl_module, is_last=True)
         metrics = trainer.callback_metrics
         self._watch.log(
             "train", {n: value for n, value in metrics.items() if n not in self._validation_names}
@@ -104,6 +114,7 @@ class HistoryCallback(Callback):
             }
             self._validation_names |= metrics.keys()
             self._watch.log("validation", metrics)
+            self._watch.remember(pl_module)
 
     def on_test_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._begin(trainer, "test", trainer.test_dataloaders, "the test data")
@@ -127,7 +138,7 @@ class HistoryCallback(Callback):
         if trainer.ckpt_path and not self._has_restored:  # no hook is called for one of only the weights
             self._watch.restore(lambda: None)
             self._has_restored = True
-        self._watch.begin([part], loaders, what)
+        self._watch.begin([part], loaders, what, trainer.lightning_module)
 
 
 def _state_in(checkpoint: object) -> Mapping[str, Any]:

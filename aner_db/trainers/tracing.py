@@ -11,7 +11,7 @@ from torch.utils import data as torch_data
 
 from aner_db.data.documents import DocumentItems
 from aner_db.data.view import View
-from aner_db.errors import AnerError, counted, listed, quoted
+from aner_db.errors import AnerError, InputError, counted, listed, quoted
 from aner_db.facade import inner_of
 from aner_db.sources import open_source, row_digests
 from aner_db.sources.readers.hugging_face import is_dataset
@@ -53,6 +53,8 @@ class Trace:
             self._follow(data, None)
 
     def _follow(self, dataset: Any, positions: _Positions) -> None:
+        if positions is not None and isinstance(dataset, Sized):
+            _require_inside(positions, len(dataset))
         if _is_plain(dataset, TorchDataset):
             dataset = dataset.view
         if (view := inner_of(dataset, View)) is not None:
@@ -140,6 +142,15 @@ def _rows_by_value(dataset: Any, positions: _Positions, view: View) -> np.ndarra
     # the view shares with other rows, such as a label, do not pass for the view's.
     copies = np.arange(len(wanted)) - wanted.searchsorted(wanted)
     return order[ranked[np.minimum(firsts + copies, stops - 1)]]
+
+
+def _require_inside(positions: np.ndarray, count: int) -> None:
+    if len(outside := positions[(positions < -count) | (positions >= count)]):
+        raise InputError(
+            f"a Subset or a sampler picks positions that a dataset of {counted(count, 'item')} lacks.",
+            found=f"positions {listed(outside[:6].tolist())}.",
+            fix="row IDs are not positions in a part: make each dataset with TorchDataset(view).",
+        )
 
 
 def _is_plain(dataset: object, kind: type) -> bool:

@@ -9,12 +9,15 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from aner_db.data.documents import documents_of
+from aner_db.data.view import View
 from aner_db.errors import InputError, LeakageError, RoleError, collecting_doubts, doubt, quoted, warn
 from aner_db.facade import unwrap
 from aner_db.history.history import History, Rows, Use, record
 from aner_db.history.history_bytes import decode_history
 from aner_db.history.recorder import Intent
-from aner_db.trainers.processes import on_each, on_first
+from aner_db.sources.readers.hugging_face import is_dataset
+from aner_db.trainers import weights
+from aner_db.trainers.processes import is_first, on_each, on_first
 from aner_db.trainers.tracing import Trace
 
 CHECKPOINT_KEY = "aner_db.HistoryCallback"
@@ -31,6 +34,15 @@ class Match(NamedTuple):
     is_partial: bool
 
 
+def _declared(rows: Rows, part: str) -> View:
+    if is_dataset(rows):  # whose class is called Dataset too
+        raise InputError(
+            f"{part} must be a view, not a Hugging Face dataset.",
+            fix=f"give the callback parts.{part}(), and the trainer the dataset that was made from it.",
+        )
+    return documents_of(rows, part)
+
+
 class Watch:
     """`part` is "train", "validation" or "test". In a run of several processes, all must make each call."""
 
@@ -41,12 +53,12 @@ class Watch:
                 fix="pass db.history(name).",
             )
         self.history = history
-        self.views = {part: documents_of(rows, part) for part, rows in declared.items() if rows is not None}
+        self.views = {part: _declared(rows, part) for part, rows in declared.items() if rows is not None}
         if not self.views:
             raise InputError("HistoryCallback was given no view.", fix="pass train=, validation= or test=.")
         self._open: dict[str, set[Match]] = {}  # what the running use of each part was recorded for
         self._uses: dict[str, Use] = {}  # in the first process only
-        self._lacks_past = False
+        self._lacks_past = self._has_inherited = False
 
     def check(self, parts: Sequence[str], data: object, what: str) -> list[Match]:
         """Refuse `data` unless it is, or may be, one of these parts. Gives each process's match."""
@@ -58,12 +70,12 @@ class Watch:
             )
         return matches
 
-    def begin(self, parts: Sequence[str], data: object, what: str) -> str:
-        """Check `data` and record its use, unless that is running. Gives its part."""
+    def begin(self, parts: Sequence[str], data: object, what: str, model: Any = None) -> str:
+        """Check `data` and record its use by `model`, unless that is running. Gives its part."""
         matches = set(self.check(parts, data, what))
         [part] = {match.part for match in matches}
         if not matches <= self._open.get(part, set()):
-            on_first(lambda: self._record(part, matches, what))
+            on_first(lambda: self._record_for(model, part, matches, what))
             self._open[part] = matches
         return part
 
@@ -79,6 +91,11 @@ class Watch:
 
     def log(self, part: str, metrics: Mapping[str, Any]) -> None:
         on_first(lambda: metrics and self._uses[part].log(metrics))
+
+    def remember(self, model: Any, *, is_last: bool = False) -> None:
+        """Note the weights of a model in training, as they may be saved or used under another history."""
+        if is_first():
+            (weights.finish if is_last else weights.remember)(model)
 
     def end(self) -> None:
         """The next work is a use of its own."""
@@ -128,6 +145,33 @@ class Watch:
         trace = traces[possible[0]]
         fingerprint = trace.view.keyed_set().fingerprint
         return Match(possible[0], fingerprint, tuple(dict.fromkeys(trace.unknown)), trace.is_partial)
+
+    def _record_for(self, model: Any, part: str, matches: set[Match], what: str) -> None:
+        if model is None:
+            self._record(part, matches, what)
+            return
+        self._inherit(model)
+        try:
+            self._record(part, matches, what)
+        except LeakageError as error:
+            if self._has_inherited:
+                error.add_note(
+                    "The weights were trained earlier in this process, so their history was inherited. "
+                    "Make a new model for each fold."
+                )
+            raise
+        if part == "train":
+            weights.start(model, weights.Past(self._uses[part].uid, self.saved()))
+        elif "train" in self._open:
+            weights.update(model, self.saved())
+
+    def _inherit(self, model: Any) -> None:
+        """Take in the histories that the model's weights were trained under in this process."""
+        # The history is read only if this callback's own fit does not explain the weights.
+        if weights.histories_of(model, {use.uid for use in self._uses.values()}):
+            for saved in weights.histories_of(model, {use.uid for use in unwrap(self.history).read().uses}):
+                self._take_in(saved)
+                self._has_inherited = True
 
     def _record(self, part: str, matches: set[Match], what: str) -> None:
         seen, name = self.views[part].seen(), quoted(self.history.name)

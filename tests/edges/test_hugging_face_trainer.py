@@ -221,7 +221,7 @@ def test_a_mapped_dataset_is_recorded_as_its_part_with_a_doubt(trainer_of, serve
 
 
 def test_a_checkpoint_brings_its_history_to_an_empty_registry(
-    transformers, trainer_of, served, data, tmp_path
+    transformers, trainer_of, served, data, tmp_path, new_process
 ):
     history, late = ad.connect().history("model"), data.select([10])
 
@@ -233,6 +233,7 @@ def test_a_checkpoint_brings_its_history_to_an_empty_registry(
     folder, db = tmp_path / "checkpoint-1", ad.connect()
 
     def leaking(name, **options):
+        new_process()
         return trainer_of(db.history(name), served["train"], views={"test": late}, **options)
 
     resumed, restored = leaking("model", restore_callback_states_from_checkpoint=True), leaking("restored")
@@ -251,6 +252,27 @@ def test_a_checkpoint_brings_its_history_to_an_empty_registry(
         leaking("unknown").train(resume_from_checkpoint=str(folder))
     with pytest.raises(ad.InputError, match="cannot be read as the state of a Trainer"):
         callback.restore(tmp_path)
+
+
+def test_a_model_that_was_trained_under_another_history_is_refused(
+    transformers, trainer_of, served, data, split, tmp_path, new_process
+):
+    db = ad.connect()
+    first = trainer_of(db.history("first"), served["train"], save_strategy="steps", save_steps=1)
+    first.train()
+    first.save_model(tmp_path / "saved")  # which holds no history
+    (tmp_path / "checkpoint-1" / "trainer_state.json").unlink()
+    models = map(
+        transformers.GPT2LMHeadModel.from_pretrained, (tmp_path / "saved", tmp_path / "checkpoint-1")
+    )
+    views = {"train": data.select([8, 9]), "test": data.select(range(8))}
+    for model in (first.model, *models):
+        second = trainer_of(db.new_history("second"), served["validation"], model=model, views=views)
+        second.train()
+        with pytest.raises(ad.LeakageError, match="was fitted on"):
+            second.evaluate(served["train"])
+    with pytest.raises(ad.InputError, match="must be a view, not a Hugging Face dataset"):
+        trainer_of(db.history("first"), served["train"], views={"train": served["train"]})
 
 
 def recipe(fixtures):

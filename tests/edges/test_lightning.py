@@ -1,3 +1,5 @@
+import contextlib
+import gc
 import json
 import re
 import shutil
@@ -215,12 +217,13 @@ def test_the_sanity_check_takes_no_row_from_the_first_validation(pl, views):
     assert model.validated[4:] == unassigned.row_ids().tolist()
 
 
-def test_a_checkpoint_brings_its_history_to_an_empty_registry(pl, views, tmp_path):
+def test_a_lightning_checkpoint_brings_its_history_to_an_empty_registry(pl, views, tmp_path, new_process):
     trainer = trainer_of(pl, callback_of(ad.connect().history("model"), views), max_epochs=1)
     trainer.fit(model_of(pl), loader_of(views.train))
     trainer.save_checkpoint(full := tmp_path / "full.ckpt")
     trainer.save_checkpoint(bare := tmp_path / "bare.ckpt", weights_only=True)
     db, seen = ad.connect(), views.data.select([0, 1])
+    new_process()
 
     def test(callback, **options):
         trainer_of(pl, callback).test(model_of(pl), loader_of(seen), verbose=False, **options)
@@ -236,6 +239,35 @@ def test_a_checkpoint_brings_its_history_to_an_empty_registry(pl, views, tmp_pat
     for name in ("cut.ckpt", "missing.ckpt"):
         with pytest.raises(ad.InputError, match="cannot be read as a Lightning checkpoint"):
             callback.restore(tmp_path / name)
+
+
+@pytest.mark.parametrize("way", ["kept", "interrupted", "best weights"])
+def test_a_module_that_outlives_its_fold_is_refused(pl, views, tmp_path, new_process, way):
+    def stop(*_):
+        raise RuntimeError("stopped")
+
+    db, folds = ad.connect(), views.train.kfold(2, seed=0)
+    model = model_of(pl, **{"on_train_epoch_end": stop} if way == "interrupted" else {})
+    best = pl.callbacks.ModelCheckpoint(tmp_path, monitor="validated_after", save_weights_only=True)
+
+    def fit(fold, model, *callbacks):
+        train, validation = fold.train(), fold.validation()
+        callback = callback_of(db.new_history("fold"), views, train=train, validation=validation)
+        trainer = trainer_of(pl, callback, *callbacks, max_epochs=2, enable_checkpointing=bool(callbacks))
+        trainer.fit(model, loader_of(train), loader_of(validation))
+
+    with contextlib.suppress(RuntimeError):
+        fit(folds.fold(0), model, best)
+    linear, model = model.linear, model_of(pl)
+    gc.collect()
+    fit(folds.fold(1), model)
+    if way == "best weights":
+        assert "epoch=0" in best.best_model_path
+        model = type(model).load_from_checkpoint(best.best_model_path)
+    else:
+        model.linear = linear
+    with pytest.raises(ad.LeakageError):
+        fit(folds.fold(1), model)
 
 
 TWO_PROCESSES = """

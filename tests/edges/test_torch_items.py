@@ -5,6 +5,7 @@ import pytest
 
 import aner_db as ad
 
+pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")
 
 from torch.utils.data import DataLoader  # noqa: E402

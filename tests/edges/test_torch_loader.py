@@ -12,6 +12,7 @@ import pytest
 
 import aner_db as ad
 
+pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")
 
 from torch.utils.data import DataLoader  # noqa: E402
@@ -118,7 +119,6 @@ def test_resume_from_every_step_after_a_break(view, options):
 
 
 @pytest.mark.parametrize("context", [pytest.param("fork", marks=needs_fork), "spawn"])
-@pytest.mark.slow
 def test_persistent_workers_resume_from_every_step_twice_over(view, context):
     whole = scheduled(view, 3)
     sampler, loader = loader_of(view, num_workers=2, multiprocessing_context=context, persistent_workers=True)
@@ -199,7 +199,6 @@ def test_batches_out_of_order_have_a_place_only_between_epochs(view):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named for Linux")
-@pytest.mark.slow
 def test_two_ranks_stopped_mid_epoch_resume_as_one(view, tmp_path):
     script = Path(__file__).with_name("gloo_rank.py")
     (tmp_path / "view.pickle").write_bytes(pickle.dumps(view))

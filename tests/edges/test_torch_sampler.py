@@ -11,9 +11,10 @@ import pytest
 
 import aner_db as ad
 
+pytestmark = pytest.mark.slow
 pytest.importorskip("torch")
 
-from aner_db.torch import BatchSampler
+from aner_db.torch import BatchSampler  # noqa: E402
 
 
 def numbered(count, role="train"):

@@ -1,18 +1,22 @@
 """What both callbacks share: following data to rows, recording, and the history in a checkpoint."""
 
+import copy
 import pickle
 
 import numpy as np
 import pytest
+from ranks import run_on_two
 
 import aner_db as ad
 
+pytestmark = pytest.mark.slow
 torch = pytest.importorskip("torch")
 
 from torch.utils.data import ConcatDataset, DataLoader, Subset, SubsetRandomSampler, TensorDataset  # noqa: E402
 
 from aner_db.facade import unwrap  # noqa: E402
 from aner_db.torch import TorchDataset  # noqa: E402
+from aner_db.trainers import weights  # noqa: E402
 from aner_db.trainers.tracing import Trace  # noqa: E402
 from aner_db.trainers.watch import Watch  # noqa: E402
 
@@ -102,7 +106,6 @@ def purposes(history):
     return history.uses()["purpose"].to_pylist()
 
 
-@pytest.mark.slow
 def test_a_use_is_recorded_once_and_a_refusal_records_nothing():
     history = ad.connect().history("model")
     watch = watching(history)
@@ -124,7 +127,6 @@ def test_a_use_is_recorded_once_and_a_refusal_records_nothing():
     assert purposes(history) == ["fit", "selection", "test"] and history.audit().conclusive
 
 
-@pytest.mark.slow
 def test_data_that_cannot_be_followed_leaves_a_doubt():
     history = ad.connect().history("model")
     watch = watching(history)
@@ -145,7 +147,6 @@ def test_unknown_data_is_taken_for_the_view_of_its_length_or_else_the_test():
     assert found == ["validation", "test", "test"]
 
 
-@pytest.mark.slow
 def test_a_saved_history_binds_whichever_history_takes_it_in():
     db = ad.connect()
     first = watching(db.history("model"))
@@ -164,7 +165,6 @@ def test_a_saved_history_binds_whichever_history_takes_it_in():
             first.restore(lambda damaged=damaged: damaged)
 
 
-@pytest.mark.slow
 def test_weights_of_unknown_past_are_doubted():
     db = ad.connect()
     watch = watching(db.history("resumed"))
@@ -185,3 +185,118 @@ def test_bad_arguments_are_refused():
     for views, message in [({"train": None}, "no view"), ({"train": [1]}, "train must be a Dataset")]:
         with pytest.raises(ad.InputError, match=message):
             Watch(history, **views)
+
+
+def test_row_ids_are_not_positions_in_a_part():
+    for data in (Subset(TorchDataset(TEST), TEST.row_ids()), Subset(joined(TEST, TEST), [-5])):
+        with pytest.raises(ad.InputError, match="picks positions that a dataset of . items lacks"):
+            Trace(data, unwrap(TEST))
+
+
+def network():
+    return torch.nn.Sequential(torch.nn.Linear(3, 400), torch.nn.Linear(400, 2))
+
+
+def trained(history, model, view=TRAIN, *, change=lambda values: values.add_(1), ends=True):
+    watch = watching(history, train=view)
+    watch.begin(["train"], TorchDataset(view), "the data", model)
+    for parameter in model.parameters():
+        if parameter.requires_grad:
+            change(parameter.data)
+    if ends:
+        watch.remember(model, is_last=True)
+    return model
+
+
+def is_refused(history, model, view=TRAIN, fitted=None):
+    """Whether a test on these rows is. The history has a fit on others."""
+    history.record_fit(fitted or DATA.select([6]))
+    try:
+        watching(history, test=view).begin(["test"], TorchDataset(view), "the data", model)
+    except ad.LeakageError as error:
+        assert "Make a new model for each fold" in error.__notes__[0]
+        return True
+    return False
+
+
+def test_weights_bring_their_history_wherever_they_go(new_process):
+    db = ad.connect()
+    model = trained(db.history("first"), network())
+    loaded, new_head = network(), torch.nn.Sequential(model[0], torch.nn.Linear(400, 5))
+    loaded.load_state_dict(model.state_dict())
+    interrupted = trained(db.history("interrupted"), network(), ends=False)
+    for own in (model, copy.deepcopy(model), loaded, new_head, interrupted):
+        assert is_refused(db.new_history("next"), own)
+    assert is_refused(ad.connect().history("elsewhere"), model)
+
+    watch = watching(db.history("tuned"))
+    watch.begin(["train"], TorchDataset(TRAIN), "the data", tuned := network())
+    tuned[0].weight.data += 1
+    watch.begin(["validation"], TorchDataset(VALIDATION), "the data", tuned)
+    assert is_refused(db.new_history("next"), tuned, DATA.select([7]), fitted=DATA.select([9]))
+
+    model[0].requires_grad_(False)
+    trained(db.history("second"), model, TEST)
+    assert db.history("second").uses()["inherited_from"].to_pylist() == ["first", None]
+    assert is_refused(db.history("first"), model, TEST)
+
+
+def test_fresh_weights_bring_no_history(new_process):
+    db, model, backbone = ad.connect(), network(), network().requires_grad_(False)
+    start = copy.deepcopy(model.state_dict())
+    trained(db.history("first"), torch.nn.Sequential(backbone, model))
+    assert not is_refused(db.history("same backbone"), torch.nn.Sequential(backbone, network()))
+    for layer in model:
+        layer.reset_parameters()
+    assert not is_refused(db.history("reset"), model)
+    model.load_state_dict(start)
+    assert not is_refused(db.history("rewound"), model)
+
+    for name, view in {"a": TRAIN, "b": VALIDATION}.items():  # two runs that end alike
+        model.load_state_dict(start)
+        trained(db.history(name), model, view, change=lambda values: values.mul_(2))
+    assert not is_refused(db.history("a"), model, DATA.select([7]))
+
+    for name, value in {"zeros": 0, "diverged": torch.nan}.items():
+        dead = trained(db.history(name), network(), change=lambda values, value=value: values.fill_(value))
+        assert not is_refused(db.new_history(name), dead)
+    odd = torch.nn.ModuleList([torch.nn.LazyLinear(1), torch.nn.Linear(1, 1, device="meta")])
+    odd.extend(torch.nn.Linear(2, 2, dtype=kind) for kind in (torch.bfloat16, torch.complex64))
+    assert not is_refused(db.history("odd"), odd)
+
+
+def test_the_oldest_weights_are_forgotten(new_process, monkeypatch):
+    monkeypatch.setattr(weights, "_MOST_CHARACTERS", 1)
+    db = ad.connect()
+    models = [trained(db.new_history("m"), network()) for _ in range(2)]
+    assert [is_refused(db.new_history("next"), model) for model in models] == [False, True]
+
+
+TWO_PROCESSES = """
+import aner_db as ad
+from aner_db.torch import TorchDataset
+from aner_db.trainers.watch import Watch
+
+db, data = ad.connect("study.duckdb"), ad.load({"x": [1, 2, 3, 4]})
+train, test = data.select([0, 1]), data.select([2, 3])
+for title, declared, served in [
+    ("one serves other rows", train, [train, test][RANK]),
+    ("each declares its own", *[[train, test][RANK]] * 2),
+    ("both agree", train, train),
+]:
+    watch = Watch(db.history(title), train=declared)
+    try:
+        watch.begin(["train"], TorchDataset(served), "the data")
+        print(f"{title}: {len(watch.history.uses())} use")
+    except ad.LeakageError as error:
+        print(f"{title}: refused as {str(error)[:13]}, {len(watch.history.uses())} uses")
+"""
+
+
+def test_two_processes_share_a_refusal_and_record_once(tmp_path):
+    for printed in run_on_two(TWO_PROCESSES, tmp_path):
+        assert printed.splitlines() == [
+            "one serves other rows: refused as the data is n, 0 uses",
+            "each declares its own: refused as the processes, 0 uses",
+            "both agree: 1 use",
+        ]
