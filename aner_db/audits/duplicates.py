@@ -20,6 +20,8 @@ from aner_db.sources import row_digests
 
 Parts = Mapping[str, View]  # by role, those that are further held out later; or folds, by name
 
+MOST_MARKS = 20  # values in one part, of a column that may say which part a row is in
+
 
 class Comparison(NamedTuple):
     """Unless the caller has chosen the columns, any of them may be a row number that hides a duplicate."""
@@ -71,7 +73,7 @@ def search_parts(parts: Parts, comparison: Comparison, *, are_folds: bool = Fals
     if len(rest) == len(columns) or (rest and not search(parts, similar_of(rest)).hits):
         return found  # the rest alone tell the parts apart
     hiding = [n for n in unique if _are_distinct(np.concatenate([_digests(v, n) for v in views]))] or unique
-    names, how = (hiding, "unique in every row") if hiding else (marks, "one value for each part")
+    names, how = (hiding, "unique in every row") if hiding else (marks, "different from part to part")
     return found._replace(
         gap=f"{listed(names)} {'is' if len(names) == 1 else 'are'} {how}, which hides "
         "duplicates; name the columns to compare (duplicates=[...], --duplicate-columns)"
@@ -137,13 +139,23 @@ def _unique_columns(parts: Sequence[View], columns: Sequence[str]) -> list[str]:
     ]
 
 
+def are_few_marks(value_count: int, row_count: int) -> bool:
+    """Whether a column of one part could hold its role or folds. Two rows may agree by chance."""
+    return value_count <= MOST_MARKS and row_count > 2 * value_count
+
+
 def _marks_the_parts(parts: Sequence[View], column: str) -> bool:
-    """As a column that holds the role does. Two rows may agree by chance."""
-    for most in (100, None):
-        if any(len(np.unique(_digests(view, column, most)[:, 0])) > 1 for view in parts):
+    """As a column that holds the role or the fold does: two parts have none of its few values in common."""
+    for most in (100, None):  # the first rows rule out most columns
+        sets = set[frozenset[int]]()
+        for view in parts:
+            values = np.unique(_digests(view, column, most)[:, 0])
+            if not are_few_marks(len(values), len(view)):
+                return False
+            sets.add(frozenset(values.tolist()))
+        if not any(a.isdisjoint(b) for a, b in combinations(sets, 2)):
             return False
-    firsts = np.concatenate([_digests(view, column, 1) for view in parts])
-    return min(map(len, parts)) > 2 and len(np.unique(firsts[:, 0])) > 1
+    return True
 
 
 def _is_measured(view: View, column: str) -> bool:

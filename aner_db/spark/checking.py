@@ -16,7 +16,7 @@ from aner_db.audits.given_parts import outcome
 from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
 from aner_db.audits.stored import with_doubts
 from aner_db.errors import InputError, collecting_doubts, counted, doubt, listed, quoted
-from aner_db.spark.duplicates import columns_to_compare, row_value, unique_columns
+from aner_db.spark.duplicates import columns_to_compare, marking_columns, row_value, unique_columns
 from aner_db.spark.fields import Field, checked_frame, group_fields, id_fields
 from aner_db.spark.lookalikes import lookalikes
 from aner_db.spark.spelling import spelled
@@ -231,13 +231,22 @@ def _duplicates(frames: Frames, twins: _Link | None, columns: Sequence[str], *, 
         return Check(
             FAILED, count, note=f"{counted(count, 'row')} equal to one of an earlier part {compared}"
         )
-    if not are_chosen and len(columns) > 1 and (unique := unique_columns(frames, columns)):
-        rest = [name for name in columns if name not in unique]
-        if not rest or _Link(_stacked(frames, (), rest), "row", len(frames)).count_shared():
-            note = f"{listed(unique)} differ in nearly every row, which hides duplicates"
-            doubt("duplicates", note + ".", fix="name the columns to compare, as duplicates=[...].")
-            return Check(NOT_CHECKED, note=note)
+    if not are_chosen and len(columns) > 1 and (note := _what_hides(frames, columns)):
+        doubt("duplicates", note + ".", fix="name the columns to compare, as duplicates=[...].")
+        return Check(NOT_CHECKED, note=note)
     return Check(OK, note=f"no two parts have rows equal {compared}")
+
+
+def _what_hides(frames: Frames, columns: Sequence[str]) -> str | None:
+    """Names the columns that make any two rows differ, unless the rest alone tell the parts apart."""
+    unique, marks = unique_columns(frames, columns), marking_columns(frames, columns)
+    rest = [name for name in columns if name not in (*unique, *marks)]
+    if len(rest) == len(columns) or (
+        rest and not _Link(_stacked(frames, (), rest), "row", len(frames)).count_shared()
+    ):
+        return None
+    names, how = (unique, "in nearly every row") if unique else (marks, "from part to part")
+    return f"{listed(names)} {'differs' if len(names) == 1 else 'differ'} {how}, which hides duplicates"
 
 
 def _affected(stacked: DataFrame, links: Sequence[_Link]) -> Callable[[int, int], int]:

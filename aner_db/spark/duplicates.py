@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
@@ -10,6 +11,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from aner_db.arguments import column_names
+from aner_db.audits.duplicates import MOST_MARKS, are_few_marks
 from aner_db.errors import InputError, listed, quoted
 from aner_db.spark.fields import Field, field_of
 
@@ -63,9 +65,31 @@ def unique_columns(frames: Mapping[str, DataFrame], columns: Sequence[str]) -> l
     return unique
 
 
+def marking_columns(frames: Mapping[str, DataFrame], columns: Sequence[str]) -> list[str]:
+    """Those that say which part a row is in, as the `role` or `fold` of `assign` does."""
+    values: dict[str, list[set[int]]] = {name: [] for name in columns}
+    for role, frame in frames.items():
+        hashes = {name: F.xxhash64(_hashable(field_of(frame, name, role))) for name in values}
+        size, *counts = frame.select(F.count("*"), *map(F.approx_count_distinct, hashes.values())).collect()[
+            0
+        ]
+        # The estimate only bounds what comes to the driver.
+        few = [name for name, count in zip(hashes, counts, strict=True) if count <= 2 * MOST_MARKS]
+        found = frame.select(*(F.collect_set(hashes[name]) for name in few)).collect()[0] if few else ()
+        values = {
+            name: [*values[name], set(own)]
+            for name, own in zip(few, found, strict=True)
+            if are_few_marks(len(own), size)
+        }
+    return [name for name, sets in values.items() if any(a.isdisjoint(b) for a, b in combinations(sets, 2))]
+
+
+def _hashable(field: Field) -> Column:
+    return field.exact if field.kind else F.to_json(F.struct(field.column))  # a map has no hash
+
+
 def _is_unique(field: Field) -> Column:
-    values = field.exact if field.kind else F.to_json(F.struct(field.column))  # a map has no hash
-    is_unique = F.approx_count_distinct(values) >= F.count("*") * _NEARLY_ALL
+    is_unique = F.approx_count_distinct(_hashable(field)) >= F.count("*") * _NEARLY_ALL
     if isinstance(field.type, T.FloatType | T.DoubleType):
         return is_unique & F.bool_and(field.is_missing | (field.column == F.rint(field.column)))
     return is_unique

@@ -157,7 +157,7 @@ def test_a_column_of_roles_hides_duplicates():
     columns = {"x": [1, 1, 2, 2, 2, 3, 3], "part": ["train"] * 4 + ["test"] * 3}
     data = ad.load(columns)
     audit = ad.check(train=data.select(range(4)), test=data.select(range(4, 7)), duplicates=True)
-    assert '"part" is one value for each part' in audit.checks["duplicates"].note
+    assert '"part" is different from part to part' in audit.checks["duplicates"].note
     assert not audit.conclusive
 
 

@@ -43,6 +43,14 @@ def test_a_unique_column_that_can_hide_nothing(train, test, duplicates):
     assert audit(train, test, duplicates).checks["duplicates"].status == "ok"
 
 
+@pytest.mark.parametrize(("folds", "status"), [([0, 0, 0, 0, 0], "not checked"), ([0, 0, 0, 0, 2], "ok")])
+def test_a_column_of_folds_hides_duplicates_unless_the_parts_share_one(folds, status):
+    train = {"fold": [1, 2, 3] * 3, "smiles": ["CCO"] + ["CN"] * 8}
+    found = audit(train, {"fold": folds, "smiles": ["CCO"] + ["CO"] * 4}).checks["duplicates"]
+    assert found.status == status
+    assert found.note.startswith('"fold" is different from part to part') == (status != "ok")
+
+
 def test_a_hidden_duplicate_outweighs_the_checks_that_passed():
     data = ad.load({"n": [0, 1, 2, 3], "smiles": ["CCO"] * 4})
     found = ad.check(train=data.select([0, 1]), test=data.select([2, 3]), duplicates=True)

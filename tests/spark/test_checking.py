@@ -106,12 +106,25 @@ def test_keys_that_look_alike(ads, spark, train, test, verdict):
     [
         ({"n": [0, 1, 2], "text": ["a", "b", "b"]}, {"n": [3, 4, 5], "text": ["a", "c", "c"]}, "not checked"),
         ({"x": [0.1, 0.7, 0.3], "y": [0, 1, 1]}, {"x": [0.9, 0.2, 0.4], "y": [0, 1, 1]}, "ok"),
+        (
+            {"role": ["train"] * 3, "text": list("abb")},
+            {"role": ["test"] * 3, "text": list("acc")},
+            "not checked",
+        ),
+        ({"fold": [1, 2] * 3, "text": list("aabbcc")}, {"fold": [0] * 3, "text": list("add")}, "not checked"),
+        ({"fold": [1, 2] * 3, "text": list("aabbcc")}, {"fold": [0] * 3, "text": list("edd")}, "ok"),
     ],
 )
 def test_a_row_number_must_not_hide_duplicates(ads, spark, train, test, verdict):
     audits = both_audits(ads, spark, {"train": train, "test": test}, True)
 
     assert [audit.checks["duplicates"].status for audit in audits] == [verdict, verdict]
+
+
+def test_equal_rows_fail_on_spark(ads, spark):
+    audit = ads.check(train=spark.range(5), test=spark.range(3, 9), duplicates=["id"])
+
+    assert (audit.ok, audit.checks["duplicates"].count) == (False, 2)
 
 
 def test_frames_that_cannot_be_checked(ads, spark):
