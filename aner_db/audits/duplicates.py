@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -11,9 +11,9 @@ import numpy as np
 from aner_db.arguments import column_names
 from aner_db.audits.lines import FAILED, NOT_CHECKED, OK, Check
 from aner_db.data import duplicates
-from aner_db.data.similar import Similar, similar_of
+from aner_db.data.similar import Similar, holds_a_similar, similar_of
 from aner_db.data.view import View
-from aner_db.errors import InputError, counted, listed
+from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.records.rows import union
 from aner_db.records.searches import Hits, Search
 from aner_db.sources import row_digests
@@ -32,8 +32,8 @@ class Comparison(NamedTuple):
 
 def comparison_of(asked: Any, views: Iterable[View]) -> Comparison | None:
     """What `duplicates=` asks for. True means every column that all the views have and do not set aside."""
-    if isinstance(asked, Similar):
-        return Comparison(asked, True)
+    if isinstance(asked, Similar) or holds_a_similar(asked):
+        return Comparison(similar_of(asked, "duplicates"), True)
     if not isinstance(asked, bool | np.bool_ | Iterable):
         raise InputError(
             f"duplicates must be True or False, a list of columns or a Similar, not {type(asked).__name__}.",
@@ -64,20 +64,44 @@ def search_parts(parts: Parts, comparison: Comparison, *, are_folds: bool = Fals
     """Each part is compared with those before it, and each fold with all the others."""
     search = _of_folds if are_folds else _in_order
     found = search(parts, comparison.by)
-    if found.hits or comparison.is_chosen or len(comparison.by.columns) == 1:
+    if found.hits:
         return found
-    views, columns = [_joined(parts)] if are_folds else list(parts.values()), comparison.by.columns
+    if gap := _blank_part(parts, comparison.by, are_folds):
+        return found._replace(gap=gap)
+    views = [_joined(parts)] if are_folds else list(parts.values())
+    return found._replace(
+        gap=what_hides(comparison, views, list(parts.values()), lambda by: bool(search(parts, by).hits))
+    )
+
+
+def what_hides(
+    comparison: Comparison, views: Sequence[View], parts: Sequence[View], finds: Callable[[Similar], bool]
+) -> str | None:
+    """Where no rows were equal: the columns that make any two differ. `finds` searches by the others."""
+    columns = comparison.by.columns
+    if comparison.is_chosen or len(comparison.by.columns) == 1:
+        return None
     unique = _unique_columns(views, columns)
-    marks = [name for name in columns if _marks_the_parts(list(parts.values()), name)]
+    marks = [name for name in columns if _marks_the_parts(parts, name)]
     rest = [name for name in columns if name not in (*unique, *marks)]
-    if len(rest) == len(columns) or (rest and not search(parts, similar_of(rest)).hits):
-        return found  # the rest alone tell the parts apart
+    if len(rest) == len(columns) or (rest and not finds(similar_of(rest))):
+        return None  # the rest alone tell the rows apart
     hiding = [n for n in unique if _are_distinct(np.concatenate([_digests(v, n) for v in views]))] or unique
     names, how = (hiding, "unique in every row") if hiding else (marks, "different from part to part")
-    return found._replace(
-        gap=f"{listed(names)} {'is' if len(names) == 1 else 'are'} {how}, which hides "
+    return (
+        f"{listed(names)} {'is' if len(names) == 1 else 'are'} {how}, which hides "
         "duplicates; name the columns to compare (duplicates=[...], --duplicate-columns)"
     )
+
+
+def _blank_part(parts: Parts, by: Similar, are_folds: bool) -> str | None:
+    """Such as a test set whose answers are withheld. A fold may be one row, so folds count together."""
+    named = [("any fold", _joined(parts))] * 2 if are_folds else list(parts.items())
+    for sides, is_searched_in in ((named[1:], False), (named[:-1], True)):
+        for name, view in sides:
+            if column := duplicates.lacks_text(view, by, is_searched_in=is_searched_in):
+                return f"no row of {name} has a text in {quoted(column)}"
+    return None
 
 
 def alike_rows(view: View, other: View, by: Similar) -> tuple[np.ndarray, float]:

@@ -12,13 +12,13 @@ import numpy as np
 
 from aner_db.audits import display
 from aner_db.audits.advice import Advice, advise_view
-from aner_db.audits.duplicates import comparison_of
+from aner_db.audits.duplicates import Comparison, comparison_of, what_hides
 from aner_db.cli import loading, similar
 from aner_db.cli.outcome import Outcome
-from aner_db.data.duplicates import Found, pairs
+from aner_db.data.duplicates import Found, hits, lacks_text, pairs
 from aner_db.data.similar import Similar
 from aner_db.data.view import View
-from aner_db.errors import AnerError, InputError, counted, printable, warn
+from aner_db.errors import AnerError, InputError, counted, printable, quoted, warn
 from aner_db.facade import unwrap
 
 _PAIRS_SHOWN = 20
@@ -53,13 +53,15 @@ def duplicates(arguments: Namespace) -> Outcome:
     by, sides = similar.chosen(arguments), _sides(arguments)
     if arguments.most is not None and arguments.most < 0:
         raise InputError(f"--most must be 0 or more, not {arguments.most}.")
-    if by is None:
-        comparison = comparison_of(True, [view for both in sides for view in both if view is not None])
-        assert comparison is not None
-        by = comparison.by
+    views = list({id(view): view for both in sides for view in both if view is not None}.values())
+    comparison = comparison_of(by or True, views)
+    assert comparison is not None
+    by = comparison.by
     searches = [pairs(view, other, by) for view, other in sides]
     rows, other_rows, scores = (np.concatenate([s[field] for s in searches]) for field in range(3))
     found = Found(rows, other_rows, scores, max(search.miss_chance for search in searches))
+    if not len(rows) and (gap := _gap(comparison, views, sides)):
+        warn("finding no pair does not show that there is none.", found=gap + ".")
     most = _PAIRS_SHOWN if arguments.most is None and not arguments.json else arguments.most
     shown = np.argsort(-found.scores, kind="stable")[:most]
     view, other = sides[0]
@@ -97,6 +99,14 @@ def _sides(arguments: Namespace) -> list[tuple[View, View | None]]:
     if len(parts) < 2:
         raise InputError("the split column gives one part, so there is nothing to compare it with.")
     return [(unwrap(held_out), unwrap(seen)) for seen, held_out in combinations(parts.values(), 2)]
+
+
+def _gap(comparison: Comparison, views: list[View], sides: list[tuple[View, View | None]]) -> str | None:
+    both = [(view, view if other is None else other) for view, other in sides]
+    for view, other in both:
+        if blank := lacks_text(view, comparison.by) or lacks_text(other, comparison.by, is_searched_in=True):
+            return f"no row of one side has a text in {quoted(blank)}"
+    return what_hides(comparison, views, views, lambda by: any(len(hits(*two, by).rows) for two in both))
 
 
 def _values(view: View, by: Similar, columns: tuple[str, ...], rows: np.ndarray) -> list[str]:
@@ -140,7 +150,7 @@ def _summary(totals: dict[str, Any], shown: int, has_two_sides: bool) -> str:
     rows = counted(totals["row_count"], "row") + (" of the first side" if has_two_sides else "")
     sentences = [f"{counted(totals['pair_count'], 'pair')} by {printable(totals['by'])}, touching {rows}."]
     if shown < totals["pair_count"]:
-        sentences.append(f"The {shown:,} most alike are shown; --most N or --json lists more.")
+        sentences.append(f"Shown: the {shown:,} most alike; --most N or --json lists more.")
     if totals["miss_chance"]:
         sentences.append(f"A pair at the threshold is missed with a chance of {totals['miss_chance']:.1g}.")
     return " ".join(sentences)

@@ -64,6 +64,14 @@ def texts(parts: Sequence[Rows], name: str) -> Iterator[Texts]:
                 bar.update(some.stop - some.start)
 
 
+def is_blank(rows: Rows, name: str) -> bool:
+    """Whether every text is missing or empty."""
+    return not any(
+        values.null_count < len(values) and arrays.byte_lengths(values.drop_null()).any()
+        for _, values in cells([rows], name, as_typed=True)
+    )
+
+
 def equal_rows(parts: Sequence[Rows], names: Sequence[str]) -> np.ndarray:
     """A code for each row, equal for rows that are equal in these columns."""
     return numbered(np.concatenate([row_digests(source, names, ids) for source, ids in parts]))[0]

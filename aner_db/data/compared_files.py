@@ -107,11 +107,13 @@ class _Block:
                 f"{what} {problem}.",
                 found=f"{getattr(error, 'strerror', None) or quoted(error)}, in the folder "
                 f"{quoted(self._root)}.",
-                fix="restore the file, or pass the folder that the paths start from as root=.",
+                fix="restore the file, or pass the folder that the paths start from as root= (--root).",
             ) from None
 
     def _inside_root(self, name: str, what: str) -> Path:
         """A table may come from anyone, and must not have just any file of this machine read."""
+        if "\\" in name and not os.path.lexists(self._root / name):  # a table that was written on Windows
+            name = name.replace("\\", "/")
         path = Path(os.path.realpath(self._root / name))
         if not path.is_relative_to(self._root):
             is_link = Path(os.path.normpath(self._root / name)).is_relative_to(self._root)
@@ -119,7 +121,7 @@ class _Block:
                 f"{what} {'is behind a link that leaves' if is_link else 'is outside'} the folder "
                 f"{quoted(self._root)}.",
                 found=f"it leads to {quoted(path)}.",
-                fix="put a copy in the folder, or pass a root= that holds all the files.",
+                fix="put a copy in the folder, or pass a root= (--root) that holds all the files.",
             )
         if not stat.S_ISREG(path.stat().st_mode):
             raise InputError(f"{what} is not a regular file.", fix="name a file in each row, not a folder.")

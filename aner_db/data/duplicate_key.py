@@ -9,6 +9,7 @@ from aner_db.data.context import as_annotation
 from aner_db.data.keys import distinctly_named
 from aner_db.data.similar import similar_of
 from aner_db.data.view import View
+from aner_db.errors import quoted
 from aner_db.records.keys import DUPLICATES, Annotation, NamedAnnotation, first_of_kind
 from aner_db.records.searches import Search
 from aner_db.selection.links import chains
@@ -23,9 +24,13 @@ def with_duplicates(view: View, by: object) -> View:
     if earlier := first_of_kind(context.keys_of_groups, DUPLICATES):
         codes = chains([earlier.codes_at(in_order.rows), codes])
     key = NamedAnnotation(DUPLICATES, DUPLICATES, _named_by_first_rows(in_order, codes))
+    blank = duplicates.lacks_text(view, by) or duplicates.lacks_text(view, by, is_searched_in=True)
+    search = Search(
+        by.describe(), miss_chance, is_key=True, gap=blank and f"no row has a text in {quoted(blank)}"
+    )
     return view.changed(
         keys_of_groups=distinctly_named([*(k for k in context.keys_of_groups if k.kind != DUPLICATES), key]),
-        searches=tuple(dict.fromkeys((*context.searches, Search(by.describe(), miss_chance, is_key=True)))),
+        searches=tuple(dict.fromkeys((*context.searches, search))),
     )
 
 

@@ -79,6 +79,14 @@ def chains(view: View, by: Any) -> tuple[np.ndarray, float]:
     return goal.codes()[places], miss_chance
 
 
+def lacks_text(view: View, by: Similar, *, is_searched_in: bool = False) -> str | None:
+    """The column of texts in which no row of the view has any, so that a search cannot but find nothing."""
+    if by.kind not in ("text", "passages"):
+        return None
+    [name] = by.other_columns if is_searched_in else by.columns
+    return name if compared.is_blank(Rows(view.context.origin.source, view.row_set.row_ids()), name) else None
+
+
 class _Table(NamedTuple):
     """The rows of both sides, each once and in source order, so that a view's order changes no result."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -38,6 +39,11 @@ def _look(file: BinaryIO, what: str, formats: list[str]) -> Look:
     try:
         with Image.open(file, formats=formats) as picture:
             thumbnail = _thumbnail(picture)
+        bits = imagehash.phash(thumbnail).hash
+        # A bit says that a frequency is above the median. Half are set, unless most frequencies are absent,
+        # as in a gradient, stripes or a symmetric drawing; such hashes are alike whatever the picture.
+        is_plain = bits.sum() < BITS // 2 - 1 or _is_flat(thumbnail)
+        key = _digest_of_pixels(file, formats) if is_plain else np.packbits(bits).tobytes()
     except Exception as error:  # decoders raise many kinds
         is_unknown = isinstance(error, Image.UnidentifiedImageError)
         raise InputError(
@@ -45,13 +51,24 @@ def _look(file: BinaryIO, what: str, formats: list[str]) -> Look:
             found="no format that Pillow knows." if is_unknown else f"{quoted(error)}.",
             fix="restore it, or leave it out with select() or from_folder's pattern= (--pattern).",
         ) from None
-    bits, outline = imagehash.phash(thumbnail).hash, thumbnail.reduce(_SIDE // OUTLINE_SIDE).tobytes()
-    # A bit says that a frequency is above the median. Half are set, unless most frequencies are absent, as
-    # in a gradient, stripes or a symmetric drawing; such hashes are alike whatever the picture.
-    if bits.sum() < BITS // 2 - 1 or np.ptp(np.asarray(thumbnail)) <= _NOISE:
-        file.seek(0)
-        return Look(digest_of(file), outline)
-    return Look(np.packbits(bits).tobytes(), outline)
+    return Look(key, thumbnail.reduce(_SIDE // OUTLINE_SIDE).tobytes())
+
+
+def _is_flat(thumbnail: Any) -> bool:
+    return bool(np.ptp(np.asarray(thumbnail)) <= _NOISE)
+
+
+def _digest_of_pixels(file: BinaryIO, formats: list[str]) -> bytes:
+    """The same in any lossless format, as for a mask of zeros and ones that was saved again."""
+    from PIL import Image
+
+    file.seek(0)
+    with Image.open(file, formats=formats) as picture:
+        if getattr(picture, "is_animated", False):  # many films start with the same blank frame
+            file.seek(0)
+            return digest_of(file)
+        pixels = picture if picture.mode[0] in "IF" or picture.mode == "LAB" else picture.convert("RGBA")
+        return hashlib.sha256(f"{pixels.mode} {pixels.size}".encode() + pixels.tobytes()).digest()
 
 
 def _thumbnail(picture: Any) -> Any:
@@ -64,6 +81,19 @@ def _thumbnail(picture: Any) -> Any:
         levels = np.nan_to_num(np.asarray(picture, np.float32), posinf=0, neginf=0)
         picture = Image.fromarray(((levels - levels.min()) * (255 / (np.ptp(levels) or 1))).astype(np.uint8))
     elif picture.has_transparency_data:
-        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+        on_white = _on("white", picture)
+        return _on("black", picture) if _is_flat(on_white) else on_white  # a white drawing would vanish
+    return _shrunk(picture)
+
+
+def _on(ground: str, picture: Any) -> Any:
+    from PIL import Image
+
+    return _shrunk(Image.alpha_composite(Image.new("RGBA", picture.size, ground), picture.convert("RGBA")))
+
+
+def _shrunk(picture: Any) -> Any:
+    from PIL import Image
+
     picture = picture.getchannel("L") if picture.mode == "LAB" else picture.convert("L")
     return picture.resize((_SIDE, _SIDE), Image.Resampling.LANCZOS)

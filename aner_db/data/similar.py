@@ -74,7 +74,7 @@ class Similar:
 
         It also takes a matrix with a row for each row of the whole table, in the order of loading.
         """
-        if getattr(column, "ndim", 1) < 2:
+        if getattr(column, "ndim", 1) < 2 and not _lists_vectors(column):
             return cls("vectors", _several(column, "column"), threshold=_threshold(threshold))
         matrix = _matrix(column)
         digest = hashlib.sha256(repr((matrix.shape, matrix.dtype.str)).encode())
@@ -132,14 +132,16 @@ def similar_of(by: Any, what: str = "by") -> Similar:
     """A Similar as it is, and the names of columns as a Similar that wants them equal."""
     if isinstance(by, Similar):
         return by
-    if not isinstance(by, Iterable) or (
-        isinstance(by, list | tuple) and any(isinstance(b, Similar) for b in by)
-    ):
+    if not isinstance(by, Iterable) or holds_a_similar(by):
         raise InputError(
             f"{what} must be one Similar, or a list of columns that must be equal, not {quoted(by, 60)}.",
             fix='pass, for example, Similar.text("question") or ["smiles"].',
         )
     return Similar("columns", _several(by, what))
+
+
+def holds_a_similar(by: Any) -> bool:
+    return isinstance(by, list | tuple) and any(isinstance(entry, Similar) for entry in by)
 
 
 def _column(value: Any, what: str) -> str:
@@ -152,6 +154,11 @@ def _several(value: Any, what: str) -> tuple[str, ...]:
     if names := tuple(dict.fromkeys(column_names(value, what))):
         return names
     raise InputError(f"{what} must name at least one column.")
+
+
+def _lists_vectors(value: Any) -> bool:
+    """As services and loops give embeddings: a list for each row."""
+    return isinstance(value, list | tuple) and any(isinstance(v, list | np.ndarray) for v in value[:1])
 
 
 def _matrix(value: Any) -> np.ndarray:

@@ -18,7 +18,7 @@ _TOLERANCE = 1 / 16  # of the contrast
 
 
 class Look(NamedTuple):
-    """`key` is the hash. For a picture that is too plain to hash, it is a longer digest of the file."""
+    """`key` is the hash. For a picture that is too plain to hash, it is a longer digest of its pixels."""
 
     key: bytes
     outline: bytes  # a grey thumbnail

@@ -24,7 +24,7 @@ class Prefixes:
         self._texts, self._items, self._groups = texts, items, groups
         self._threshold = threshold * (1 - _SLACK)
         self._table_bits = min(int(texts.lengths[items].sum()).bit_length(), 22)
-        words = int(np.quantile(texts.lengths[items], 0.9) / threshold**2) // 64
+        words = int(np.quantile(texts.lengths[items], 0.9) / max(threshold, 0.01) ** 2) // 64
         self._words = min(1 << words.bit_length(), _MOST_WORDS)
         self._places = np.zeros(len(texts.lengths), np.int32)
         self._places[items] = np.arange(len(items))

@@ -84,16 +84,16 @@ BREAKS = [
         "aner_db/audits/duplicates.py",
         {
             _ROW_NUMBERS: [
-                always("found.hits or comparison.is_chosen"),
+                always("comparison.is_chosen"),
                 cut(" or unique", after="for v in views]))]"),
                 never("not source.is_float(column)"),
                 never("(steps > 0).all()"),
             ],
             _HARMLESS: [
-                cut(" or comparison.is_chosen"),
+                never("comparison.is_chosen"),
                 cut(" or len(comparison.by.columns) == 1"),
                 always("not source.is_float(column)"),
-                never("not search(parts, similar_of(rest)).hits"),
+                never("not finds(similar_of(rest))"),
             ],
             "test_a_column_that_repeats_late_is_not_unique": [swap("(1000, None)", "(1000,)")],
         },

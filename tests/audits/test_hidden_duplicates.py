@@ -79,3 +79,36 @@ def test_the_command_says_so_and_takes_the_columns(tmp_path, capsys):
         main([*command, "--duplicate-columns", "smiles"]) == 1
         and "FAILED: duplicates" in capsys.readouterr().out
     )
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "by", "note"),
+    [
+        (["a", "b"], [None, ""], ad.Similar.text("t"), 'no row of test has a text in "t"'),
+        ([None, None], ["a", "b"], ad.Similar.text("t"), 'no row of train has a text in "t"'),
+        (["a", "b"], ["a", "c"], ad.Similar.passages("t", within="p"), 'no row of train has a text in "p"'),
+        (["a", None], ["", "c"], ad.Similar.text("t"), None),
+        ([None, None], ["a", "c"], ad.Similar.passages("t", within="q"), None),
+    ],
+)
+def test_a_part_without_any_text_is_not_checked(train, test, by, note):
+    train, test = (
+        {"t": train, "p": [None, None], "q": ["x", "y"]},
+        {"t": test, "p": ["a", "c"], "q": ["", ""]},
+    )
+    found = audit(train, test, by).checks["duplicates"]
+    assert (found.status, found.note) == ("not checked", note) if note else found.status == "ok"
+
+
+@pytest.mark.slow
+def test_a_column_without_any_text_proves_nothing_of_a_stored_split():
+    data, by = ad.load({"n": range(6), "t": [""] * 6}), ad.Similar.text("t")
+    keyed = data.with_duplicates(by).partition(test=0.5, seed=1).audit()
+    for found in (keyed, data.kfold(2, seed=1).audit(duplicates=by)):
+        assert found.checks["duplicates"].status == "not checked"
+        assert 'has a text in "t"' in found.checks["duplicates"].note
+
+
+def test_several_searches_at_once_are_refused():
+    with pytest.raises(ad.InputError, match="must be one Similar"):
+        audit({"t": ["a"]}, {"t": ["b"]}, [ad.Similar.text("t"), ad.Similar.passages("t")])

@@ -43,7 +43,7 @@ def test_pairs_are_listed_side_by_side(run):
         "NEW",
         "card??",
     ]
-    assert "2 pairs" in done.out and "The 1 most alike are shown" in done.out
+    assert "2 pairs" in done.out and "Shown: the 1 most alike" in done.out
     across = run("duplicates questions.csv --split-column split --similar-text question --json").json()
     assert [(pair["row_id"], pair["other_row_id"]) for pair in across["pairs"]] == [(18, 0), (20, 6)]
     assert "0 pairs" in run("duplicates questions.csv").out
@@ -140,3 +140,46 @@ def test_a_folder_is_split_exported_and_extended(run, sounds, tmp_path):
     assert run("extend aner.duckdb main sounds/train --name more").status == 0
     db = ad.connect("aner.duckdb")
     assert len(db.split("more").test()) == len(db.split("main").test()) + 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--map-role a=train", "no effect without --split-column"),
+        ("questions.csv --split-column split", "either two files, or one"),
+        ("--most -1", "0 or more"),
+    ],
+)
+def test_what_duplicates_cannot_do_as_asked(run, flags, message):
+    done = run(f"duplicates questions.csv {flags}")
+    assert done.status == 2 and message in done.err
+
+
+def test_duplicates_compares_every_two_parts(run, tmp_path):
+    (tmp_path / "a.csv").write_text("part,x\ntrain,a\ntrain,b\nval,a\nval,c\ntest,b\ntest,c\n")
+    pairs = run("duplicates a.csv --split-column part --duplicate-columns x --json").json()["pairs"]
+    assert sorted((pair["row_id"], pair["other_row_id"]) for pair in pairs) == [(2, 0), (4, 1), (5, 3)]
+
+
+def test_duplicates_states_its_chance_of_a_miss(run, monkeypatch):
+    command = "duplicates questions.csv --similar-text question"
+    assert "is missed" not in run(command).out
+    monkeypatch.setattr("aner_db.similarity.texts.EXACT_BYTES", 0)
+    assert "is missed with a chance of" in run(command).out
+
+
+@pytest.mark.parametrize(
+    ("flags", "reason"),
+    [
+        ("", '"n" is unique in every row'),
+        ("--split-column part", '"n" is unique in every row'),
+        ("--split-column part --similar-text answer", 'has a text in "answer"'),
+        ("--duplicate-columns n,x", None),
+    ],
+)
+def test_duplicates_warns_where_no_pair_could_be_found(run, tmp_path, flags, reason):
+    lines = ["n,x,answer,part", "0,a,yes,train", "1,b,no,train", "2,b,no,train", "3,a,,test", "4,a,,test"]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    done = run(f"duplicates a.csv {flags}" + " --exclude answer" * ("--similar" not in flags))
+    assert done.status == 0 and "0 pairs" in done.out
+    assert reason in done.err if reason else not done.err

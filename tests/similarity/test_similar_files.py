@@ -196,3 +196,34 @@ def test_images_equal_brute_force(distance):
     column = pa.array(map(saved, pictures))
 
     assert_every_search_agrees({"image": column}, Similar.images("image", distance=distance), scores)
+
+
+def test_files_that_differ_only_at_their_ends_are_not_equal(tmp_path):
+    for name, end in {"a": b"1", "b": b"2", "c": b"1"}.items():
+        (tmp_path / name).write_bytes(bytes(5 << 20) + end)
+    data = ad.from_folder(tmp_path)
+    for by in (ad.Similar.files("path"), ["sha256"]):
+        assert ad.find_duplicates(data, by=by).to_pylist() == [{"row_id": 0, "other_row_id": 2, "score": 1}]
+
+
+def test_a_white_drawing_on_a_clear_ground_is_seen():
+    icons = [Image.new("RGBA", (120, 90), "white") for _ in range(2)]
+    for seed, icon in enumerate(icons):
+        icon.putalpha(scene(seed).convert("L"))
+
+    assert alike([*map(saved, icons), saved(icons[0].resize((80, 60)))]) == [(0, 2)]
+
+
+def test_a_mask_of_zeros_and_ones_is_found_in_another_format():
+    masks = [scene(seed).convert("L").point(lambda level: level > 128) for seed in range(2)]
+    films = [saved(Image.new("L", (120, 90)), "TIFF", save_all=True, append_images=[m]) for m in masks]
+
+    assert alike([*map(saved, masks), saved(masks[0], "BMP"), *films]) == [(0, 2)]
+
+
+def test_paths_that_were_written_on_windows(folder):
+    view = view_of(path=["cat\\1.png", "cat\\2.png", "dog\\3 copy of 1.png"])
+
+    assert found_in(view, Similar.files("path", root=folder)) == [(0, 2)]
+    with pytest.raises(ad.InputError, match="is outside the folder"):
+        found_in(view_of(path=["..\\dog\\5.png"]), Similar.files("path", root=folder / "cat"))

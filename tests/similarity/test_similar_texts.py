@@ -262,3 +262,8 @@ def test_banking77(real_data):
     )
 
     assert [(len(some.rows), some.miss_chance) for some in found] == [(401, 0), (175, 0), (151, 0)]
+
+
+def test_the_least_threshold_finds_any_shared_substring():
+    data = ad.load({"text": ["hello you", "hello me", "bye"]})
+    assert len(ad.find_duplicates(data, by=ad.Similar.text("text", threshold=1e-300))) == 1

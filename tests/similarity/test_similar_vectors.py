@@ -123,3 +123,18 @@ def test_two_tables_need_vectors_of_one_length():
 def test_a_column_without_vectors_is_refused(values, message):
     with pytest.raises(ad.InputError, match=message):
         found_in(view_of(v=values))
+
+
+@pytest.mark.parametrize(("cosine", "count"), [(0.95 - 1e-9, 0), (0.95 + 1e-9, 1)])
+def test_a_cosine_just_below_the_threshold_is_not_reported(cosine, count):
+    data = ad.load({"v": [[1.0, 0.0], [cosine, (1 - cosine**2) ** 0.5]]})
+    assert len(ad.find_duplicates(data, by=ad.Similar.vectors("v"))) == count
+
+
+def test_a_list_of_vectors_is_a_matrix():
+    vectors = [[1.0, 2.0], [2.0, -1.0], [2.0, 4.0]]
+    for given in (vectors, list(np.array(vectors))):
+        found = ad.find_duplicates(ad.load({"n": [0, 1, 2]}), by=ad.Similar.vectors(given))
+        assert found.to_pylist() == [{"row_id": 0, "other_row_id": 2, "score": 1}]
+    with pytest.raises(ad.InputError, match="the vectors"):
+        ad.Similar.vectors([[1.0, 2.0], [1.0]])
