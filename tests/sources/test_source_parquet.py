@@ -31,7 +31,7 @@ def path(tmp_path):
 
 @pytest.mark.parametrize("keep", [(), ["ID", "a"]])
 @pytest.mark.parametrize(
-    "rows", [np.arange(0, ROWS, 3), np.arange(ROWS)[::-7], np.array([900, 0, 900]), np.arange(0)]
+    "rows", [np.arange(0, ROWS, 3), np.arange(ROWS)[::-7], np.array([900, 0, 450, 900]), np.arange(0)]
 )
 def test_lazy_reads_equal_those_in_memory(path, monkeypatch, keep, rows):
     monkeypatch.setattr("aner_db.sources.batched.GATHERED_CELLS", 100)
@@ -58,13 +58,24 @@ def test_a_changed_file_is_an_error_and_a_touched_one_is_not(path):
     os.utime(path, (0, 0))
     assert source.numbers("a")[5] == 5
     pq.write_table(TABLE.set_column(1, "a", pa.array(np.ones(ROWS, "f4"))), path, row_group_size=128)
-    for use in (lambda: source.matrix(FEATURES), source.table, lambda: list(source.blocks(FEATURES, [1], 9))):
+    for use in (
+        lambda: source.matrix(FEATURES),
+        source.table,
+        lambda: list(source.blocks(FEATURES, [1], 9)),
+        lambda: source.field("tokens").column,
+    ):
         with pytest.raises(InputError, match="has changed"):
             use()
     path.unlink()
     assert len(source.keys("id").texts) == 300
     with pytest.raises(InputError, match="no file"):
         source.matrix(FEATURES)
+
+
+@pytest.mark.parametrize("row", [-1, ROWS])
+def test_a_row_outside_a_lazy_source_is_not_passed_over(path, row):
+    with pytest.raises(IndexError, match="outside the source"):
+        open_source(path).table(np.array([5, row]))
 
 
 def test_export_keeps_the_schema(path, tmp_path):

@@ -214,3 +214,21 @@ def test_a_dozen_groups_in_three_parts_have_one_best_split():
 def test_an_adopted_part_without_weight_keeps_its_rows_in_an_extension():
     old, new = (ad.load({"k": list(range(n)), "w": [1, 1, 0, 1][:n]}, id="k", weight="w") for n in (3, 4))
     assert 2 in rows(old.adopt(["train", "validation", "test"]).extend(new).test())
+
+
+@pytest.mark.parametrize(
+    ("load", "stratify", "message"),
+    [
+        ({}, True, "needs a label"),
+        ({}, "price", "holds integers"),
+        ({"label": "price"}, None, "holds integers"),
+    ],
+)
+def test_what_cannot_be_strata(load, stratify, message):
+    with pytest.raises(ad.AnerError, match=message):
+        ad.load({"price": range(0, 700, 7)}, **load).partition(test=0.2, seed=0, stratify=stratify)
+
+
+def test_several_labels_are_balanced_unasked():
+    data = ad.load({"tags": ["a|b", "a", "b", "c"] * 5}, multilabel="tags")
+    assert data.partition(test=0.2, seed=0).provenance()["stratify"] is True

@@ -54,6 +54,12 @@ def test_a_fold_for_each_value_or_row():
     assert len(sites().leave_one_out("patient", may_share="site")) == 6
 
 
+@pytest.mark.slow
+def test_folds_by_value_claim_their_keys():
+    audit = sites().leave_one_out("patient", may_share="site").audit()
+    assert audit.checks["shared_groups"].note.startswith('no value of "patient" is on two sides; "site" may')
+
+
 def test_rows_without_the_key_are_left_out_of_every_fold():
     folds = ad.load({"g": ["a", None, "b", "b"]}, groups="g", missing_groups="alone").leave_one_out()
     assert rows(folds.fold(0).train(), folds.fold(0).left_out()) == [[2, 3], [1]]
@@ -72,6 +78,7 @@ def test_rows_without_the_key_are_left_out_of_every_fold():
         (lambda: sites().select([0, 1]).leave_one_out("site"), ad.InfeasibleError, "needs two folds"),
         (lambda: sites().leave_one_out("site", held_out="train"), ad.InputError, "held_out must be"),
         (lambda: ad.load({"x": np.arange(20_001)}).leave_one_out(), ad.LimitError, "at most 20,000 folds"),
+        (lambda: sites(id=None, time="k").leave_one_out("site"), ad.InputError, "leave_one_out.*time"),
         (lambda: sites().kfold(2, seed=0, repeats=0), ad.InputError, "at least 1"),
         (lambda: sites().kfold(2, seed=0, repeats=101), ad.InputError, "at most 100"),
         (lambda: sites().select([]).adopt_folds([]), ad.InputError, "no rows"),

@@ -146,7 +146,8 @@ def test_a_history_accepts_that_overlap_and_no_other(shared):
 
 def test_the_side_that_is_further_held_out_decides():
     plain, sharing = chain(), chain(may_share="device")
-    assert ad.check(train=plain.select([2]), test=sharing.select([3])).ok
+    allowed = ad.check(train=plain.select([2]), test=sharing.select([3]))
+    assert allowed.ok and not len(allowed.shared("test", "train").affected)
     assert ad.check(train=plain.select([2]), test=plain.select([3]), may_share="device").ok
     audit = ad.check(train=sharing.select([2]), test=plain.select([3]))
     assert audit.checks["shared_groups"].samples == [2] and not audit.ok
