@@ -28,8 +28,10 @@ from aner_db.records.searches import Search
 from aner_db.records.times import UNIT_TITLES
 from aner_db.records.uses import SeenRows
 from aner_db.sources import INTEGER, UNTYPED, arrays
+from aner_db.store.annotation_lines import plain_integers
 
 _MOST_SOURCE_ROWS = 2**53
+_FEW_KEYS = 1_000
 
 
 class RowWriter:
@@ -93,13 +95,12 @@ class RowWriter:
     def _values(self, annotation: Annotation) -> dict[str, Any]:
         if annotation.numbers is not None:
             return {"numbers": self._packer.add(annotation.numbers, "int64"), "unit": annotation.unit}
+        add = self._packer.add
+        entry = {"codes": add(annotation.codes, "int32"), "types": add(annotation.types, "uint8")}
+        if len(annotation.texts) > _FEW_KEYS and (integers := plain_integers(annotation.texts)) is not None:
+            return {**entry, "integers": add(integers, "int64")}  # which compress far better than digits
         offsets, text = annotation.text_buffers()
-        return {
-            "codes": self._packer.add(annotation.codes, "int32"),
-            "types": self._packer.add(annotation.types, "uint8"),
-            "offsets": self._packer.add(offsets, "int64"),
-            "text": self._packer.add(text, "uint8"),
-        }
+        return {**entry, "offsets": add(offsets, "int64"), "text": add(text, "uint8")}
 
 
 class RowReader:
@@ -223,10 +224,22 @@ def _annotation(entry: Field, row_sets: list[RowSet]) -> Annotation:
         return Annotation.of_numbers(row_set, numbers, entry["unit"].choice(tuple(UNIT_TITLES)))
     codes = entry["codes"].array("int32", row_set.row_count)
     types = entry["types"].array("uint8")
-    offsets = entry["offsets"].array("int64", len(types) + 1)
-    text = entry["text"].array("uint8")
     entry.require(codes.min() >= 0 and codes.max() < len(types), "has a code without a key")
     entry.require(types.max() <= UNTYPED, "has a key of an unknown type")
+    texts = _texts(entry, len(types))
+    for key_type in np.flatnonzero(np.bincount(types)):
+        keys = texts.filter(arrays.from_numpy(types == key_type))
+        # Rows with different codes count as different groups, so a repeated key would hide an overlap.
+        entry.require(len(keys.unique()) == len(keys), "has a key twice")
+        entry.require(key_type != INTEGER or _are_integers(keys), "has an integer key that is no Int64")
+    return Annotation(row_set, codes, texts, types, may_look_alike=bool(types.any()))
+
+
+def _texts(entry: Field, count: int) -> pa.Array:
+    if entry.has("integers"):
+        return arrays.from_numpy(entry["integers"].array("int64", count)).cast(pa.large_string())
+    offsets = entry["offsets"].array("int64", count + 1)
+    text = entry["text"].array("uint8")
     spans_text = offsets[0] == 0 and offsets[-1] == len(text) and (offsets[1:] > offsets[:-1]).all()
     entry.require(spans_text, "has an empty key, or offsets that do not fit its text")
     entry.require(text.all(), "has a key with a NUL")
@@ -235,12 +248,7 @@ def _annotation(entry: Field, row_sets: list[RowSet]) -> Annotation:
         texts.validate(full=True)
     except pa.ArrowInvalid:
         raise entry.fault("has a key that is not UTF-8") from None
-    for key_type in np.flatnonzero(np.bincount(types)):
-        keys = texts.filter(arrays.from_numpy(types == key_type))
-        # Rows with different codes count as different groups, so a repeated key would hide an overlap.
-        entry.require(len(keys.unique()) == len(keys), "has a key twice")
-        entry.require(key_type != INTEGER or _are_integers(keys), "has an integer key that is no Int64")
-    return Annotation(row_set, codes, texts, types, may_look_alike=bool(types.any()))
+    return texts
 
 
 def _are_integers(texts: pa.Array) -> bool:

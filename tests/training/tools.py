@@ -5,6 +5,7 @@ import json
 import struct
 
 import numpy as np
+import pyarrow as pa
 
 
 def take_apart(data):
@@ -13,8 +14,15 @@ def take_apart(data):
     header, arrays = json.loads(data[24:position]), []
     for entry in header.pop("arrays"):
         layout = np.dtype(entry["type"]).newbyteorder("<")
-        arrays.append(np.frombuffer(data, layout, entry["length"], position).copy())
-        position += -(-arrays[-1].nbytes // 8) * 8
+        size = entry["length"] * layout.itemsize
+        if "zstd" in entry:
+            planes = pa.Codec("zstd").decompress(data[position : position + entry["zstd"]], size)
+            array = np.frombuffer(planes, np.uint8).reshape(layout.itemsize, -1).T.flatten().view(layout)
+            arrays.append(array.cumsum(dtype=layout) if entry["delta"] else array)
+            size = max(entry["zstd"], -(-size // 256))
+        else:
+            arrays.append(np.frombuffer(data, layout, entry["length"], position).copy())
+        position += -(-size // 8) * 8
     return data[:12], header, arrays
 
 
