@@ -49,7 +49,7 @@ def cross_check(files: Sequence[Published], faults: list[Fault], notes: list[str
 
 
 def in_order(files: Sequence[Published], faults: list[Fault]) -> Iterator[PublishedSplit]:
-    """The splits, each after those that it extends or lies inside. Those that have no such place are faults."""
+    """The splits, each after those that it extends or lies inside. One without such a place is a fault."""
     splits = [file for file in files if isinstance(file, PublishedSplit)]
     by_uid, graph = {split.uid: split for split in splits}, TopologicalSorter[PublishedSplit]()
     for split in splits:

@@ -30,6 +30,7 @@ class Keyring:
         self._sources = found
         self._known: dict[tuple[str, str], Annotation] = {}
         self._read: dict[tuple[Any, ...], Annotation] = {}
+        self.unreadable: dict[Key, str] = {}  # with why. An older release may have accepted such a column.
         for context in contexts:  # which may have keys that are no columns
             ids = [NamedAnnotation("id", "id", context.ids)] if context.ids else []
             self.add([*context.keys_of_groups, *ids, *context.times, *context.classes()])
@@ -47,12 +48,12 @@ class Keyring:
         return NamedAnnotation(key.kind, key.name, annotation, key.is_partial)
 
     def learn(self, view: PublishedView) -> Iterator[str]:
-        """Read the view's keys. Yields what is wrong with each that its columns should give, and do not."""
+        """Read the view's keys. Yields a complaint for each whose columns give another."""
         if (source := self._sources.get(view.source_sha256)) is None:
             return
         for key in view.keys:
-            if (complaint := self._learn(key, view, source)) and not (view.is_guess or key.kind == "per"):
-                yield f"its {key.kind} {quoted(key.name)} {complaint}"
+            if self._is_contradicted(key, view, source) and not (view.is_guess or key.kind == "per"):
+                yield f"its {key.kind} {quoted(key.name)} is not what the data gives"
 
     def differing(self, view: PublishedView, other: Source) -> list[str]:
         """The keys that another table, with as many rows as the view's source, does not give."""
@@ -71,11 +72,11 @@ class Keyring:
                     names.append(key.name)
         return names
 
-    def _learn(self, key: Key, view: PublishedView, source: Source) -> str | None:
+    def _is_contradicted(self, key: Key, view: PublishedView, source: Source) -> bool:
         columns = _columns_of(key, view.columns, is_only=sum(k.kind == "group" for k in view.keys) == 1)
         if columns is None:
-            return None
-        complaint = None
+            return False
+        differs = False
         # A key that some other rows spoil was read for the view alone.
         for rows in [key.covers] if key.covers else [_whole(source), view.keyed.row_set]:
             request = (key.kind, columns, key.chains, rows.fingerprint)
@@ -83,13 +84,13 @@ class Keyring:
                 if request not in self._read:
                     self._read[request] = _annotation(key, view, columns, source, rows)
             except InputError as error:
-                complaint = complaint or f"cannot be read: {one_line(error)}"
+                self.unreadable.setdefault(key, one_line(error))
                 continue
             if self._read[request].content_fingerprint == key.digest:
                 self.add([NamedAnnotation(key.kind, key.name, self._read[request])])
-                return None
-            complaint = "is not what the data gives"
-        return complaint
+                return False
+            differs = True
+        return differs
 
 
 def _whole(source: Source) -> RowSet:

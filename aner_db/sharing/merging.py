@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from aner_db.errors import InputError, RegistryError, printable, quoted
+from aner_db.errors import InputError, printable, quoted
 from aner_db.limits import Limits
 from aner_db.sharing import public
 from aner_db.sharing.rebuilding import Rebuilt
@@ -30,11 +30,5 @@ def merge_folder(database: Database, folder: Path, prefix: str | None, data: Any
             found="; ".join(list(dict.fromkeys(missing_data(rebuilt)))[:3] or ["a stratum"]) + ".",
             fix="pass each source with data= (--data). For keys that were given as arrays, pass a Dataset "
             "that has them, or merge the registry itself.",
-        )
-    if rebuilt.twins and prefix is None:
-        raise RegistryError(
-            f"the folder {quoted(folder)} has more than one {rebuilt.twins[0]}, so nothing was merged.",
-            fix='merge with a prefix, such as prefix="theirs/" (--prefix), and each gets its ID after its '
-            "name; or have one retired and published again.",
         )
     return merging.merge(database, rebuilt.holdings(), prefix, public.blurred)

@@ -118,6 +118,5 @@ def blurred(remark: Remark) -> Remark | None:
         search = Search.from_json(remark.detail)
         gap = search.gap and "some rows could not be searched"  # its reason may name a file
         return remark._replace(detail=search._replace(gap=gap).to_json(), remarked_at=None)
-    if remark.kind == "advice":  # which has only kinds and columns
-        return remark._replace(remarked_at=None)
+    # Advice binds nothing, and would make the files of one split differ between those who asked and the rest.
     return remark if remark.kind == "retired" else None

@@ -12,6 +12,7 @@ from aner_db.records.uses import HistoryRecord, UseRecord
 from aner_db.sharing import public
 from aner_db.sharing.contents import PublishedHistory, PublishedSplit, one_line
 from aner_db.sharing.folder import FolderReader, file_name, file_names
+from aner_db.sharing.reading import NewerFormatError
 from aner_db.sharing.writing import Documents, as_text
 from aner_db.store import merging
 from aner_db.store.database import Database
@@ -31,14 +32,15 @@ def publish(database: Database, folder: Path, names: Sequence[str] | None) -> li
         subject.uid: subject for subject in (*holdings.splits, *holdings.histories)
     }
     remarks, documents = _by_subject(holdings.remarks), Documents(holdings)
-    there = {_identity(name): name for name in (file_names(folder) if folder.exists() else ())}
+    present = set(file_names(folder) if folder.exists() else ())
+    there = {_identity(name): name for name in sorted(present)}
     texts: dict[Path, str | None] = {}
     for uid in subjects if names is None else _chosen(subjects, names, holdings):
         subject = subjects[uid]
         uses = subject.uses if isinstance(subject, HistoryRecord) else ()
         own = [remark for of in (uid, *(use.uid for use in uses)) for remark in remarks[of]]
         name = file_name("split" if isinstance(subject, SplitRecord) else "history", subject.name, uid)
-        if (earlier := there.get(_identity(name))) is not None:
+        if earlier := name if name in present else there.get(_identity(name)):
             name, published = earlier, _published(folder, earlier)
             if not _adds_to(published, subject, own):
                 texts[folder / name] = None
@@ -94,6 +96,8 @@ def _published(folder: Path, name: str) -> PublishedSplit | PublishedHistory:
     headline = f"the file {quoted(folder / name)} has been altered or damaged, so nothing was published."
     try:
         published = FolderReader(folder, _ROOMY).read(name)
+    except NewerFormatError:
+        raise
     except InputError as error:
         raise InputError(headline, found=one_line(error), fix=fix) from None
     if published.edits:

@@ -15,7 +15,7 @@ from aner_db.history.container import Field, without_repeats
 from aner_db.history.history_bytes import PURPOSES, json_text
 from aner_db.history.row_bytes import columns_in
 from aner_db.limits import Limits
-from aner_db.records.keys import GROUP_KINDS, TIME_KINDS, KeyedSet, Rule
+from aner_db.records.keys import DUPLICATES, GROUP_KINDS, TIME_KINDS, KeyedSet, Rule
 from aner_db.records.plans import (
     HELD_OUT,
     LEFT_OUT,
@@ -179,6 +179,9 @@ class _Reader:
         entry["keys"].require(times[:1] in ([], ["time"]), "lacks a time, or has it out of place")
         may_be_partial = all(key.kind in (*GROUP_KINDS, "per") for key in keys if key.is_partial)
         entry["keys"].require(may_be_partial, "has a partial key of a kind that every row needs")
+        # Or its rows that leak could be passed off as rows without a key.
+        hides_rows = any(key.covers and key.is_partial and key.kind != DUPLICATES for key in keys)
+        entry["keys"].require(not hides_rows, "limits a partial key to some rows")
         namespace = entry["namespace"].any_text() and entry["namespace"].name()
         rows, terms = self._rows(entry["rows"], source, what), tuple(map(_rule, entry["terms"].items()))
         is_guess = entry.optional("columns_are_guessed", False).flag()
@@ -217,8 +220,8 @@ class _Reader:
     def _remark(self, entry: Field, uses: Sequence[str]) -> Remark:
         step, detail = entry["step"], entry["detail"]
         uid = self._uid if step.is_null else uses[step.integer(1, len(uses)) - 1]
-        kind = entry["kind"].choice(("doubt", "search", *(("advice", "retired") if step.is_null else ())))
-        text = _search(detail) if kind == "search" else _advice(detail) if kind == "advice" else detail.name()
+        kind = entry["kind"].choice(("doubt", "search", *(["retired"] if step.is_null else [])))
+        text = _search(detail) if kind == "search" else detail.name()
         check = None if entry["check"].is_null else entry["check"].choice(CHECK_NAMES)
         return Remark(uid, kind, check, text, _moment(entry["at"]) if kind == "retired" else None)
 
@@ -330,11 +333,3 @@ def _search(entry: Field) -> str:
     compared = tuple(fingerprint.sha256() for fingerprint in entry["compared"].items())
     by, chance, is_key = entry["by"].any_text(), entry["miss_chance"].share(), entry["is_key"].flag()
     return Search(by, chance, is_key, hits, compared, entry["gap"].optional_text()).to_json()
-
-
-def _advice(entry: Field) -> str:
-    findings = [
-        {"kind": found["kind"].name(), "columns": found["columns"].texts()}
-        for found in entry["findings"].items()
-    ]
-    return json.dumps({"looked_at": entry["looked_at"].texts(), "findings": findings})

@@ -57,12 +57,14 @@ class Rebuilt:
         self.notes: list[str] = []  # to weigh, though they undermine no check
         self.lacking: list[tuple[Published, Key]] = []  # keys that could not be rebuilt, or compared
         self.unselected: list[tuple[Published, str]] = []  # each with the reason
-        self.selected = 0
-        self.splits: list[SplitRecord] = []
-        self.histories: list[HistoryRecord] = []
+        self.selected: set[str] = set()  # the uids of the splits that were planned again
+        self.from_arrays: set[str] = set()  # and of those that have no plan
+        self.cut_short: list[Published] = []  # histories whose later uses could not be followed
+        self._loaded: set[str] = set()  # the sources whose way of loading is stored
         self._parents: dict[str, StoredSplit] = {}
 
         read = self._read(folder)
+        self._names = {file.uid: file.name for file in reversed(read)}
         self.files = _with_distinct_names(read)
         self.twins = [own.title for own, now in zip(read, self.files, strict=True) if own.name != now.name]
         self.sources = {source.sha256: source for file in self.files for source in file.sources}
@@ -80,8 +82,19 @@ class Rebuilt:
                     self._add_history(file)
 
     def holdings(self) -> Holdings:
-        loads = [(contents.eligible.row_set, contents.load) for _, contents in self.splits]
-        return Holdings(self.splits, self.histories, [r for file in self.files for r in file.remarks], loads)
+        """Under their published names, and each once, though two branches may have a file for it."""
+        found, names = merging.read_all(self.database), self._names
+        return replace(
+            found,
+            splits=[
+                split._replace(header=replace(split.header, name=names[split.uid])) for split in found.splits
+            ],
+            histories=[replace(history, name=names[history.uid]) for history in found.histories],
+        )
+
+    def why_lacking(self, key: Key) -> str:
+        reason = self._keyring.unreadable.get(key)
+        return f"cannot be read: {reason}" if reason else "is not a column"
 
     def _fail(self, check: str, file: Published, details: Iterable[str]) -> None:
         self.faults += [
@@ -135,9 +148,8 @@ class Rebuilt:
             self.faults.append(Fault("data", str(stray.path or "the data"), detail))
 
     def _add_split(self, split: PublishedSplit) -> None:
-        header, rows = replace(split.header, name=split.name), split.view.keyed.row_set
-        header = replace(header, settings=replanning.settings_in_full(header))
-        view = self._view(split)
+        header = replace(split.header, name=split.name, settings=replanning.settings_to_store(split.header))
+        rows, view = split.view.keyed.row_set, self._view(split)
         if view is None:
             self.unselected.append((split, "needs its data and all its keys"))
         else:
@@ -149,12 +161,10 @@ class Rebuilt:
         eligible = _keyed(split.view, named, lost)
         header = replace(header, rules=_kept(header.rules, lost))
         classes = tuple(entry for entry in named if entry.kind not in KEY_KINDS)
-        load = view and view.context.load_record()
-        record = SplitRecord(
-            header, SplitContents(eligible, classes, split.parts, split.enclosures, load=load)
-        )
-        if self._store(split, Holdings(splits=[record], remarks=split.remarks)):
-            self.splits.append(record)
+        record = SplitRecord(header, SplitContents(eligible, classes, split.parts, split.enclosures))
+        loads = [] if view is None else [(rows, view.context.load_record())]
+        if self._store(split, Holdings(splits=[record], remarks=split.remarks, loads=loads)):
+            self._loaded.add(header.source_sha256)
             if view is not None and not any(fault.culprit == split.name for fault in self.faults):
                 self._parents[split.uid] = StoredSplit(
                     self.database, header, (view.changed(rows), split.parts)
@@ -196,6 +206,7 @@ class Rebuilt:
         """The header in full, with the cuts and the values of folds, if the planner agrees with the file."""
         extends, parent = split.header.extends, None
         if replanning.is_from_an_array(split.header):
+            self.from_arrays.add(split.uid)
             return None
         if extends is not None:
             if (stored := self._parents.get(extends.uid)) is None:
@@ -219,7 +230,7 @@ class Rebuilt:
         self._keyring.add(plan.strata)
         differences = list(replanning.differences(split, plan, made, view))
         self._fail("selection", split, differences[:2])
-        self.selected += 1
+        self.selected.add(split.uid)
         return None if differences else replace(made, uid=split.uid)
 
     def _add_history(self, history: PublishedHistory) -> None:
@@ -235,20 +246,17 @@ class Rebuilt:
         lost = _with_dependents(lost, everywhere)
         if "id" in kinds and len(history.sources) > 1:  # what a release frees in other sources rests on ids
             uses = uses[: next((n for n, use in enumerate(uses) if use.record.purpose == "release"), None)]
+            self.cut_short += [history] if len(uses) < len(history.uses) else []
         keyed = {view: _keyed(view, self._named(view, lost), lost) for view in views}
         records = tuple(self._use(use.record, use.view, keyed[use.view]) for use in uses)
-        record, uids = (
-            HistoryRecord(history.uid, history.name, records),
-            {history.uid, *(r.uid for r in records)},
-        )
+        uids = {history.uid, *(use.uid for use in records)}
         remarks = [remark for remark in history.remarks if remark.subject_uid in uids]
-        if self._store(history, Holdings(histories=[record], remarks=remarks)):
-            self.histories.append(record)
+        record = HistoryRecord(history.uid, history.name, records)
+        self._store(history, Holdings(histories=[record], remarks=remarks))
 
     def _use(self, use: UseRecord, view: PublishedView, keyed: KeyedSet) -> UseRecord:
         source, load = self.found.get(view.source_sha256), None
-        is_loaded = any(record.header.source_sha256 == view.source_sha256 for record in self.splits)
-        if source is not None and not is_loaded:
+        if source is not None and view.source_sha256 not in self._loaded:
             titles = view.columns.group_title, view.columns.id_title
             load = Load(source.path and str(source.path), source.read_options, None, *titles)
         columns = None if view.is_guess else view.columns.of_keys()

@@ -31,9 +31,10 @@ def is_from_an_array(header: SplitHeader) -> bool:
     return is_adopted and "adopted_column" not in header.details
 
 
-def settings_in_full(header: SplitHeader) -> dict[str, Any]:
-    """With those that extending it needs."""
-    return {**{name: _USUAL[name] for name in ("validation", "test", "fold_count")}, **header.settings}
+def settings_to_store(header: SplitHeader) -> dict[str, Any]:
+    """For a split that is not planned again: with what extending needs, and without the anchors of cuts."""
+    given = {name: value for name, value in header.settings.items() if name in public.SETTINGS}
+    return {**{name: _USUAL[name] for name in ("validation", "test", "fold_count")}, **given}
 
 
 def planner(split: PublishedSplit, view: View, parent: StoredSplit | None) -> Callable[[], Draft] | None:

@@ -95,7 +95,7 @@ def missing_data(rebuilt: Rebuilt) -> Sequence[str]:
         if sha256 not in rebuilt.found
     ]
     return gaps + [
-        f"the {key.kind} {quoted(key.name)} of {file.title} is not a column"
+        f"the {key.kind} {quoted(key.name)} of {file.title} {rebuilt.why_lacking(key)}"
         for file, key in rebuilt.lacking
         if all(source.sha256 in rebuilt.found for source in file.sources)
         and not (key.kind.startswith("stratum") and any(file is other for other, _ in rebuilt.unselected))
@@ -105,11 +105,11 @@ def missing_data(rebuilt: Rebuilt) -> Sequence[str]:
 def _selection(rebuilt: Rebuilt) -> Check:
     if rebuilt.unselected:
         return Check(NOT_CHECKED, note=_some(f"{file.title} {why}" for file, why in rebuilt.unselected))
-    adopted = len(rebuilt.splits) - rebuilt.selected
+    adopted, selected = len(rebuilt.from_arrays), len(rebuilt.selected)
     rest = f"{counted(adopted, 'split')} adopted from an array, with no seed or column to follow"
-    if not rebuilt.selected:
+    if not selected:
         return Check(NOT_CHECKED, note=rest if adopted else "no split is published")
-    note = f"the seeds and settings give the same rows again, for {counted(rebuilt.selected, 'split')}"
+    note = f"the seeds and settings give the same rows again, for {counted(selected, 'split')}"
     return Check(OK, note=f"{note}; {rest}" if adopted else note)
 
 
@@ -129,7 +129,11 @@ def _weighed(audit: Audit, rebuilt: Rebuilt) -> dict[str, Check]:
         if lacking and audit.checks[name].status != FAILED:
             keys = listed(dict.fromkeys(key.name for _, key in lacking))
             checks[name] = Check(NOT_CHECKED, note=f"{keys} could not be rebuilt from the data")
-    if checks["duplicates"].status == OK:
+    if rebuilt.cut_short:
+        note = f"{rebuilt.cut_short[0].title} could be followed only up to its first release"
+        checks |= {name: Check(NOT_CHECKED, note=note) for name, own in checks.items() if own.status == OK}
+    is_searched = any(remark.kind == "search" for file in rebuilt.files for remark in file.remarks)
+    if is_searched and checks["duplicates"].status != FAILED:
         note = f"not searched again; as published, {checks['duplicates'].note}"
         checks["duplicates"] = replace(checks["duplicates"], status=NOT_CHECKED, note=note)
     return checks

@@ -213,7 +213,7 @@ def _remarks(remarks: Iterable[Remark], steps: Mapping[str, int | None]) -> list
             "step": steps[uid],
             "kind": kind,
             "check": check,
-            "detail": json.loads(detail) if kind in ("search", "advice") else detail,
+            "detail": json.loads(detail) if kind == "search" else detail,
             "at": moment and moment.isoformat(timespec="microseconds"),
         }
     return [entries[key] for key in sorted(entries)]

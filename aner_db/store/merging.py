@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -225,10 +225,12 @@ class _Merge:
         taken = {(noun, name) for (noun, uid), name in self._names.items() if uid not in retired}
         incoming = [("split", record.uid, record.name) for record in self._theirs.splits]
         incoming += [("history", place.uid, place.record.name) for place in self._places]
+        incoming = [(noun, uid, name) for noun, uid, name in incoming if (noun, uid) not in self._names]
+        claims = Counter((noun, name) for noun, uid, name in incoming if uid not in retired)
         new = {}
         for noun, uid, name in incoming:
-            if (noun, uid) in self._names:
-                continue
+            if self._prefix and uid not in retired and claims[noun, name] > 1:  # as two branches can publish
+                name = f"{name} ({uid[:8]})"
             self._names[noun, uid] = name = (self._prefix or "") + name
             new[noun, uid] = None
             if uid not in retired and (noun, name) in taken:

@@ -138,7 +138,7 @@ _OF_PYTHON = [
         "aner_db/store/splits.py",
         {_LATE: [swap("in self.contents.doubts", "in self.contents.doubts if not is_stored")]},
     ),
-    *in_file("aner_db/store/remarks.py", {_LATE: [always("(uid, check, detail) not in stored")]}),
+    *in_file("aner_db/store/remarks.py", {_LATE: [always("said not in stored")]}),
     *in_file(
         "aner_db/store/histories.py",
         {

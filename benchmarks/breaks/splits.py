@@ -204,7 +204,7 @@ _OF_PYTHON = [
             "test_a_name_keeps_its_meaning": [
                 swap("_require_same(read_header(session, SplitName(asked.name, uid))[1], asked)", "asked")
             ],
-            "test_a_retired_name_is_free_and_its_holder_keeps_its_record": [always("not is_retired")],
+            "test_a_retired_name_is_free_and_its_holder_keeps_its_record": [always("uid not in found")],
             _POSTPONED: [
                 swap("_require_same(answers[0], self.header)", "answers[0]"),
                 never("not self.named and h.request == self.header.request"),

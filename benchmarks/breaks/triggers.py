@@ -2,7 +2,7 @@
 
 import re
 
-from breaks.notation import ROOT, Break, cut, in_file, no_lines, swap
+from breaks.notation import ROOT, Break, cut, in_file, never, no_lines, swap
 
 _FILE = "sql/triggers.sql"
 _FINISHED = "test_nothing_can_be_added_to_what_is_finished"
@@ -43,7 +43,7 @@ BREAKS = [
         {
             _FINISHED: [
                 no_lines("row_faults('changed')"),
-                swap("OR ", "OR false AND ", before="subject_uid NOT IN"),
+                never("kind <> 'retired'"),
             ],
             _UNFINISHED: [swap("WHERE", "WHERE false AND", after="FROM changed ")],
             "test_parts_go_in_one_statement": [no_lines("layout_faults('changed', 'changed_parts')")],
@@ -74,7 +74,7 @@ BREAKS = [
                 cut("p.held_out_id = b AND "),
             ],
             _RETIRED: [swap("live('splits')", "splits"), swap("live('histories')", "histories")],
-            _APPEND_ONLY: [cut("count(*) > 1 OR ", before=what) for what in ("subject_uid", "held_out_id")],
+            _APPEND_ONLY: [cut("count(*) > 1 OR ", before=what) for what in ("kind <>", "held_out_id")],
         },
     ),
     *in_file(
@@ -96,7 +96,7 @@ BREAKS = [
                 cut(",\n    PRIMARY KEY (split_id, outer_uid, outer_part)"),
             ],
             "test_a_remark_of_an_unknown_kind_is_refused": [
-                cut(" CHECK (kind IN ('doubt', 'retired', 'search', 'advice'))")
+                cut(" CHECK (kind IN ('doubt', 'retired', 'search', 'advice', 'made'))")
             ],
         },
     ),
