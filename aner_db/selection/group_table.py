@@ -10,6 +10,7 @@ from aner_db.selection.arrays import Integers, blocks, ranges, stable_order, sta
 from aner_db.selection.request import Parts
 
 SUBROWS = 16  # targets are kept in sixteenths of a row
+_MOST_SLOTS = 2**22  # counting beats sorting while the counts fit the cache
 _SIZE_WEIGHT = 4  # the error in part sizes counts this many times the mean error of a class
 
 
@@ -18,6 +19,17 @@ def run_edges(keys: Integers) -> Integers:
     is_edge = np.ones(len(keys) + 1, bool)
     np.not_equal(keys[1:], keys[:-1], out=is_edge[1:-1])
     return np.flatnonzero(is_edge)
+
+
+def _counted(keys: Integers, bound: int) -> tuple[Integers, Integers]:
+    """The distinct keys, rising, and how often each occurs. It may reorder `keys`."""
+    if bound <= min(4 * len(keys), _MOST_SLOTS):
+        counts = tally(keys, bound)
+        found = np.flatnonzero(counts > 0)
+        return found.astype(keys.dtype), counts.take(found).astype(np.int32)
+    keys.sort()
+    edges = run_edges(keys)
+    return keys.take(edges[:-1]), np.subtract(edges[1:], edges[:-1], dtype=np.int32, casting="unsafe")
 
 
 class Cells:
@@ -58,16 +70,13 @@ class GroupTable(Cells):
         keys: Integers = groups.astype(np.int32 if group_count << class_bits < 2**31 else np.int64)
         keys <<= class_bits
         keys |= classes
-        keys.sort()
-        edges = run_edges(keys)
-        keys = keys.take(edges[:-1])
+        keys, self.cell_rows = _counted(keys, group_count << class_bits)
         self.cell_class = keys.astype(classes.dtype) & 2**class_bits - 1
-        self.cell_rows = np.subtract(edges[1:], edges[:-1], dtype=np.int32, casting="unsafe")
         keys >>= class_bits
         self.cell_group = keys
         cell_edges = run_edges(keys)
         self.starts, self.widths = cell_edges[:-1], np.diff(cell_edges)
-        self.sizes = np.diff(edges.take(cell_edges))
+        self.sizes = np.add.reduceat(self.cell_rows, self.starts, dtype=np.int64)
         self.holder_counts = tally(self.cell_class, class_count)
 
     def dense(self, groups: Integers, *, every_class: bool) -> tuple[Integers, Integers]:

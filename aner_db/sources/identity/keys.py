@@ -92,7 +92,9 @@ def keys_of(column: Column, what: str) -> Keys:
     elif pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0) or not len(values):
         codes, distinct = number_integers(to_int64(values, what))
         return Keys(
-            codes, integer_texts(distinct), np.full(len(distinct), UNTYPED if column.untyped else INTEGER)
+            codes,
+            integer_texts(distinct),
+            np.full(len(distinct), UNTYPED if column.untyped else INTEGER, np.uint8),
         )
     codes, texts = number_texts(to_text(values, what, _KEY_RULE), what)
     return Keys(codes, texts, np.full(len(texts), UNTYPED if column.untyped else STRING, np.uint8))
