@@ -71,6 +71,11 @@ class HistoryCallback(Callback):
         if state := _state_in(checkpoint):
             self._places = state.get("samplers", [])
             resuming.mend_counts(checkpoint, state)
+        if trainer.state.fn == "fit" and trainer.train_dataloader is not None:
+            # A Tuner trains with the callbacks removed, and then loads the weights that it started from.
+            self._watch.begin(["train"], trainer.train_dataloader, "the data that the Tuner trained on")
+            self._watch.end()
+            resuming.rewind(trainer.train_dataloader)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._begin(trainer, "train", trainer.train_dataloader, "the training data")
@@ -143,7 +148,7 @@ class HistoryCallback(Callback):
 
 def _state_in(checkpoint: object) -> Mapping[str, Any]:
     loaded = checkpoint if isinstance(checkpoint, Mapping) else _read(checkpoint)
-    return loaded.get("callbacks", {}).get(CHECKPOINT_KEY, {})
+    return (loaded.get("callbacks") or {}).get(CHECKPOINT_KEY, {})
 
 
 def _read(checkpoint: object) -> Mapping[str, Any]:

@@ -68,7 +68,7 @@ def resume(trainer: Trainer, states: States) -> None:
 
 
 def rewind(loaders: object) -> None:
-    """The sanity check reads a few batches, after which a sampler over unassigned rows would go on."""
+    """The sanity check and a Tuner read a few batches, after which a sampler would go on."""
     for sampler in samplers_of(loaders):
         sampler.load_state_dict(sampler.state_at(sampler.epoch, 0))
 

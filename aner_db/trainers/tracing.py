@@ -47,6 +47,8 @@ class Trace:
             for loader in data.values() if isinstance(data, Mapping) else data:
                 self._follow_loaders(loader)
         elif _is_plain_loader(data):
+            if inner_of(data.dataset, View) is not None:
+                raise InputError("a loader cannot read a view as it is.", fix="pass TorchDataset(view).")
             is_chosen = type(data.sampler) is torch_data.SubsetRandomSampler and _reads_its_sampler(data)
             self._follow(data.dataset, _vector(data.sampler.indices) if is_chosen else None)
         else:

@@ -64,6 +64,7 @@ BREAKS = [
                 never("(firsts == stops).any()"),
                 cut(" + copies"),
             ],
+            "test_a_loader_over_a_bare_view_is_refused": [never("inner_of(data.dataset, View) is not None")],
             "test_row_ids_are_not_positions_in_a_part": [skip("_require_inside(positions, len(dataset))")],
         },
     ),
@@ -118,13 +119,19 @@ BREAKS = [
             "test_a_reloaded_loader_is_checked_again": [never("trainer.reload_dataloaders_every_n_epochs")],
             "test_each_use_is_recorded_before_the_work_and_gets_its_metrics[lightning.pytorch]": [
                 skip('self._begin(trainer, part, loaders, "the data to predict")'),
-                skip("self._watch.end()"),
+                skip("self._watch.end()", after="-> None:\n        "),
             ],
             "test_a_lightning_checkpoint_brings_its_history_to_an_empty_registry": [
                 skip("self.restore(checkpoint)"),
                 skip("self._watch.restore(lambda: None)"),
             ],
-            "test_the_sanity_check_takes_no_row_from_the_first_validation": [no_call("resuming.rewind")],
+            "test_the_sanity_check_takes_no_row_from_the_first_validation": [
+                skip("resuming.rewind(trainer.val_dataloaders)")
+            ],
+            "test_the_data_of_a_tuner_is_checked_and_recorded": [
+                never('trainer.state.fn == "fit"'),
+                skip("resuming.rewind(trainer.train_dataloader)"),
+            ],
             _ANY_CHECKPOINT: [no_call("resuming.resume"), no_call("resuming.mend_counts")],
             _OUTLIVES + "[kept]": [cut(", trainer.lightning_module")],
             _OUTLIVES + "[interrupted]": [

@@ -210,6 +210,23 @@ def test_a_reloaded_loader_is_checked_again(pl, views):
     assert len(model.seen) == STEPS
 
 
+def test_the_data_of_a_tuner_is_checked_and_recorded(pl, views, whole, tmp_path):
+    history, model, train = ad.connect().history("model"), model_of(pl, lr=0.5), loader_of(views.train)
+
+    def tune(loader):
+        trainer = trainer_of(pl, callback_of(history, views), max_epochs=1, default_root_dir=tmp_path)
+        pl.tuner.Tuner(trainer).lr_find(model, loader, num_training=2)
+        return trainer
+
+    with pytest.raises(ad.LeakageError, match="the Tuner trained on is not the view"):
+        tune(loader_of(views.test))
+    trainer = tune(train)
+    assert purposes(history) == ["fit"]
+    model.seen.clear()
+    trainer.fit(model, train)
+    assert model.seen == whole[:STEPS]
+
+
 def test_the_sanity_check_takes_no_row_from_the_first_validation(pl, views):
     unassigned = views.data.select(views.validation.row_ids())
     callback, model = callback_of(ad.connect().history("model"), views, validation=unassigned), model_of(pl)

@@ -193,6 +193,11 @@ def test_row_ids_are_not_positions_in_a_part():
             Trace(data, unwrap(TEST))
 
 
+def test_a_loader_over_a_bare_view_is_refused():
+    with pytest.raises(ad.InputError, match=r"TorchDataset\(view\)"):
+        Trace(DataLoader(TRAIN), unwrap(TRAIN))
+
+
 def network():
     return torch.nn.Sequential(torch.nn.Linear(3, 400), torch.nn.Linear(400, 2))
 
