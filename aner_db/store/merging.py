@@ -306,7 +306,7 @@ class _Merge:
     def _earlier_times(self) -> list[Remark]:
         """So that the time of a split that several have made does not depend on the order of merging."""
         return [
-            Remark(uid, "made", None, "", moment)
+            Remark(uid, "made", None, "{}", moment)
             for uid, moment in self._theirs.created.items()
             if uid not in self._forks and moment < self._created.get(uid, moment)
         ]
