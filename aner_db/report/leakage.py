@@ -22,13 +22,14 @@ class Kind:
     title: str
     found: Statements = field(default_factory=dict)
     proved: Statements = field(default_factory=dict)
-    advised: Statements = field(default_factory=dict)
+    suspected: Statements = field(default_factory=dict)
+    advised: Statements = field(default_factory=dict)  # where advice found no sign
     unseen: Statements = field(default_factory=dict)
 
     def is_sound(self, subject: Subject, *checks: str) -> bool:
         """Else it is filed under what was found, or what could not be looked at."""
         if faults := [fault for fault in subject.faults if fault.check in checks]:
-            _say(self.found, f"The check {faults[0].check} failed", subject)
+            _say(self.found, f"Leak: {_LEAKS[faults[0].check]}", subject)
         elif any(fault.check in _OF_THE_RECORD for fault in subject.faults):
             _say(self.unseen, "Its record fails the audit", subject)
         elif any(doubt.check in checks for doubt in subject.doubts):
@@ -44,7 +45,7 @@ class Kind:
             advice = json.loads(split.line["advice"] or '{"looked_at": [], "findings": []}')
             for finding in advice["findings"]:
                 if sign := signs.get(finding["kind"]):
-                    _say(self.advised, f"{sign}: {listed(finding['columns'], 3)}".rstrip(": "), split)
+                    _say(self.suspected, f"{sign}: {listed(finding['columns'], 3)}".rstrip(": "), split)
             if not signs.keys() & advice["looked_at"]:
                 unadvised.append(split)
             elif not any(finding["kind"] in signs for finding in advice["findings"]):
@@ -52,6 +53,12 @@ class Kind:
         return unadvised
 
 
+_LEAKS = {
+    "shared_rows": "rows are on two sides",
+    "duplicates": "held-out rows are like seen ones",
+    "time_order": "held-out rows do not come later",
+    "shared_groups": "groups are on two sides",
+}
 _OF_THE_RECORD = ("coverage", "distinct_roles", "schema", "fingerprints")
 
 
@@ -106,7 +113,7 @@ def _test_set(splits: Sequence[Split], histories: Sequence[History]) -> Kind:
         if not history.line["tests"]:
             _say(kind.unseen, "No test is recorded", history)
         elif _is_guarded(kind, history):
-            _say(kind.proved, "Tested on rows that it had not seen", history)
+            _say(kind.proved, "Tested on rows that it has no record of learning from", history)
     if not histories:
         _say(kind.unseen, "How the parts were used: there is no history")
     return kind
@@ -118,7 +125,7 @@ def _preprocessing(tested: Sequence[History]) -> Kind:
         if not _is_guarded(kind, history):
             continue
         if history.preprocessings:
-            _say(kind.proved, "No recorded preprocessing saw a test row", history)
+            _say(kind.proved, "No recorded preprocessing saw a row before its test", history)
         else:
             _say(kind.unseen, "None is recorded apart from the fit", history)
     _say(kind.unseen, "Steps that were not recorded, such as scaling before loading")
@@ -128,7 +135,7 @@ def _preprocessing(tested: Sequence[History]) -> Kind:
 def _feature_selection(tested: Sequence[History]) -> Kind:
     kind = Kind("Feature selection on test rows")
     guarded = [history for history in tested if _is_guarded(kind, history)]
-    _say_of_any(kind.proved, "No recorded fit or selection saw a test row", guarded)
+    _say_of_any(kind.proved, "No recorded fit or selection saw a row before its test", guarded)
     _say(kind.unseen, "Features that were chosen by eye, or before loading")
     return kind
 
@@ -203,7 +210,13 @@ def _dependence(splits: Sequence[Split], tested: Sequence[History]) -> Kind:
             _say(kind.proved, "No group is on two sides", subject)
         elif not keys:
             _say(kind.unseen, "No groups were given that can be compared", subject)
-        for names, text in ((shared, "May be shared"), (unchecked, "Could not be compared")):
+        lacking = [k.report.name for k in keys if k.report.without_key and k.report.name in apart]
+        blind_spots = {
+            "May be shared": shared,
+            "Could not be compared": unchecked,
+            "Held-out rows without": lacking,
+        }
+        for text, names in blind_spots.items():
             if names:
                 _say(kind.unseen, f"{text}: {listed(dict.fromkeys(names), 3)}", subject)
     kind.add_advice(splits, {"groups": "Looks like a key that was not declared"})

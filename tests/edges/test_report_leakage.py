@@ -41,12 +41,12 @@ def test_the_table_of_leakage(db, parts, fixtures, tmp_path):
 
     table = table_of(db, tmp_path)
     assert table["test"] == (
-        "Has test rows that are in no other part (main, later) Tested on rows that it had not seen "
-        "(scaled, <script>)",
+        "Has test rows that are in no other part (main, later) "
+        "Tested on rows that it has no record of learning from (scaled, <script>)",
         "",
         "Holds out only validation rows (cv)",
     )
-    assert table["preprocessing"][0] == "No recorded preprocessing saw a test row (scaled)"
+    assert table["preprocessing"][0] == "No recorded preprocessing saw a row before its test (scaled)"
     assert table["selection"][0].endswith("(scaled, <script>)")
     assert table["duplicates"][0].endswith('by text("question", threshold=0.8) (cv)')
     assert table["duplicates"][2].startswith("Not searched for (main, later, scaled and 1 more")
@@ -68,6 +68,25 @@ def test_the_table_shows_advice_as_advice(db, tmp_path):
     assert table["time"][:2] == ("Nothing", "No sign in a sample (main)")
 
 
+def test_a_finding_of_advice_comes_before_the_lack_of_one(db, tmp_path):
+    rows = range(400)
+    columns = {"patient": [f"p{n % 100}" for n in rows], "y": [n % 100 % 7 % 2 for n in rows]}
+    for name, groups in {"grouped": "patient", "mixed": None}.items():
+        ad.load(columns, label="y", groups=groups, registry=db).partition(
+            test=0.2, seed=1, name=name
+        ).advise()
+    assert table_of(db, tmp_path)["groups"][1].endswith('"patient" (mixed) No sign in a sample (grouped)')
+
+
+def test_the_table_names_a_key_that_some_held_out_rows_lack(db, tmp_path):
+    data = ad.load({"g": ["a", "a", "b", "b", None]}, groups="g", missing_groups="alone", registry=db)
+    data.adopt(["train"] * 2 + ["test"] * 3, name="main")
+    assert table_of(db, tmp_path)["groups"][::2] == (
+        'No value of "g" is on two sides (main)',
+        'Held-out rows without: "g" (main)',
+    )
+
+
 def test_the_table_proves_nothing_that_failed_or_is_in_doubt(db, visits, fixtures, tmp_path):
     visits.partition(test=0.2, seed=1, group_aware=False, name="mixed")
     ad.load(fixtures / "questions.csv", registry=db).adopt("split", name="copied").audit(duplicates=BY)
@@ -79,7 +98,7 @@ def test_the_table_proves_nothing_that_failed_or_is_in_doubt(db, visits, fixture
     db.history("unfitted").record_test(visits.select([0]))
 
     table = table_of(db, tmp_path)
-    assert table["duplicates"][0] == "The check duplicates failed (copied)"
+    assert table["duplicates"][0] == "Leak: held-out rows are like seen ones (copied)"
     assert table["groups"][0] == "Not group-aware: groups are in several parts (mixed)"
     assert "In doubt; see below (lone)" in table["groups"][2]
     assert table["time"][0] == "Nothing" and "The time may be shared (shuffled)" in table["time"][2]
