@@ -20,6 +20,7 @@ from aner_db.data.similar import Similar
 from aner_db.data.view import View
 from aner_db.errors import AnerError, InputError, counted, printable, quoted, warn
 from aner_db.facade import unwrap
+from aner_db.sources.duplicates import cell_blocks
 
 _PAIRS_SHOWN = 20
 _CELL_WIDTH, _CELL_LINES = 44, 4
@@ -117,7 +118,9 @@ def _values(view: View, by: Similar, columns: tuple[str, ...], rows: np.ndarray)
     elif by.kind == "vectors":
         columns = (own.id,) if isinstance(own.id, str) else ()
     distinct, places = np.unique(rows, return_inverse=True)
-    cells = [source.field(name).column.take_cells(distinct).objects() for name in columns[:8]]
+    # In blocks, since the column of a corpus may not fit in memory.
+    blocks = [cell_blocks(source, name, distinct, as_typed=True) for name in columns[:8]]
+    cells = [[cell for block in column for cell in block.to_pylist()] for column in blocks]
     texts = [", ".join(_as_text(column[place]) for column in cells) for place in range(len(distinct))]
     return [texts[place] for place in places]
 

@@ -15,6 +15,7 @@ from aner_db.sources.columns import Column
 from aner_db.sources.identity.hashing import hash_bytes, mix
 from aner_db.sources.names import fold_name
 from aner_db.sources.source import Source
+from aner_db.sources.spilled import SpilledSource
 
 _SEEDS = (0x243F6A8885A308D3, 0x13198A2E03707344)
 _BLOCK_CELLS = 1 << 21
@@ -27,7 +28,7 @@ def cell_blocks(source: Source, name: str, rows: np.ndarray, *, as_typed: bool) 
     With `as_typed`, those of a file without types are text, even if all of them spell numbers.
     """
     first, *rest = source.steps(name)
-    if (source.read_options or {}).get("format") == "parquet" and not source.is_untyped(first) and len(rows):
+    if _is_streamed(source, first) and len(rows):
         step = _block_rows(source.table(rows[:64], [first]))
         for (column,) in source.column_blocks([first], rows, step):
             try:
@@ -42,6 +43,13 @@ def cell_blocks(source: Source, name: str, rows: np.ndarray, *, as_typed: bool) 
         step = _block_rows(values)
         for start in range(0, len(rows), step):
             yield arrays.plain(arrays.take(values, rows[start : start + step]))
+
+
+def _is_streamed(source: Source, name: str) -> bool:
+    """Whether the column is on disk, and its values are all there is to know of its cells."""
+    if isinstance(source, SpilledSource):
+        return source.is_spilled_as_given(name)
+    return (source.read_options or {}).get("format") == "parquet" and not source.is_untyped(name)
 
 
 def _block_rows(sample: pa.Array | pa.Table) -> int:

@@ -57,6 +57,12 @@ class SpilledSource(BatchedSource):
         name = self.resolve(column)
         return name in self._spilled and self._spilled[name].untyped
 
+    def is_spilled_as_given(self, name: str) -> bool:
+        """Not if its cells were read as numbers, or if some word stands for a missing one."""
+        if (column := self._spilled.get(name)) is None or self._spelling.missing:
+            return False
+        return not column.untyped or column.text is column.values
+
     def _column_dtype(self, name: str) -> np.dtype:
         if name not in self._spilled:
             return super()._column_dtype(name)

@@ -183,3 +183,19 @@ def test_duplicates_warns_where_no_pair_could_be_found(run, tmp_path, flags, rea
     done = run(f"duplicates a.csv {flags}" + " --exclude answer" * ("--similar" not in flags))
     assert done.status == 0 and "0 pairs" in done.out
     assert reason in done.err if reason else not done.err
+
+
+@pytest.mark.parametrize("name", ["corpus.csv", "corpus.jsonl"])
+def test_a_large_corpus_of_text_is_never_read_whole(run, tmp_path, monkeypatch, name):
+    pages = [f"page {n}" for n in range(50)] + ["FAQ: where is my new card"]
+    lines = ["page", *pages] if name.endswith("csv") else [f'{{"page": "{page}"}}' for page in pages]
+    (tmp_path / name).write_text("\n".join(lines))
+    monkeypatch.setattr("aner_db.sources.spill.HELD_BYTES", 0)
+    monkeypatch.setattr("aner_db.sources.readers.delimited.PIECE_BYTES", 64)
+    monkeypatch.setattr("aner_db.sources.streams.BLOCK_BYTES", 64)
+    monkeypatch.setattr("aner_db.sources.pieces.PiecedColumn.whole", lambda _: pytest.fail("read whole"))
+    done = run(f"duplicates questions.csv {name} --similar-passages question --within page --json")
+    assert [(pair["row_id"], pair["other_value"]) for pair in done.json()["pairs"]] == [
+        (0, pages[-1]),
+        (18, pages[-1]),
+    ]

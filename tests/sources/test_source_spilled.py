@@ -271,3 +271,11 @@ def test_any_nesting_comes_back(read, in_pieces, depth):
     value = "[" * depth + "1" + "]" * depth
     source = read(f'{{"x": {value}}}\n' * 2, "data.jsonl", limits=ad.Limits(json_depth=100))
     assert source.objects("x", np.arange(2)) == [json.loads(value)] * 2
+
+
+@pytest.mark.slow
+def test_texts_are_compared_as_they_were_typed(tmp_path, in_pieces):
+    (tmp_path / "t.csv").write_text("code,word\n1.50,unknown\n1.5,unknown\n1.50,some\n2,Some\n")
+    for column, missing, rows in (("code", [], [0]), ("word", [], [0, 2]), ("word", ["unknown"], [2])):
+        data = ad.load(tmp_path / "t.csv", missing=missing)
+        assert ad.find_duplicates(data, by=ad.Similar.text(column))["row_id"].to_pylist() == rows
