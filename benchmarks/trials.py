@@ -150,7 +150,11 @@ class Copy:
 
     def _run_here(self, tests: Sequence[NamedTest], sender: Connection) -> None:
         import pytest
+        from hypothesis import Phase, settings
 
+        # Any failing example will do, and shrinking one can take minutes. The tests' profile inherits this.
+        settings.register_profile("unshrunk", phases=[Phase.explicit, Phase.generate])
+        settings.load_profile("unshrunk")
         os.setsid()
         os.chdir(self.root)
         os.environ["PYTHONPATH"] = sys.path[0] = str(self.root)

@@ -249,6 +249,18 @@ BREAKS = [
         },
     ),
     *in_file(
+        "aner_db/sources/spilled.py",
+        {
+            "test_texts_are_compared_as_they_were_typed": [
+                cut(" or self._spelling.missing"),
+                always("not column.untyped or column.text is column.values"),
+            ],
+            "test_a_large_corpus_of_text_is_never_read_whole": [
+                never("not column.untyped or column.text is column.values")
+            ],
+        },
+    ),
+    *in_file(
         "aner_db/cli/searching.py",
         {
             "test_pairs_are_listed_side_by_side": [

@@ -63,6 +63,7 @@ def test_a_search_does_not_change():
         (lambda: Similar.vectors([]), "at least one column"),
         (lambda: Similar.vectors(pd.DataFrame(np.eye(2))), "no frame"),
         (lambda: Similar.vectors(np.array([["a"]])), "matrix of numbers"),
+        (lambda: Similar.vectors(np.ma.masked_equal(np.eye(2), 0)), "masked"),
         (lambda: Similar.files("a", root=3), "root"),
         (lambda: Similar.images("a", distance=0.5), "distance"),
         (lambda: Similar.images("a", distance=32), "below 32"),

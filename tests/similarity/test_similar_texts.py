@@ -231,6 +231,7 @@ def test_hits_name_the_closest_row():
 
 def test_texts_are_read_as_they_were_typed_and_through_paths(tmp_path):
     (tmp_path / "codes.csv").write_text("text\n007\n7\n007\n")
+    (tmp_path / "numbers.csv").write_text("text\n1.50\n1.5\n1.50\n")
     (tmp_path / "gaps.csv").write_text("text\nunknown\nunknown\nsome\nSome\n")
     nested = view_of(meta=[{"title": "One"}, {"title": None}, None, {"title": "one"}])
     coded = view_of(text=pa.array(["a", "b", "A"]).dictionary_encode())
@@ -239,6 +240,7 @@ def test_texts_are_read_as_they_were_typed_and_through_paths(tmp_path):
         return listed(duplicates.pairs(view, None, Similar.text(column)))
 
     assert found(unwrap(ad.load(tmp_path / "codes.csv", features=[]))) == [(0, 2)]
+    assert found(unwrap(ad.load(tmp_path / "numbers.csv"))) == [(0, 2)]
     assert found(unwrap(ad.load(tmp_path / "gaps.csv", missing=["unknown"]))) == [(2, 3)]
     assert (found(nested, "meta.title"), found(coded)) == ([(0, 3)], [(0, 2)])
 

@@ -79,6 +79,7 @@ def test_vectors_come_in_many_forms(tmp_path):
 def test_a_bare_matrix_must_follow_the_whole_table():
     view, by = view_of(n=range(4)), Similar.vectors(MATRIX)
 
+    assert found_in(view.select([1, 3]), np.array([[1, 0], [0, 1], [1, 1], [0, 2]])) == [(1, 3)]
     with pytest.raises(ad.InputError, match="3 vectors, and the whole table has 4 rows"):
         found_in(view.select([0, 1, 2]), MATRIX[:3])
     with pytest.raises(ad.InputError, match="two tables"):
