@@ -181,7 +181,7 @@ def _gaps(splits: SplitScope, histories: Sequence[HistoryScope]) -> dict[str, st
     subjects = splits.splits + len(compared)
     without_groups = splits.splits - splits.with_groups + sum(bool(h.without_groups) for h in compared)
     if not splits.with_classes:
-        reasons["classes"] = "no split here has a label"
+        reasons["classes"] = "no split here has a label" if splits.splits else "only splits balance classes"
     if without_groups:
         reasons["shared_groups"] = "no groups were given that can be compared, and they are never guessed"
     if 0 < without_groups < subjects:
