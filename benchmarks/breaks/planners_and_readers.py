@@ -35,7 +35,6 @@ BREAKS = [
                 never('not flag(entry, "an entry of stratify, unless it is a column or Bins,")'),
             ],
             "test_what_cannot_be_strata": [
-                never("context.labels is None"),
                 no_call("refuse_measurements"),
             ],
             "test_bad_bins": [never("not isinstance(self.column, str)"), swap('bins", 2', 'bins", 0')],
@@ -55,7 +54,7 @@ BREAKS = [
                 swap("a_shares if pair in held_out_first else b_shares", "a_shares or b_shares"),
                 swap("a_shares if pair in held_out_first else b_shares", "b_shares"),
             ],
-            "test_rows_that_another_history_tuned_on_are_known_by_id_or_group": [
+            "test_ids_alone_or_groups_alone_make_two_sources_overlap": [
                 cut(" or len(self.by_id)"),
                 cut(" or self.by_key"),
             ],

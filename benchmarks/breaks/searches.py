@@ -188,6 +188,7 @@ BREAKS = [
     *in_file(
         _PURE + "goals.py",
         {
+            "test_a_text_that_is_on_two_sides_is_a_partner_for_either": [cut(" & (delegates.second < 0)")],
             _TEXTS: [
                 swap("(left < right) | ~(answers[left] & asks[right])", "left < right"),
                 always("bool(question.asks.all() and question.answers.all())"),
@@ -195,21 +196,22 @@ BREAKS = [
                     "self._sides[first] != sides, first, self.second[groups]",
                     "self._sides[first] != sides, first, -1",
                 ),
-                cut(" & (delegates.second < 0)"),
                 swap("self._parents[roots] = roots[firsts][components]", "pass"),
-            ]
+            ],
         },
     ),
     *in_file(
         _PURE + "passages.py",
         {
+            "test_all_who_hold_a_passage_that_is_found_are_chained": [
+                skip("link(self._askers[holders], passages)")
+            ],
             "test_a_passage_is_made_of_whole_words_of_one_row": [
                 cut("& (firsts + length <= words.offsets[texts + 1])")
             ],
             "test_equal_hashes_are_not_taken_for_equal_words": [cut("[same]")],
             _PASSAGES: [
                 swap("for length in self._lengths", "for length in sorted(self._lengths)[-1:]"),
-                skip("link(self._askers[holders], passages)"),
                 swap("links.where(links.left != links.right)", "links"),
             ],
         },

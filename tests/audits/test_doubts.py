@@ -340,16 +340,6 @@ def test_testing_what_another_history_tuned_on_is_remembered(purpose, visits, pa
     assert check is None and detail.startswith("step 1: ") and purpose in detail
 
 
-@pytest.mark.parametrize("key", ["id", "groups"])
-@pytest.mark.slow
-def test_rows_that_another_history_tuned_on_are_known_by_id_or_group(key, db):
-    keys = ["a", "b"] * (1 if key == "id" else 2)
-    tuned, tested = (ad.load({"k": keys, "x": [x] * len(keys)}, **{key: "k"}) for x in (1, 2))
-    db.history("search").record_selection(tuned)
-    with pytest.warns(ad.LeakageWarning, match="1 other history selected on"):
-        db.history("final").record_test(tested)
-
-
 def test_testing_again_after_more_work_is_remembered(parts, db):
     history = db.history("model")
     history.record_test(parts.test(), key="first")

@@ -145,6 +145,7 @@ def test_images_name_their_extra(monkeypatch):
 
 def test_flat_pictures_match_only_their_copies():
     flat = [Image.new("RGB", (40, 40), colour) for colour in ("black", "white", "red", "#fefefe", "white")]
+    flat.append(flat[2].convert("L").convert("RGB"))  # as grey as the red one
     for level in (60, 120):
         flat.append(Image.new("L", (32, 32), level))
         flat[-1].putpixel((3, 7), level + 1)

@@ -113,3 +113,8 @@ def test_gsm8k(real_data, words, count):
     )
 
     assert len(found.rows) == count
+
+
+def test_all_who_hold_a_passage_that_is_found_are_chained():
+    view = view_of(text=["a b", "a b", "c", "d"], page=["", "", "x a b", ""])
+    assert duplicates.chains(view, Similar.passages("text", within="page"))[0].tolist() == [0, 0, 0, 1]

@@ -269,3 +269,9 @@ def test_banking77(real_data):
 def test_the_least_threshold_finds_any_shared_substring():
     data = ad.load({"text": ["hello you", "hello me", "bye"]})
     assert len(ad.find_duplicates(data, by=ad.Similar.text("text", threshold=1e-300))) == 1
+
+
+def test_a_text_that_is_on_two_sides_is_a_partner_for_either():
+    text = "where is the card that I ordered last week"
+    found = duplicates.crossings(view_of(text=[text, text, text + "s"]), [0, 1, 0], Similar.text("text"))
+    assert listed(found) == [(0, 1), (1, 0), (2, 1)]

@@ -201,3 +201,10 @@ def test_text_stays_text_in_a_notebook_and_a_terminal():
     for html in (parts._repr_html_(), parts.view().kfold(2, seed=0)._repr_html_()):
         assert "<img" not in html and "&lt;img src=x&gt;" in html and "<table" in html
     assert "\x1b" not in str(parts.audit()) + repr(parts) + repr(parts.test())
+
+
+@pytest.mark.parametrize(("key", "keys"), [("id", "ab"), ("groups", "aabb")])
+def test_ids_alone_or_groups_alone_make_two_sources_overlap(key, keys):
+    first, second = (ad.load({"k": list(keys), "x": [x] * len(keys)}, **{key: "k"}) for x in (1, 2))
+    with pytest.raises(ad.LeakageError, match='"a", "b"'):
+        ad.require_disjoint(first, second)
