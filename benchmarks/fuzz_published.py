@@ -69,9 +69,17 @@ def table(count: int) -> dict[str, Any]:
     rows = np.arange(count)
     days = np.datetime64("2024-01-01") + rows
     return {
-        "n": rows, "x": np.sin(rows), "y": rows % 2, "day": days, "known": days + 1, "user": rows // 4,
-        "item": rows % 7, "tags": [("a|b", "b", "c")[row % 3] for row in rows], "text": rows % 70,
-        "device": [int(row) // 2 if row % 5 else None for row in rows], "site": rows // 4 % 3,
+        "n": rows,
+        "x": np.sin(rows),
+        "y": rows % 2,
+        "day": days,
+        "known": days + 1,
+        "user": rows // 4,
+        "item": rows % 7,
+        "tags": [("a|b", "b", "c")[row % 3] for row in rows],
+        "text": rows % 70,
+        "device": [int(row) // 2 if row % 5 else None for row in rows],
+        "site": rows // 4 % 3,
     }
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from harness import Result, scratch_folder, size_text
+from harness import Result, scratch_folder, seconds, size_text
 
 import aner_db as ad
 
@@ -55,5 +55,30 @@ def _sizes(count: int) -> Iterator[Result]:
                 yield Result(work, "the registry", size / 1e6, registry, "MB", at_most=1)
 
 
+def _costs(count: int) -> Iterator[Result]:
+    rows = np.arange(count)
+    table = {"y": rows % 3, "patient": np.random.default_rng(0).integers(count // 5, size=count), "id": rows}
+    with scratch_folder() as folder:
+        db, published = ad.connect(folder / "study.duckdb"), folder / "published"
+
+        def study() -> None:
+            view = ad.load(table, label="y", groups="patient", id="id", registry=db)
+            parts, history = view.partition(validation=0.2, test=0.2, seed=0), db.history("model")
+            history.record_fit(parts.train())
+            history.record_test(parts.test())
+
+        making, size = seconds(study), f"{size_text(count)} rows"
+        for title, work in (
+            ("Publish", lambda: db.publish(published)),
+            ("Verify, with the data", lambda: ad.verify(published, data=table).require()),
+            ("Merge a registry", lambda: ad.connect(folder / "a.duckdb").merge(db)),
+            ("Merge a folder", lambda: ad.connect(folder / "b.duckdb").merge(published, data=table)),
+        ):
+            yield Result(f"{title}: a split and a history, {size}", "making them", seconds(work), making)
+        text, registry = (sum(p.stat().st_size for p in folder.glob(own)) for own in ("*/*", "study.duckdb"))
+        yield Result(f"Published files, {size}", "the registry", text / 1e6, registry / 1e6, "MB")
+
+
 def run(quick: bool) -> Iterator[Result]:
     yield from _sizes(5_000 if quick else 1_800_000)
+    yield from _costs(5_000 if quick else 1_000_000)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pyarrow as pa
 import pyarrow.csv
 import pytest
-from sharing.tools import every_kind, quietly, table
+from sharing.tools import every_kind, load_visits, quietly, table
 
 import aner_db as ad
 
@@ -23,17 +23,25 @@ def whole_study(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def small_study(tmp_path_factory, fixtures):
+def small_study(tmp_path_factory):
     """One split and one history, published. No test may change it."""
-    db, folder, data = ad.connect(), tmp_path_factory.mktemp("small") / "published", fixtures / "visits.csv"
-    visits = ad.load(data, label="diagnosis", groups="patient", id="visit", registry=db)
+    db, folder = ad.connect(), tmp_path_factory.mktemp("small") / "published"
+    visits = load_visits(db)
     parts = visits.partition(validation=0.2, test=0.2, seed=42, name="main")
     history = db.history("mlp")
     history.record_fit(parts.train())
     history.record_selection(parts.validation())
     history.record_test(parts.test()).log({"accuracy": 0.75})
     db.publish(folder)
-    return SimpleNamespace(db=db, data=data, visits=visits, parts=parts, folder=folder)
+    return SimpleNamespace(db=db, visits=visits, parts=parts, folder=folder)
+
+
+@pytest.fixture
+def ours(small_study):
+    """A registry in memory with all that the small study has."""
+    db = ad.connect()
+    db.merge(small_study.db)
+    return db
 
 
 @pytest.fixture

@@ -5,12 +5,14 @@ import contextlib
 import hashlib
 import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 from support import lines
 
 import aner_db as ad
 
+VISITS = Path(__file__).resolve().parents[2] / "fixtures" / "visits.csv"
 VIEWS = (
     *("split_rows", "split_parts", "history_uses", "history_rows", "test_uses", "source_files", "violations"),
     *("history_metrics", "doubts", "left_out_rows", "split_keys", "split_times", "history_keys"),
@@ -18,9 +20,18 @@ VIEWS = (
 )
 
 
-def views(db, names=VIEWS):
+def views(db, *, but=()):
     with db:
-        return {name: lines(db, f"FROM {name} ORDER BY ALL") for name in names}
+        return {name: lines(db, f"FROM {name} ORDER BY ALL") for name in VIEWS if name not in but}
+
+
+def load_visits(db, **options):
+    columns = {"label": "diagnosis", "groups": "patient", "id": "visit", **options}
+    return ad.load(VISITS, **columns, registry=db)
+
+
+def names(listing):
+    return listing["name"].to_pylist()
 
 
 def files_of(folder):
@@ -37,9 +48,8 @@ def table(count=160):
     """No key, label or value occurs in a digest by chance."""
     rows = np.arange(count)
     noise = rows * 2654435761 % 2**32 * 40503 // 2**13 % 1_000_003
-    start = np.datetime64("1987-03-05T06:07") + (rows * 37 % 160 + rows // 160 * 160) * np.timedelta64(
-        31, "h"
-    )
+    hours = (rows * 37 % 160 + rows // 160 * 160) * np.timedelta64(31, "h")
+    start = np.datetime64("1987-03-05T06:07") + hours
     return {
         "case": [f"case_{row:03}" for row in rows],
         "person": [f"person_{row // 4}" for row in rows],

@@ -52,7 +52,7 @@ def test_an_array_comes_back_as_the_docs_say(array, most_bytes):
         ({"length": COUNT - 1}, "does not expand to its length"),
         ({"length": COUNT + 1}, "does not expand to its length"),
         ({"zstd": 9}, "does not expand to its length"),
-        ({"length": 2**40}, "length is not an integer from 1 to"),
+        ({"length": 2**20}, "length is not an integer from 1 to"),
         ({"type": "float64"}, "though it holds floats"),
     ],
 )
