@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def check_params(estimator: Any, params: Mapping[str, Any], rows: int) -> None:
             raise InputError(f"Guarded takes {name} from the view.", fix="load it with label= or target=.")
         if not takes_any and name not in signature:
             raise InputError(f"neither Guarded nor the fit of {type(estimator).__name__} takes {name}=.")
-        if name == "sample_weight" and isinstance(value, Sized) and np.ndim(value) and len(value) != rows:
+        if name == "sample_weight" and np.ndim(value) and len(value) != rows:
             raise InputError(
                 f"sample_weight has {counted(len(value), 'value')}, and the view has {rows:,} rows.",
                 fix="pass one for each row, in the view's order, as view.weights() does.",

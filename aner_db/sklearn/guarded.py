@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 
 from aner_db.api.views import Dataset, Folds
 from aner_db.arguments import column_names, flag, name_text
@@ -167,7 +167,6 @@ class Guarded:
         `params` with an entry for each row of `folds.view()` are cut to each fold.
         """
         seen, key = folds_of(folds, "cross_validate").seen(), _checked_key(key)
-        check_params(self.estimator, params, len(folds.view()))
         stops = (
             needs_validation(self.estimator, params) if stop_early is None else flag(stop_early, "stop_early")
         )
@@ -177,12 +176,13 @@ class Guarded:
                 f"the model in {started[0]}= may have seen the rows that a fold holds out.",
                 fix="leave it out, or fit and score each fold with its own history.",
             )
+        check_params(self.estimator, params, len(folds.view()))
         with collecting_doubts() as doubts:
             self._weigh_params(folds.view(), params)
             inputs = Inputs(folds.view(), self.estimator, self._columns)
             fits = FoldFits(self.estimator, inputs, folds, stops, params)
         if not searches_in(self.estimator):  # whose methods are known only once it is fitted
-            scorers.rehearse(self.estimator, inputs.y(folds.view()))
+            scorers.rehearse(clone(self.estimator), inputs.y(folds.view()))
         [use] = record(self.history, [Intent("cv", _doubted(seen, doubts), key)])
         scores, result = fits.run(scorers, keep_estimators)
         means = {name: values.mean() for name, values in scores.items()}

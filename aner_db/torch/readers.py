@@ -59,7 +59,7 @@ class Reader:
             type(iterator).__name__ not in _KNOWN_ITERATORS
             or vars(iterator).get("_sampler_iter") is not batches
             or "_num_yielded" not in vars(iterator)
-            or (owners and (shard is None or getattr(shard, "skip_batches", 0)))
+            or (owners and (shard is None or getattr(shard, "skip_batches", False)))
         ):
             return None
         loaders = (frame.f_locals.get("loader") for frame in frames if frame.f_locals.get("self") is iterator)
@@ -71,7 +71,7 @@ class Reader:
 
     def delivered(self) -> int:
         """The batches that have reached the loop over it."""
-        shard = self._shard and self._fields and self._shard()
+        shard = self._shard() if self._shard and self._fields else None
         if shard is None or shard.end_of_dataloader or getattr(shard, "iteration", 0) > self._loops_before:
             return self.fetched()
         return max(0, self.fetched() - 1)

@@ -90,7 +90,7 @@ class Watch:
         return [part for part in parts if all(part in own for own in found)]
 
     def log(self, part: str, metrics: Mapping[str, Any]) -> None:
-        on_first(lambda: metrics and self._uses[part].log(metrics))
+        on_first(lambda: self._uses[part].log(metrics) if metrics else None)
 
     def remember(self, model: Any, *, is_last: bool = False) -> None:
         """Note the weights of a model in training, as they may be saved or used under another history."""

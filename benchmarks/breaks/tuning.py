@@ -19,7 +19,7 @@ BREAKS = [
             ],
             "test_a_scorer_that_cannot_work_spends_no_test": [
                 skip("scorers.rehearse(model, y)"),
-                skip("scorers.rehearse(self.estimator, inputs.y(folds.view()))"),
+                skip("scorers.rehearse(clone(self.estimator), inputs.y(folds.view()))"),
             ],
             _REFUSED: [swap("if started :=", "if False and")],
             "test_a_pickled_warm_start_goes_on[estimator0]": [cut(" if is_recorded")],

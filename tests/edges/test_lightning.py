@@ -264,7 +264,7 @@ def test_a_module_that_outlives_its_fold_is_refused(pl, views, tmp_path, new_pro
         raise RuntimeError("stopped")
 
     db, folds = ad.connect(), views.train.kfold(2, seed=0)
-    model = model_of(pl, **{"on_train_epoch_end": stop} if way == "interrupted" else {})
+    model = model_of(pl, **{"on_train_batch_end": stop} if way == "interrupted" else {})
     best = pl.callbacks.ModelCheckpoint(tmp_path, monitor="validated_after", save_weights_only=True)
 
     def fit(fold, model, *callbacks):

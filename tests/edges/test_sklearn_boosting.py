@@ -137,6 +137,13 @@ def test_each_fold_stops_by_its_own_validation_rows(booster, db, parts):
         assert result.classes[result.probabilities.argmax(axis=1)].tolist() == result.predictions.tolist()
 
 
+def test_a_fitted_booster_is_cross_validated_by_class_values(booster, db):
+    data = ad.load({"x": np.arange(40), "y": ["no"] * 20 + ["yes"] * 20}, label="y", registry=db)
+    model = Guarded(booster(n_estimators=5), db.history("m")).fit(data)
+    scores = model.cross_validate(data.kfold(2, seed=1), scoring=["roc_auc", "neg_log_loss"]).scores
+    assert scores["roc_auc"].min() > 0.8
+
+
 def test_trees_of_unknown_rows_are_noticed(booster, db):
     x = np.arange(60.0)
     data = ad.load({"x": x, "y": np.sin(x)}, target="y", registry=db)

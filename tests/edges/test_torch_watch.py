@@ -249,7 +249,8 @@ def test_weights_bring_their_history_wherever_they_go(new_process):
 def test_fresh_weights_bring_no_history(new_process):
     db, model, backbone = ad.connect(), network(), network().requires_grad_(False)
     start = copy.deepcopy(model.state_dict())
-    trained(db.history("first"), torch.nn.Sequential(backbone, model))
+    whole = torch.nn.Sequential(backbone, model)
+    trained(db.history("first"), whole)
     assert not is_refused(db.history("same backbone"), torch.nn.Sequential(backbone, network()))
     for layer in model:
         layer.reset_parameters()
