@@ -178,7 +178,7 @@ def _require_directions(block: np.ndarray, rows: Rows, what: str) -> None:
         raise _unfit(what, "is empty or all zeros, and so has no cosine", is_unfit, rows)
 
 
-def _unfit(what: str, problem: str, is_unfit: np.ndarray, rows: Rows) -> InputError:
+def _unfit(what: str, problem: str, is_unfit: np.ndarray | np.bool_, rows: Rows) -> InputError:
     return InputError(
         f"{what} has a vector that {problem}.",
         found=f"the first is in {rows.place(int(is_unfit.argmax()))}.",

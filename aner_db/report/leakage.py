@@ -142,7 +142,7 @@ def _feature_selection(tested: Sequence[History]) -> Kind:
 
 def _duplicates(splits: Sequence[Split], tested: Sequence[History]) -> Kind:
     kind = Kind("Duplicates")
-    for subject in (*splits, *tested):
+    for subject in list[Subject]([*splits, *tested]):
         if not kind.is_sound(subject, "duplicates"):
             continue
         # A search that made a key proves nothing unless the key was kept whole.
@@ -165,7 +165,7 @@ def _features(splits: Sequence[Split]) -> Kind:
 
 def _time(splits: Sequence[Split], tested: Sequence[History]) -> Kind:
     kind, untimed = Kind("Training on the future"), []
-    for subject in (*splits, *tested):
+    for subject in list[Subject]([*splits, *tested]):
         if not kind.is_sound(subject, "time_order"):
             continue
         reports = [key.report for key in subject.keys if key.is_time]
@@ -186,7 +186,7 @@ def _time(splits: Sequence[Split], tested: Sequence[History]) -> Kind:
 
 def _dependence(splits: Sequence[Split], tested: Sequence[History]) -> Kind:
     kind = Kind("Dependent rows on both sides")
-    for subject in (*splits, *tested):
+    for subject in list[Subject]([*splits, *tested]):
         if not kind.is_sound(subject, "shared_groups"):
             continue
         keys = [key for key in subject.keys if not key.is_time and key.report.name != DUPLICATES]

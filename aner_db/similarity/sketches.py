@@ -23,10 +23,10 @@ _ROUND_SHIFT = np.uint64(40)
 
 
 class Bands(NamedTuple):
-    """`count` random sets of `width` bins. A candidate agrees in a whole set, and in `least` bins in all."""
+    """`number` random sets of `width` bins. A candidate agrees in a whole set, and in `least` bins in all."""
 
     width: int
-    count: int
+    number: int
     least: int
     miss_chance: float  # for a pair at the threshold
 
@@ -47,7 +47,7 @@ class Bands(NamedTuple):
         return None
 
     def bins(self) -> Iterator[np.ndarray]:
-        for band in range(self.count):
+        for band in range(self.number):
             draws = np.frombuffer(hashlib.shake_128(_SEED + bytes([band])).digest(8 * BINS), "<u8")
             yield np.sort(np.argsort(draws, kind="stable")[: self.width])
 

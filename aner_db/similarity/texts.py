@@ -37,7 +37,7 @@ def search_texts(texts: Shingled, threshold: Fraction, goal: Goal, advance: Adva
     search = _BandSearch(texts, bands, judge, _part_of(advance, 0.4))
     for bins in bands.bins():
         search.try_band(bins)
-        advance(0.3 / bands.count)
+        advance(0.3 / bands.number)
     search.try_crowds(threshold, _part_of(advance, 0.3))
     return bands.miss_chance
 

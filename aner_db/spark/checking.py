@@ -127,7 +127,9 @@ def check(
     found = [*filter(None, alike), *(FoundDoubt(None, each, 0, []) for each in doubts)]
     first_key = next(iter(of_kind["group"]), None)
     parts = [
-        PartSize(role, size, None, size / sum(sizes), first_key and first_key.count_values(n), "-", "-")
+        PartSize(
+            role, size, None, size / sum(sizes), first_key.count_values(n) if first_key else None, "-", "-"
+        )
         for n, (role, size) in enumerate(zip(frames, sizes, strict=True))
     ]
     shared = _pairs(list(frames), of_kind["id"], of_kind["group"], twins, _affected(stacked, every))

@@ -80,7 +80,7 @@ def assign(
     numbers[view.rows] = _NO_FOLD if are_folds else LEFT
     for slot, members in _one_division(stored, repeat):
         if slot.role != LEFT_OUT:
-            numbers[members.row_ids()] = slot.fold if are_folds else PART_ROLES.index(slot.role)
+            numbers[members.row_ids()] = PART_ROLES.index(slot.role) if slot.fold is None else slot.fold
     joined, number, spare = _locate(view.context, numbers, frame, f"the split {quoted(stored.header.name)}")
     if are_folds:
         return joined.withColumn(name, F.when(number != _NO_FOLD, number)).drop(*spare)

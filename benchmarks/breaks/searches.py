@@ -167,7 +167,7 @@ BREAKS = [
         _PURE + "sketches.py",
         {
             "test_the_stated_chance_of_a_miss_holds_at_the_threshold": [
-                swap("range(self.count)", "range(self.count // 4)")
+                swap("range(self.number)", "range(self.number // 4)")
             ]
         },
     ),

@@ -80,7 +80,7 @@ class Answers:
         if self.classes is None:
             noun, strength = "targets" if self.is_target else "labels", self.agreement(left, right).strength
             return f"{noun} with a correlation of {strength:.2f} in {len(left):,} pairs"
-        same, chance = (self.classes[left] == self.classes[right]).mean(), self.shares @ self.shares
+        same, chance = (self.classes[left] == self.classes[right]).mean(), float(self.shares @ self.shares)
         return (
             f"the same label in {percent(same)} of {len(left):,} pairs, against {percent(chance)} by chance"
         )

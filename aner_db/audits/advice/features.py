@@ -129,8 +129,10 @@ def _errors(cells: np.ndarray, classes: np.ndarray, halves: np.ndarray, *, is_or
         nearest[seen] = np.arange(len(seen))
         asked = codes[~learnt]
         is_wrong = guesses[nearest[asked]] != classes[~learnt]
-        errors += np.count_nonzero(is_wrong if is_ordered else is_wrong | (seen[nearest[asked]] != asked))
-    return int(errors)
+        if not is_ordered:
+            is_wrong |= seen[nearest[asked]] != asked
+        errors += int(np.count_nonzero(is_wrong))
+    return errors
 
 
 def _correlation(numbers: np.ndarray, targets: np.ndarray) -> float:

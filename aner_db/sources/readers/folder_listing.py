@@ -96,7 +96,8 @@ def list_files(root: Path, wanted: Wanted, limits: Limits) -> list[str]:
 
 def _walk(root: Path, wanted: Wanted) -> Iterator[str]:
     real_root = Path(os.path.realpath(root))
-    pending = [("", (real_root,))]  # a folder's relative path, and the real folders on the way to it
+    # A folder's relative path, and the real folders on the way to it.
+    pending: list[tuple[str, tuple[Path, ...]]] = [("", (real_root,))]
     while pending:
         prefix, way = pending.pop()
         with reading(root / prefix), os.scandir(root / prefix) as listing:
