@@ -294,7 +294,7 @@ def test_a_leaking_use_is_refused(hand, rows, options, reason):
 
 def test_a_remark_of_an_unknown_kind_is_refused(hand):
     with pytest.raises(duckdb.ConstraintException):
-        hand.run("INSERT INTO remarks SELECT uid, 'dobut', NULL, 'why', '2030-01-01' FROM splits")
+        hand.run("INSERT INTO remarks SELECT uid, 'dobut', NULL, '{}', '2030-01-01' FROM splits")
 
 
 def test_a_proof_needs_two_stored_keyed_sets(hand):

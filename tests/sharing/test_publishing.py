@@ -49,17 +49,19 @@ def test_no_file_holds_a_key_a_label_a_value_or_a_path(whole_study):
 @pytest.mark.slow
 def test_doubts_and_expressions_that_quote_keys_are_not_published(fixtures, tmp_path):
     db, people = ad.connect(), [f"{name}{row // 4}" for row in range(20) for name in ("ann_", "Ann_")]
+    cases = {"person": people, "signs": ["fever,cough", "fever"] * 20}
     with quietly():
-        parts = ad.load({"person": people}, groups="person", registry=db).partition(test=0.3, seed=0)
+        parts = ad.load(cases, groups="person", multilabel="signs", registry=db).partition(test=0.3, seed=0)
     scans = ad.from_folder(fixtures / "scans", label="(clear|spotted)", registry=db)
     scans.partition(test=0.3, seed=0)
-    assert "nn_" in parts.audit().doubts[0].detail
+    doubts = dict(parts.audit().doubts)
+    assert "nn_" in doubts["shared_groups"] and "fever" in doubts["classes"]
 
     text = "".join(path.read_text() for path in db.publish(tmp_path))
 
-    assert not re.search("nn_|spotted|png", text)
-    audit = ad.verify(tmp_path, data=[{"person": people}, scans])
-    assert audit.ok and not audit.conclusive and audit.doubts[0].check == "shared_groups"
+    assert not re.search("nn_|fever|spotted|png", text)
+    audit = ad.verify(tmp_path, data=[cases, scans])
+    assert audit.ok and not audit.conclusive and dict(audit.doubts).keys() == doubts.keys()
 
 
 @pytest.mark.slow
