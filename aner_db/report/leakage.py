@@ -113,7 +113,7 @@ def _test_set(splits: Sequence[Split], histories: Sequence[History]) -> Kind:
         if not history.line["tests"]:
             _say(kind.unseen, "No test is recorded", history)
         elif _is_guarded(kind, history):
-            _say(kind.proved, "Tested on rows that it has no record of learning from", history)
+            _say(kind.proved, "Tested on rows that it had no record of learning from", history)
     if not histories:
         _say(kind.unseen, "How the parts were used: there is no history")
     return kind
@@ -125,7 +125,7 @@ def _preprocessing(tested: Sequence[History]) -> Kind:
         if not _is_guarded(kind, history):
             continue
         if history.preprocessings:
-            _say(kind.proved, "No recorded preprocessing saw a row before its test", history)
+            _say(kind.proved, "No recorded preprocessing saw a test row before the test", history)
         else:
             _say(kind.unseen, "None is recorded apart from the fit", history)
     _say(kind.unseen, "Steps that were not recorded, such as scaling before loading")
@@ -135,7 +135,7 @@ def _preprocessing(tested: Sequence[History]) -> Kind:
 def _feature_selection(tested: Sequence[History]) -> Kind:
     kind = Kind("Feature selection on test rows")
     guarded = [history for history in tested if _is_guarded(kind, history)]
-    _say_of_any(kind.proved, "No recorded fit or selection saw a row before its test", guarded)
+    _say_of_any(kind.proved, "No recorded fit or selection saw a test row before the test", guarded)
     _say(kind.unseen, "Features that were chosen by eye, or before loading")
     return kind
 

@@ -42,11 +42,11 @@ def test_the_table_of_leakage(db, parts, fixtures, tmp_path):
     table = table_of(db, tmp_path)
     assert table["test"] == (
         "Has test rows that are in no other part (main, later) "
-        "Tested on rows that it has no record of learning from (scaled, <script>)",
+        "Tested on rows that it had no record of learning from (scaled, <script>)",
         "",
         "Holds out only validation rows (cv)",
     )
-    assert table["preprocessing"][0] == "No recorded preprocessing saw a row before its test (scaled)"
+    assert table["preprocessing"][0] == "No recorded preprocessing saw a test row before the test (scaled)"
     assert table["selection"][0].endswith("(scaled, <script>)")
     assert table["duplicates"][0].endswith('by text("question", threshold=0.8) (cv)')
     assert table["duplicates"][2].startswith("Not searched for (main, later, scaled and 1 more")
