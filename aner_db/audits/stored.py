@@ -188,6 +188,8 @@ def _gaps(splits: SplitScope, histories: Sequence[HistoryScope]) -> dict[str, st
         reasons["shared_groups"] = (
             f"{without_groups:,} of {subjects:,} have no groups to compare; the others share none"
         )
+    if gappy := [history.name for history in compared if history.gappy]:
+        reasons["shared_rows"] = f"{listed(gappy, 3)} used sources without ids, in which some rows lack a key"
     if blind := [history.name for history in compared if history.blind]:
         reasons["shared_rows"] = f"{listed(blind, 3)} used sources with no keys to compare; the rest passed"
     if not subjects:

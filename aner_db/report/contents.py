@@ -120,7 +120,7 @@ class History:
     def has_gaps(self) -> bool:
         """Whether a leak could hide where the checks cannot look."""
         line = self.line
-        is_blind = line["blind"] or any(key.is_unchecked for key in self.keys)
+        is_blind = line["blind"] or line["gappy"] or any(key.is_unchecked for key in self.keys)
         return bool(is_blind or (line["tests"] and not line["fits"]) or _hide_leaks(self.doubts))
 
     @property
@@ -133,6 +133,7 @@ class History:
         notes = {
             "it was tested, but no fit is recorded": line["tests"] and not line["fits"],
             "some uses come from sources with no ids or groups to compare them by": line["blind"],
+            "rows that lack a key and an id could not be compared between sources": line["gappy"],
             "groups not checked: none were given": self.lacks_groups,
             f"{counted(self.releases, 'release')} of test rows for training": self.releases,
         }

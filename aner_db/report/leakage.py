@@ -95,6 +95,8 @@ def _is_guarded(kind: Kind, history: History) -> bool:
         _say(kind.unseen, "Tested, with no fit recorded", history)
     elif history.line["blind"] or not history.line["pairs"]:
         _say(kind.unseen, "Its uses could not be compared", history)
+    elif history.line["gappy"]:
+        _say(kind.unseen, "Its rows without a key could not be compared", history)
     else:
         return True
     return False

@@ -39,7 +39,10 @@ class SplitScope(NamedTuple):
 
 
 class HistoryScope(NamedTuple):
-    """`pairs` counts the uses that bind one another, and `blind` those that nothing can compare."""
+    """`pairs` counts the uses that bind one another, and `blind` those that nothing can compare.
+
+    In a `gappy` pair of sources, a row that lacks its keys could be on both sides.
+    """
 
     name: str
     uses: int
@@ -49,6 +52,7 @@ class HistoryScope(NamedTuple):
     pairs: int
     without_groups: int
     blind: int
+    gappy: int
 
 
 class Period(NamedTuple):

@@ -36,6 +36,10 @@ BREAKS = [
                 cut("NOT same_source AND "),
                 cut(" AND are_shared IS NOT FALSE"),
             ],
+            "test_rows_that_lack_a_key_in_two_sources_are_not_said_to_differ": [
+                never("may_both_lack AND NOT same_source"),
+                cut(" AND NOT k.is_partial"),
+            ],
             _ENSEMBLE: [swap("rival_uses(", "opposed_uses(", after="(FROM ")],
             _NESTING: [
                 no_lines("enclosure_faults('nested')"),

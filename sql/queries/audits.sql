@@ -184,10 +184,14 @@ SELECT part, sum(number * bit_count(bits))::BIGINT FROM coded_rows('weighted') J
 WITH chosen AS MATERIALIZED (FROM titled('histories') WHERE coalesce(history_id = $id, true)),
 steps AS MATERIALIZED (FROM steps_of('chosen')),
 rivals AS MATERIALIZED (FROM rival_uses('steps') WHERE rule = 'apart'),
-links AS MATERIALIZED (SELECT a, b, bool_or(link = 'group') AS has_groups, bool_and(b_shares) AS are_shared FROM key_links('rivals') GROUP BY ALL),
+links AS MATERIALIZED (
+    SELECT a, b, bool_or(link = 'group') AS has_groups, bool_and(b_shares) AS are_shared,
+        bool_and(b_shares OR len(list_filter(a_all || b_all, lambda k: k.annotation_id IN (a_keys, b_keys) AND NOT k.is_partial)) = 0) AS may_both_lack
+    FROM key_links('rivals') JOIN (SELECT a, b, a_all, b_all FROM sides('rivals')) USING (a, b) GROUP BY ALL
+),
 compared AS (
     SELECT history_id, count(*) AS pairs, count(*) FILTER (has_groups IS NOT TRUE) AS without_groups,
-        count(*) FILTER (NOT same_source AND are_shared IS NOT FALSE) AS blind
+        count(*) FILTER (NOT same_source AND are_shared IS NOT FALSE) AS blind, count(*) FILTER (may_both_lack AND NOT same_source) AS gappy
     FROM rivals JOIN sides('rivals') USING (a, b) LEFT JOIN links USING (a, b) GROUP BY ALL
 ),
 counts AS (
@@ -196,6 +200,6 @@ counts AS (
     FROM steps GROUP BY ALL
 )
 SELECT name, coalesce(uses, 0), coalesce(fits, 0), coalesce(selections, 0), coalesce(tests, 0),
-    coalesce(pairs, 0), coalesce(without_groups, 0), coalesce(blind, 0)
+    coalesce(pairs, 0), coalesce(without_groups, 0), coalesce(blind, 0), coalesce(gappy, 0)
 FROM chosen LEFT JOIN counts USING (history_id) LEFT JOIN compared USING (history_id)
 ORDER BY history_id;

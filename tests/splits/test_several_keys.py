@@ -274,3 +274,15 @@ def test_a_key_that_only_another_namespace_lacks_is_not_checked():
         ["device", "patient"], "not compared"
     )
     assert audit.checks["shared_groups"].status == "not checked"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("last_key", "ids", "status"), [(None, {}, "not checked"), ("d", {}, "ok"), (None, {"id": "n"}, "ok")]
+)
+def test_rows_that_lack_a_key_in_two_sources_are_not_said_to_differ(last_key, ids, status):
+    columns, history = {"groups": "g", "missing_groups": "alone", **ids}, ad.connect().history("model")
+    history.record_fit(ad.load({"g": ["a", "a", None], "n": [1, 2, 3]}, **columns))
+    history.record_test(ad.load({"g": ["c", "c", last_key], "n": [4, 5, 6]}, **columns))
+    checks = history.audit().checks
+    assert (checks["shared_rows"].status, checks["shared_groups"].status) == (status, "ok")
