@@ -73,18 +73,8 @@ class Layout:
         count, length = len(numbers), self.length
         self.view.context.origin.limits.require("tensor_elements", count * length, "the array of windows")
         starts, stops, steps = self.spans(numbers)
-        # Each token starts a line of this view, which the padding at the end of the tokens makes whole.
-        tokens = self._tokens
-        lines = np.ndarray((len(tokens) - length + 1, length), tokens.dtype, tokens, 0, tokens.strides * 2)
-        narrow, sizes = lines[starts], stops - starts
-        short = (sizes < length).nonzero()[0]
-        padded = list(zip(short.tolist(), sizes[short].tolist(), strict=True))
-        for row, size in padded:
-            narrow[row, size:] = 0
         ids, positions, labels = np.empty((3, count, length), np.int64)
-        ids[:] = labels[:] = narrow
-        for row, size in padded:
-            labels[row, size:] = NO_TARGET
+        self._copy_tokens(starts, stops - starts, ids, labels)
         if self.stride < length - 1:
             labels[steps > 0, : length - self.stride] = NO_TARGET
         if self.pack and count:
@@ -97,6 +87,27 @@ class Layout:
             labels[:, 0] = NO_TARGET
             positions[:] = self._counting.astype(np.int64)
         return {"input_ids": ids, "position_ids": positions, "labels": labels}
+
+    def _copy_tokens(
+        self, starts: np.ndarray, sizes: np.ndarray, ids: np.ndarray, labels: np.ndarray
+    ) -> None:
+        # Each token starts a line of this view, which the padding at the end of the tokens makes whole.
+        tokens, length = self._tokens, self.length
+        lines = np.ndarray((len(tokens) - length + 1, length), tokens.dtype, tokens, 0, tokens.strides * 2)
+        if 4 * sizes.sum() < ids.size:  # mostly padding, which is faster to write first
+            width = sizes.max()
+            is_real = np.arange(width) < sizes[:, None]
+            ids.fill(0)
+            labels.fill(NO_TARGET)
+            ids[:, :width][is_real] = labels[:, :width][is_real] = lines[starts, :width][is_real]
+            return
+        narrow, short = lines[starts], (sizes < length).nonzero()[0]
+        padded = list(zip(short.tolist(), sizes[short].tolist(), strict=True))
+        for row, size in padded:
+            narrow[row, size:] = 0
+        ids[:] = labels[:] = narrow
+        for row, size in padded:
+            labels[row, size:] = NO_TARGET
 
     def _documents_in(self, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The documents of each span, end to end, empty ones included; and how many each span has."""

@@ -134,7 +134,7 @@ BREAKS = [
             ],
             _ANY_CHECKPOINT: [no_call("resuming.resume"), no_call("resuming.mend_counts")],
             _OUTLIVES + "[kept]": [cut(", trainer.lightning_module")],
-            _OUTLIVES + "[interrupted]": [
+            "test_an_interrupted_module_that_is_initialised_again_is_fresh": [
                 skip("self._watch.remember(pl_module, is_last=True)", after="what failed\n            ")
             ],
         },

@@ -89,6 +89,7 @@ BREAKS = [
                 never("self.stride < length - 1"),
                 never("pack and stride == 1"),
             ],
+            "test_windows_that_are_mostly_padding": [swap("labels.fill(NO_TARGET)", "labels.fill(0)")],
             "test_bad_requests_for_windows": [swap("stride >= length", "stride > length")],
         },
     ),

@@ -287,6 +287,16 @@ def test_a_module_that_outlives_its_fold_is_refused(pl, views, tmp_path, new_pro
         fit(folds.fold(1), model)
 
 
+def test_an_interrupted_module_that_is_initialised_again_is_fresh(pl, views, new_process):
+    db, model = ad.connect(), model_of(pl)
+    stop = pl.callbacks.LambdaCallback(on_train_batch_end=lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        trainer_of(pl, callback_of(db.history("a"), views), stop).fit(model, loader_of(views.train))
+    model.linear.reset_parameters()
+    trainer_of(pl, callback_of(db.history("b"), views), max_steps=1).fit(model, loader_of(views.train))
+    assert purposes(db.history("b")) == ["fit"]
+
+
 TWO_PROCESSES = """
 for title, declared, served in [
     ("one serves the test part", train, [train, test][RANK]),

@@ -81,6 +81,12 @@ def test_positions_count_past_any_narrow_type(length):
     assert lists(windows)["position_ids"][:2] == [[*range(length - 1), 0], [*range(length)]]
 
 
+def test_windows_that_are_mostly_padding():
+    found = lists(documents([1, 2], [3, 4, 5]).windows("tokens", length=20))
+    assert found["input_ids"] == [[1, 2] + [0] * 18, [3, 4, 5] + [0] * 17]
+    assert found["labels"] == [[X, 2] + [X] * 18, [X, 4, 5] + [X] * 17]
+
+
 def test_packing_pads_only_the_last_window():
     ids = documents(*numbered([7] * 200)).windows("tokens", length=64, pack=True).arrays()["input_ids"]
     assert len(ids) == 23 and ids[:-1].all()
