@@ -66,6 +66,10 @@ BREAKS = [
     ),
     *in_file(
         "aner_db/report/contents.py",
-        {"test_every_key_is_shown_with_its_rule": [swap('line["blind"] or any(', 'line["blind"] and any(')]},
+        {
+            "test_every_key_is_shown_with_its_rule": [
+                cut(" or any(key.is_unchecked for key in self.keys)", after='line["gappy"]')
+            ]
+        },
     ),
 ]
