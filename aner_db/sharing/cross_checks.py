@@ -25,9 +25,9 @@ def cross_check(files: Sequence[Published], faults: list[Fault], notes: list[str
     for split in splits.values():
         if any(uid not in splits for uid, _ in split.enclosures):
             note(f"{split.title} lies inside a split that is not published here.")
-        for uid, part in split.enclosures:
-            if uid in splits and (uid, part) not in parts:
-                fail(split, f"it lies inside {quoted(splits[uid].name)}, which has no {quoted(part)}")
+        for uid, name in split.enclosures:
+            if uid in splits and (uid, name) not in parts:
+                fail(split, f"it lies inside {quoted(splits[uid].name)}, which has no {quoted(name)}")
     for history in histories.values():
         for step, (use, view, part) in enumerate(history.uses, start=1):
             if part and part.split_uid not in splits:

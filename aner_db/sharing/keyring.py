@@ -101,11 +101,9 @@ def _columns_of(key: Key, columns: Columns, *, is_only: bool = False) -> tuple[A
     """The arguments that read it. None for a stratum, which its planner makes, and for an array."""
     groups = columns.groups
     if isinstance(groups, str):
-        of_group = (groups,) if is_only or groups == key.name else None
-    else:
-        of_group = groups and groups.get(key.name)
+        groups = {key.name if is_only else groups: (groups,)}
     needed, *options = {
-        "group": (of_group, columns.missing_groups),
+        "group": ((groups or {}).get(key.name), columns.missing_groups),
         "id": (columns.id,),
         "per": (key.name,),
         DUPLICATES: (DUPLICATES,),

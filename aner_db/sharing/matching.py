@@ -57,16 +57,13 @@ def match(data: Any, wanted: Sequence[PublishedSource], limits: Limits) -> Match
             raise errors[0]
         return max(read, key=lambda source: any(source.row_count == other.rows for other in missing))
 
-    strays = [(table, source) for table in _tables(data) if (source := take(table))]
+    strays = [(table, stray) for table in _tables(data) if (stray := take(table))]
     paths = [table for table, _ in strays if isinstance(table, str | os.PathLike)]
     if len(paths) > 1 and not digests <= matches.found.keys():
-        with contextlib.suppress(InputError):  # they may be the pieces of one table
-            strays = (
-                strays
-                if take(paths)
-                else [pair for pair in strays if not isinstance(pair[0], str | os.PathLike)]
-            )
-    matches.strays = [source for _, source in strays]
+        with contextlib.suppress(InputError):
+            if take(paths) is None:  # they are the pieces of one table
+                strays = [pair for pair in strays if not isinstance(pair[0], str | os.PathLike)]
+    matches.strays = [stray for _, stray in strays]
     return matches
 
 
@@ -87,7 +84,7 @@ def _each_reading(
         yield view.context.origin.source, view.context
         return
     if is_folder_of_files(table):
-        usual = (
+        usual: Iterable[Mapping[str, Any]] = (
             {"format": FOLDER_FORMAT, "label": own, "groups": {}, "pattern": []} for own in (BY_FOLDER, None)
         )
         readings = [*(reading for reading in readings if "format" in reading), *usual]

@@ -28,9 +28,8 @@ _ROOMY = Limits(source_rows=2**53, tensor_elements=2**33, scoring_units=2**53, l
 def publish(database: Database, folder: Path, names: Sequence[str] | None) -> list[Path]:
     """The file of each split and history. Nothing is written until all are known to fit."""
     holdings = merging.read_all(database)
-    subjects: dict[str, Subject] = {
-        subject.uid: subject for subject in (*holdings.splits, *holdings.histories)
-    }
+    every: list[Subject] = [*holdings.splits, *holdings.histories]
+    subjects = {subject.uid: subject for subject in every}
     remarks, documents = _by_subject(holdings.remarks), Documents(holdings)
     present = set(file_names(folder) if folder.exists() else ())
     there = {_identity(name): name for name in sorted(present)}
@@ -119,8 +118,11 @@ def _adds_to(
     """Whether this registry knows more than the file. One that is behind leaves the file alone."""
     blurred = {remark[:4] for remark in filter(None, map(public.blurred, remarks))}
     has_new_remarks = bool(blurred - {remark[:4] for remark in published.remarks})
+    ours: set[object]
+    theirs: set[object]
     if isinstance(published, PublishedSplit) and isinstance(subject, SplitRecord):
-        ours, theirs = ({(h.uid, h.request, h.fingerprint)} for h in (subject.header, published.header))
+        ours = {(subject.uid, subject.header.request, subject.header.fingerprint)}
+        theirs = {(published.uid, published.header.request, published.header.fingerprint)}
     elif isinstance(published, PublishedHistory) and isinstance(subject, HistoryRecord):
         ours = {subject.uid} | _facts(subject.uses)
         theirs = {published.uid} | _facts(use.record for use in published.uses)

@@ -116,7 +116,9 @@ class _Reader:
             details,
         )
         enclosures = tuple(map(_part_of_split, document["inside"].items()))
-        return PublishedSplit(*self._common([]), header, view, parts, enclosures)
+        return PublishedSplit(
+            **self._common([]), header=header, view=view, parts=parts, enclosures=enclosures
+        )
 
     def history(self) -> PublishedHistory:
         entries = self._document["uses"].items()
@@ -129,22 +131,22 @@ class _Reader:
         uids, keys = [u.record.uid for u in uses], [u.record.rerun_key for u in uses if u.record.rerun_key]
         are_distinct = len({*uids}) == len(uids) and len({*keys}) == len(keys)
         self._document["uses"].require(are_distinct, "has a uid or a rerun key twice")
-        return PublishedHistory(*self._common(uids), tuple(uses))
+        return PublishedHistory(**self._common(uids), uses=tuple(uses))
 
-    def _common(self, uses: Sequence[str]) -> tuple[Any, ...]:
+    def _common(self, uses: Sequence[str]) -> dict[str, Any]:
         document = self._document
         remarks = tuple(self._remark(entry, uses) for entry in document["remarks"].items())
         content = {name: value for name, value in document.value.items() if name != "checksum"}
         if checksum(content) != document["checksum"].sha256() and not self._edits:
             self._edits.append("it does not match its checksum")
-        return (
-            self._file,
-            self._uid,
-            document["name"].name(),
-            tuple(self._sources),
-            remarks,
-            tuple(self._edits),
-        )
+        return {
+            "file": self._file,
+            "uid": self._uid,
+            "name": document["name"].name(),
+            "sources": tuple(self._sources),
+            "remarks": remarks,
+            "edits": tuple(self._edits),
+        }
 
     def _source(self, entry: Field) -> PublishedSource:
         rows = entry["rows"].integer(1, 2**53)

@@ -258,7 +258,7 @@ class Rebuilt:
         source, load = self.found.get(view.source_sha256), None
         if source is not None and view.source_sha256 not in self._loaded:
             titles = view.columns.group_title, view.columns.id_title
-            load = Load(source.path and str(source.path), source.read_options, None, *titles)
+            load = Load(None if source.path is None else str(source.path), source.read_options, None, *titles)
         columns = None if view.is_guess else view.columns.of_keys()
         return replace(use, seen=replace(use.seen, rows=keyed, load=load, key_columns=columns))
 

@@ -227,7 +227,7 @@ class _Merge:
         incoming += [("history", place.uid, place.record.name) for place in self._places]
         incoming = [(noun, uid, name) for noun, uid, name in incoming if (noun, uid) not in self._names]
         claims = Counter((noun, name) for noun, uid, name in incoming if uid not in retired)
-        new = {}
+        new: dict[tuple[str, str], None] = {}
         for noun, uid, name in incoming:
             if self._prefix and uid not in retired and claims[noun, name] > 1:  # as two branches can publish
                 name = f"{name} ({uid[:8]})"

@@ -131,7 +131,7 @@ BREAKS = [
                 never("(use.inherited_from_uid, use.uid) not in steps")
             ],
             "test_a_split_must_have_a_place_among_the_others": [
-                never("(uid, part) not in parts"),
+                never("(uid, name) not in parts"),
                 never("split.header.extends.uid not in by_uid"),
             ],
         },

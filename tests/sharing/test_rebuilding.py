@@ -96,12 +96,17 @@ def test_sources_that_are_no_plain_tables_keep_their_reading(fixtures, tmp_path)
     ad.from_folder(fixtures / "scans", groups=r"p\d+", registry=db).partition(test=0.3, seed=0, name="scans")
     reading = {"header": False, "skip_rows": 1, "delimiter": ";", "decimal": ","}
     db.history("text").record_fit(ad.load(text, **reading, id="c0", registry=db))
+    pieces = [tmp_path / f"part-{number}.csv" for number in (1, 2)]
+    for number, piece in enumerate(pieces):
+        piece.write_text(f"n,x\n{number},0.5\n")
+    db.history("pieces").record_fit(ad.load(pieces, id="n", registry=db))
     db.publish(tmp_path / "first")
 
-    other.merge(tmp_path / "first", data=[fixtures / "scans", text])
+    other.merge(tmp_path / "first", data=[fixtures / "scans", text, *pieces])
 
     other.publish(tmp_path / "second")
     assert files_of(tmp_path / "first") == files_of(tmp_path / "second")
+    assert "scans" in other.report(tmp_path / "report.html").read_text()
     assert np.array_equal(other.split("iris").test().features(), db.split("iris").test().features())
 
 
