@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from aner_db.trainers.extras import needing
+from aner_db.extras import needing
 
 with needing("huggingface", "datasets"):
     from aner_db.huggingface.parts import to_datasets

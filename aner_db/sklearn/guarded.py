@@ -132,20 +132,27 @@ class Guarded:
         self._fitted = _Fitted(calibrated(model, X, y, method), inputs, model)
         return self
 
-    def score(self, view: Dataset, *, scoring: Scoring = None, key: str | None = None) -> Any:
+    def score(
+        self, view: Dataset, *, scoring: Scoring = None, key: str | None = None, duplicates: Any = False
+    ) -> Any:
         """A selection on a validation view, else a test. Logged as "score", or under the name `scoring`.
 
         A list of names, or a dict of scorers, gives a dict of scores, and is still one use.
-        A call with the `key` of an earlier one is that use again, as in `History.record_test`.
+        `key` and, for a test, `duplicates` are as in `History.record_test`.
         """
         model, inputs, _ = self._require_fitted(view)
+        if view.role() == "validation" and duplicates is not False and duplicates is not None:
+            raise InputError(
+                "only a test is searched for duplicates, and these are validation rows.",
+                fix="leave duplicates= out, and compare the parts with split.audit(duplicates=...).",
+            )
         scorers = Scorers(model, scoring)
         X, y = inputs.x(view), inputs.y(view)
         scorers.rehearse(model, y)
         use = (
             self.history.record_selection(view, key=key)
             if view.role() == "validation"
-            else self.history.record_test(view, key=key)
+            else self.history.record_test(view, key=key, duplicates=duplicates)
         )
         scores = scorers(model, X, y)
         use.log(scores)

@@ -1,13 +1,9 @@
 """PyTorch: a dataset over a view, and a batch sampler with ranks and mid-epoch resume."""
 
-try:
+from aner_db.extras import needing
+
+with needing("torch", "torch"):
     import torch  # noqa: F401
-except ModuleNotFoundError as error:
-    if error.name != "torch":
-        raise
-    raise ModuleNotFoundError(
-        'aner_db.torch needs PyTorch.\n  Fix: pip install "aner-db[torch]".', name="torch"
-    ) from error
 
 from aner_db.torch.dataset import TorchDataset
 from aner_db.torch.sampler import BatchSampler

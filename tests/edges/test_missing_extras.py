@@ -3,10 +3,20 @@ import sys
 
 import pytest
 
+LIBRARIES = {
+    "sklearn": ["sklearn"],
+    "spark": ["pyspark"],
+    "torch": ["torch"],
+    "lightning": ["torch", "lightning"],
+    "huggingface": ["datasets"],
+}
 
-@pytest.mark.parametrize("extra", ["sklearn", "spark", "torch"])
+
+@pytest.mark.parametrize("extra", LIBRARIES)
 def test_a_missing_library_names_its_extra(extra, monkeypatch):
-    monkeypatch.setitem(sys.modules, {"spark": "pyspark"}.get(extra, extra), None)
-    monkeypatch.delitem(sys.modules, f"aner_db.{extra}", raising=False)
+    for library in LIBRARIES[extra]:
+        monkeypatch.setitem(sys.modules, library, None)
+    for name in [name for name in sys.modules if name.startswith(f"aner_db.{extra}")]:
+        monkeypatch.delitem(sys.modules, name)
     with pytest.raises(ImportError, match=rf'pip install "aner-db\[{extra}\]"'):
         importlib.import_module(f"aner_db.{extra}")

@@ -7,6 +7,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -256,3 +257,18 @@ def test_fitted_on_warns_of_a_step_that_saw_more_rows(visits, parts, db):
     )
     with pytest.warns(ad.LeakageWarning, match="has seen 240 rows, and fitted_on declares only 144"):
         Guarded(pipeline, db.history("model"), fitted_on=train)
+
+
+@pytest.mark.slow
+def test_a_score_can_search_its_test_for_duplicates(fixtures):
+    data = ad.load(fixtures / "questions.csv", label="topic", id="id")
+    parts, alike = data.adopt("split"), ad.Similar.text("question")
+    history = ad.connect().history("faq")
+    model = Guarded(DummyClassifier(), history, columns="question").fit(parts.train())
+    with pytest.raises(ad.LeakageError, match="2 test rows are like"):
+        model.score(parts.test(), duplicates=alike)
+    with pytest.raises(ad.InputError, match="only a test"):
+        model.score(data.partition(validation=0.3, seed=0).validation(), duplicates=alike)
+    model.score(parts.test().select([1, 3, 4, 5]), duplicates=alike)
+    assert history.uses()["purpose"].to_pylist() == ["fit", "test"]
+    assert history.audit().checks["duplicates"].status == "ok"
