@@ -134,7 +134,8 @@ def _adds_to(
             f"the published {published.title} and this registry's each hold what the other lacks, "
             "so nothing was published.",
             found=f"the file is {quoted(published.file)}.",
-            fix="merge the folder into this registry first, with prefix= (--prefix) if they have diverged.",
+            fix="merge the folder into this registry first. If they have diverged, merge it into a new one, "
+            "then this one with prefix= (--prefix), and go on with the new one.",
         )
     return adds
 

@@ -123,6 +123,13 @@ def test_publishing_never_takes_a_use_away(small_study, ours, folder):
         other.publish(folder)
     assert files_of(folder) == ahead
 
+    both = ad.connect()
+    both.merge(folder, data=VISITS)
+    both.merge(other, prefix="other/")
+    both.publish(folder)
+    assert len(files_of(folder)) == 4 and ahead.items() <= files_of(folder).items()
+    assert ad.verify(folder, data=VISITS).verdict().startswith("OK")
+
 
 @pytest.mark.slow
 def test_any_name_gives_a_file_in_the_folder(tmp_path):
