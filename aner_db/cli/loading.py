@@ -81,7 +81,9 @@ def load(
         keep += arguments.multilabel
     source = sources.open_source(file, **reading, limits=limits, keep=keep)
     readers = {"groups": names.groups, "id": names.row_id, "multilabel": names.multilabel}
-    found = {name: readers[name](value, source) for name, value in given(arguments, readers).items()}
+    found: dict[str, Any] = {
+        name: readers[name](value, source) for name, value in given(arguments, readers).items()
+    }
     return ad.Dataset(whole_view(source, limits, None, replace(declared, **found)))
 
 

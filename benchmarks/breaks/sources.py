@@ -99,6 +99,14 @@ BREAKS = [
         {
             "test_int96_timestamps_keep_their_year": [never("_need_microseconds(root, with_int96)")],
             _OLD: [cut("as_released or ")],
+            "test_int96_with_a_negative_time_of_day": [never("survey.counts_backwards")],
+        },
+    ),
+    *in_file(
+        "aner_db/sources/readers/int96.py",
+        {
+            "test_int96_with_a_negative_time_of_day": [cut(" and not counts_backwards")],
+            "test_int96_within_one_wrap_keeps_its_year": [cut(" & is_fine")],
         },
     ),
     *in_file(

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import datetime
 import json
+import struct
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from aner_db.sources import find_source, open_source, reopen_source, streams
 openpyxl = pytest.importorskip("openpyxl")
 
 SPEECH = 'id\ttext\n1\t"Stop, he said\n2\tplain\n3\tand left"\n4\tend\n'
-FAR = [datetime.datetime(9999, 12, 31), None, datetime.datetime(1500, 1, 1, 0, 0, 0, 7)]
+FAR = [datetime.datetime(9999, 12, 31, 0, 0, 0, 7), None, datetime.datetime(1500, 1, 1)]
 
 
 def text_file(folder, content=SPEECH):
@@ -155,10 +156,34 @@ def test_int96_timestamps_keep_their_year(values, tmp_path):
 
 
 def test_int96_nanoseconds_are_kept_or_their_loss_is_told(tmp_path):
-    fine = pa.table({"fine": pa.array([1, -1, None], pa.timestamp("ns"))})
+    fine = pa.table({"fine": pa.array([1, 1001, None], pa.timestamp("ns"))})
     assert open_source(int96_file(tmp_path, fine)).sha256 == open_source(fine).sha256
     with pytest.warns(ad.LeakageWarning, match="cut to microseconds"):
         open_source(int96_file(tmp_path, fine.append_column("at", pa.array(FAR))))
+
+
+def test_int96_with_a_negative_time_of_day(tmp_path):
+    """As PyArrow 22 and earlier wrote times before 1970."""
+
+    def written(other):
+        times, path = [datetime.datetime(1970, 1, 1, 5), other], tmp_path / f"{other.year}.parquet"
+        options = {"compression": "none", "use_dictionary": False, "store_schema": False}
+        pq.write_table(pa.table({"at": times}), path, use_deprecated_int96_timestamps=True, **options)
+        five_hours = 5 * 3600 * 10**9
+        path.write_bytes(
+            path.read_bytes().replace(*(struct.pack("<q", n) for n in (five_hours, -five_hours)))
+        )
+        return path
+
+    read = open_source(written(datetime.datetime(2020, 1, 1))).table()["at"].cast(pa.timestamp("us"))
+    assert read.to_pylist() == [datetime.datetime(1969, 12, 31, 19), datetime.datetime(2020, 1, 1)]
+    with pytest.raises(ad.InputError, match="negative time of day"):
+        open_source(written(FAR[0]))
+
+
+def test_int96_within_one_wrap_keeps_its_year(tmp_path):
+    times = [datetime.datetime(2300, 1, 1, 5)]
+    assert open_source(int96_file(tmp_path, pa.table({"at": times}))).table()["at"].to_pylist() == times
 
 
 RECORDS = [{"id": 1, "text": 'a], "b"', "tags": ["x"]}, {"text": "é", "id": 2}]
@@ -278,7 +303,7 @@ RELEASED = {
     "int96": (
         int96_file,
         {"format": "parquet"},
-        "062c29cbca395bc097fe5638131133b3fbcd4c7c1e05f94dc8c78e5165262f65",
+        "210a6406ae9368ba76ee66b094c369e1690d269194b1c54aba9a75c7a7752a83",
     ),
     "iceberg": (
         lambda folder: parquet_folder(folder, "metadata/v1.metadata.json"),

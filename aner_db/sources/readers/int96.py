@@ -6,6 +6,7 @@ Arrow reads them as 64 bits of nanoseconds, which wrap around outside the years 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,23 +22,35 @@ def has_int96(file: pq.ParquetFile) -> bool:
     return any(schema.column(index).physical_type == "INT96" for index in range(len(schema)))
 
 
-def survey(fine: pq.ParquetFile, coarse: pq.ParquetFile) -> tuple[bool, bool]:
-    """Whether any time wraps around, and whether any has nanoseconds.
+class Survey(NamedTuple):
+    wraps: bool  # some time is right only in microseconds
+    has_nanoseconds: bool
+    counts_backwards: bool  # some time is right only in nanoseconds
 
-    `fine` and `coarse` are one file, read in nanoseconds and in microseconds.
+
+def survey(fine: pq.ParquetFile, coarse: pq.ParquetFile) -> Survey:
+    """`fine` and `coarse` are one file, read in nanoseconds and in microseconds.
+
+    Older versions of PyArrow wrote a time before 1970 with a negative time of day. In microseconds, that
+    reads as one wrap later, between 2262 and 2554, and seems to have nanoseconds.
     """
     fields = zip(fine.schema_arrow, coarse.schema_arrow, strict=True)
     names = [field.name for field, other in fields if field.type != other.type]
-    wraps = has_nanoseconds = False
+    wraps_once = wraps_more = has_nanoseconds = counts_backwards = False
     batches = (file.iter_batches(columns=names, use_threads=False) for file in (fine, coarse))
     for one, other in zip(*batches, strict=True):
         for pair in zip(one.columns, other.columns, strict=True):
             for times, same in zip(*map(_times, pair), strict=True):
                 if times.type != same.type:
                     nanoseconds, microseconds = arrays.to_numpy(times), arrays.to_numpy(same)
-                    wraps |= bool((np.abs(microseconds) > _MOST_MICROSECONDS).any())
-                    has_nanoseconds |= bool((nanoseconds != microseconds * 1000).any())
-    return wraps, has_nanoseconds
+                    is_far = np.abs(microseconds) > _MOST_MICROSECONDS
+                    is_fine = nanoseconds != microseconds * 1000
+                    is_near = is_far & (microseconds > 0) & (microseconds <= 2**64 // 1000)
+                    wraps_once |= bool(is_near.any())
+                    wraps_more |= bool((is_far & ~is_near).any())
+                    has_nanoseconds |= bool(is_fine.any())
+                    counts_backwards |= bool((is_near & is_fine).any())
+    return Survey(wraps_more or (wraps_once and not counts_backwards), has_nanoseconds, counts_backwards)
 
 
 def _times(array: pa.Array) -> Iterator[pa.Array]:

@@ -71,9 +71,15 @@ def _need_microseconds(root: Path, with_int96: Sequence[Path]) -> bool:
     for path in with_int96:
         with _opened(path) as fine, _opened(path, "us") as coarse:
             surveys.append(int96.survey(fine, coarse))
-    if not any(wraps for wraps, _ in surveys):
+    if not any(survey.wraps for survey in surveys):
         return False
-    if any(has_nanoseconds for _, has_nanoseconds in surveys):
+    if any(survey.counts_backwards for survey in surveys):
+        raise InputError(
+            f"the INT96 timestamps of {quoted(root)} cannot all be read rightly.",
+            found="some lie outside 1677 to 2262, and some before 1970 have a negative time of day.",
+            fix="write the table again, without use_deprecated_int96_timestamps.",
+        )
+    if any(survey.has_nanoseconds for survey in surveys):
         warn(
             f"the INT96 timestamps of {quoted(root)} are cut to microseconds.",
             found="some have nanoseconds and some lie outside the years 1677 to 2262; no type holds both.",
