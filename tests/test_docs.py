@@ -133,4 +133,4 @@ def test_the_schema_page_lists_the_views_of_format_2():
     assert {view: re.findall(r"\w+", columns) for view, columns in views.items()} == {
         view: db.sql(f"FROM {view}").column_names for view in views
     }
-    assert len(views) == 7
+    assert len(views) == 8
