@@ -16,6 +16,7 @@ from aner_db.spark.spelling import is_ascii, spelled
 from aner_db.spark.transfer import Joined
 
 DEFAULT_BUCKETS = 4096
+_DIGITS = 15  # of the digest, in hex, that decide a bucket
 
 _COLUMN = r"[\w.]+|`(?:[^`]|``)*`"
 _NAME = re.compile(rf"sha256\((?:(integer|text) )?((?:{_COLUMN})(?:, (?:{_COLUMN}))*)\) % ([1-9][0-9]*)")
@@ -56,7 +57,10 @@ class Buckets(NamedTuple):
         if self.kind and fields[0].kind not in (self.kind, "null"):
             raise other_type(fields[0], self.kind)
         key = spelled(frame, fields, "shared_groups", None if self.kind == "integer" else _folded)
-        digits = F.substring(F.sha2(key.column.cast("binary"), 256), 1, 15)
+        # Only the last digits bear on a power of two, and bytes are cut faster than text.
+        count = next((n for n in range(1, _DIGITS) if 16**n % self.size == 0), _DIGITS)
+        digest = F.sha2(key.column.cast("binary"), 256).cast("binary")
+        digits = F.substring(digest, _DIGITS + 1 - count, count).cast("string")
         return key._replace(column=F.conv(digits, 16, 10).cast("long") % self.size)
 
 

@@ -31,11 +31,11 @@ from aner_db.spark.fields import Field, checked_frame, key_fields, label_field
 from aner_db.spark.transfer import (
     Counts,
     Joined,
-    count_values,
     decoded,
     has_missing,
     look_up,
     or_changed,
+    recall_or_count,
     refuse_missing,
     translating_errors,
 )
@@ -61,7 +61,7 @@ def assign(
     """The frame with each row's `role` or, for folds, the number of the `fold` that holds it out.
 
     A row that is left out has the role "left_out", or a null fold. `column` names the new column, and
-    `repeat` picks one of repeated folds. The frame's keys are checked at once, which takes a pass over them.
+    `repeat` picks one of repeated folds. The keys of any frame but the loaded one are checked in a pass.
     """
     stored, frame = inner_of(split, StoredSplit), checked_frame(frame, _WHERE)
     if stored is None:
@@ -149,7 +149,7 @@ def _locate(context: Context, numbers: np.ndarray, frame: DataFrame, subject: st
     ):
         refuse_missing(frame, needed)  # any key has a known bucket, so none need be hashed to find out
         counts = Counts([arrays.from_numpy(np.arange(buckets.size))], np.zeros(buckets.size, np.int64))
-    elif has_missing(counts := count_values(keyed, flat)):
+    elif has_missing(counts := recall_or_count(keyed, flat)):
         refuse_missing(frame, needed, label)
     found = _numbers_of(counts, keys, parts, numbers, subject) if len(counts.rows) else numbers[:0]
     joined = look_up(keyed, flat, counts.values, arrays.from_numpy(found))

@@ -33,6 +33,7 @@ from aner_db.spark.transfer import (
     decoded,
     has_missing,
     refuse_missing,
+    remember,
     translating_errors,
 )
 
@@ -133,7 +134,9 @@ def _count_groups(
 ) -> tuple[list[Field], Counts]:
     parts = [field for key in keys.values() for field in key]
     fields = list({field.name: field for field in (*parts, *filter(None, [label]))}.values())
-    return fields, _complete(count_values(frame, fields), frame, parts, label)
+    counts = _complete(count_values(frame, fields), frame, parts, label)
+    remember(frame, fields, counts)
+    return fields, counts
 
 
 def _count_buckets(

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 from operator import and_, or_
 from typing import NamedTuple, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,9 @@ class Counts(NamedTuple):
 
     values: list[pa.Array]
     rows: np.ndarray
+
+
+_remembered: WeakKeyDictionary[DataFrame, tuple[list[str], Counts]] = WeakKeyDictionary()
 
 
 class Joined(NamedTuple):
@@ -63,6 +67,22 @@ def translating_errors(call: Callable[Arguments, Result]) -> Callable[Arguments,
 def count_values(frame: DataFrame, fields: Sequence[Field]) -> Counts:
     keys = [field.exact.alias(f"key_{n}") for n, field in enumerate(fields)]
     *values, rows = (arrays.plain(c).combine_chunks() for c in frame.groupBy(*keys).count().toArrow().columns)
+    return Counts(values, arrays.to_numpy(rows))
+
+
+def remember(frame: DataFrame, fields: Sequence[Field], counts: Counts) -> None:
+    _remembered[frame] = [field.name for field in fields], counts
+
+
+def recall_or_count(frame: DataFrame, fields: Sequence[Field]) -> Counts:
+    """The frame that was loaded is not counted again. If its files have changed, `or_changed` notices."""
+    names, counts = _remembered.get(frame, ([], None))
+    if counts is None or any(field.name not in names for field in fields):
+        return count_values(frame, fields)
+    keys = {f"key_{n}": counts.values[names.index(field.name)] for n, field in enumerate(fields)}
+    table = pa.table({**keys, "rows": arrays.from_numpy(counts.rows)})
+    summed = table.group_by(list(keys), use_threads=False).aggregate([("rows", "sum")])
+    *values, rows = (summed[name].combine_chunks() for name in (*keys, "rows_sum"))
     return Counts(values, arrays.to_numpy(rows))
 
 
@@ -110,7 +130,7 @@ def look_up(frame: DataFrame, fields: Sequence[Field], keys: Sequence[pa.Array],
 def or_changed(found: Column) -> Column:
     """A frame is read again by each action. A key that has appeared since must not drop out in silence."""
     message = (
-        "aner_db: the frame has a key that it did not have when assign() or rows() was called. "
-        "Call that again, after extend() if the split does not know the key."
+        "aner_db: the frame has a key that it did not have when it was counted. Load it again, extend() the "
+        "split if that does not know the key, and call assign() or rows() again."
     )
     return F.coalesce(found, F.raise_error(message))

@@ -139,8 +139,20 @@ def test_a_key_that_appears_after_the_call_fails_the_action(ads, spark, tmp_path
     path.write_text("1\n1\n2\n2\n3\n4\n")
 
     for found in (train, assigned.where("role = 'train'")):
-        with pytest.raises(Exception, match="did not have when assign"):
+        with pytest.raises(Exception, match="did not have when it was counted"):
             found.count()
+
+
+def test_the_loaded_frame_is_not_counted_again(ads, spark, visits_frame, monkeypatch):
+    frame = visits_frame.select("*")
+    data = ads.load(frame, groups="patient", label="diagnosis")
+    few = ads.load(frame.where("patient < 'p30'"), groups="patient").partition(test=0.2, seed=1)
+    parts = data.partition(test=0.2, seed=1)
+    monkeypatch.setattr("aner_db.spark.transfer.count_values", None)
+
+    assert ads.rows(parts.test(), frame).count() == parts.test().weights().sum()
+    with pytest.raises(ad.InputError, match="30 keys that .* does not know"):
+        ads.assign(few, frame)
 
 
 def test_new_keys_fall_into_known_buckets(ads, spark):
