@@ -91,7 +91,9 @@ def test_it_shows_sources_splits_audits_and_histories(page, study):
     assert page.has_line(
         rf"test {len(test)} 20.0% [\d.]+% {len(set(test.groups()))} {test.fingerprint()[:12]}"
     )
-    assert page.has_line("shared_groups ok 0 .*") and page.has_line("duplicates not checked compare.*")
+    assert page.has_line("shared_groups ok 0 .*") and page.has_line(
+        "duplicates not checked not searched for.*"
+    )
     assert page.has_line(r"1 fit main/train .* gap NaN loss \[1, …, 0.05\] \(20 values\) .*")
     assert page.has_line("2 test main/test inherited from mlp .* accuracy 0.8125 .*")
     assert page.has_line(rf"main/test \w+ {len(test)} 1 1 1 0 0 0 0")  # an inherited test is not a second one
