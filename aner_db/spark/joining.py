@@ -208,7 +208,7 @@ def _numbers_of(
     )
     found = _by_code(codes[: len(numbers)], numbers, codes.max() + 1)[codes[len(numbers) :]]
     if len(unknown := np.flatnonzero(found == _UNKNOWN)):
-        count = len(np.unique(codes[len(numbers) :][unknown]))
+        count = len(np.unique(_combined([theirs.codes[unknown] for theirs in read])))
         shown = zip(*(theirs.values(theirs.codes[unknown[:6]]).tolist() for theirs in read), strict=True)
         fix = "carry the split over with split.extend(aner_db.spark.load(frame, ...))."
         if _UNKNOWN in numbers:

@@ -151,7 +151,7 @@ def test_the_loaded_frame_is_not_counted_again(ads, spark, visits_frame, monkeyp
     monkeypatch.setattr("aner_db.spark.transfer.count_values", None)
 
     assert ads.rows(parts.test(), frame).count() == parts.test().weights().sum()
-    with pytest.raises(ad.InputError, match="30 keys that .* does not know"):
+    with pytest.raises(ad.InputError, match=f"{60 - few.view().groups().size} keys that .* does not know"):
         ads.assign(few, frame)
 
 
