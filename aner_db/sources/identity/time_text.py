@@ -167,8 +167,8 @@ def _of_fields(found: pa.Array) -> Reading:
     year = (number("short") + 31) % 100 + 1969 if "short" in fields else number("year", 1900)
     month = translated("name", _month_number) if "name" in fields else number("month", 1)
     day, span = (number("ordinal"), 12) if "ordinal" in fields else (number("day", 1), 1)
-    months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
-    first, following = (start.astype("M8[D]").astype(np.int64) for start in (months, months + span))
+    months = (year - 1970) * 12 + month - 1
+    first, following = (n.astype("M8[M]").astype("M8[D]").astype(np.int64) for n in (months, months + span))
     hour, minute, second = number("hour"), number("minute"), number("second")
     half = translated("half", ["a", "p", ""].index)
     is_read = (month >= 1) & (month <= 12) & (day >= 1) & (first + day <= following)
