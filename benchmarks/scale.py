@@ -82,6 +82,7 @@ def beside_bare_table(rows: int) -> Iterator[Result]:
 
             def store_bare(number: int, table: pa.Table = table) -> None:
                 with duckdb.connect(folder / f"bare {number}.duckdb") as connection:
+                    connection.execute("SET enable_progress_bar = false")
                     connection.from_arrow(table).create("bare")
 
             times = interleaved_seconds(load, store_bare, 3)
