@@ -5,23 +5,18 @@ python benchmarks/fuzz_checkpoints.py checkpoint --seconds 120 --seed 1
 
 from __future__ import annotations
 
-import argparse
 import copy
 import hashlib
 import json
 import random
 import struct
 import sys
-import time
-import traceback
-import warnings
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import scratch_folder
+from fuzzing import Attempt, fuzz
 
 import aner_db as ad
 from aner_db.classifiers import checkpoint
@@ -164,35 +159,17 @@ def require_readable(data: bytes) -> None:
         raise AssertionError("aner_db wrote what it cannot read") from error
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=("checkpoint", "history"))
-    parser.add_argument("--seconds", type=float, default=120)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", ad.LeakageWarning)
-    warnings.simplefilter("error", RuntimeWarning)
+def prepare(target: str, folder: Path) -> Attempt:
+    subjects = Subjects(folder)
+    use = subjects.use_checkpoint if target == "checkpoint" else subjects.use_history
 
-    outcomes: Counter[str] = Counter()
-    with scratch_folder() as folder:
-        subjects, deadline = Subjects(folder), time.monotonic() + options.seconds
-        use = subjects.use_checkpoint if options.target == "checkpoint" else subjects.use_history
-        while time.monotonic() < deadline:
-            case = f"{options.seed}/{outcomes.total()}"
-            chance = random.Random(case)
-            original, parts = chance.choice(subjects.originals[options.target])
-            data = damaged(original, chance)
-            try:
-                use(data, parts)
-                outcomes["accepted"] += 1
-            except ad.AnerError as error:
-                outcomes[type(error).__name__] += 1
-            except Exception:
-                outcomes["FAULT"] += 1
-                print(f"case {case}:\n{traceback.format_exc(limit=-3)}", file=sys.stderr)
-    print(f"{outcomes.total():,} inputs: {dict(outcomes)}")
-    return 1 if outcomes["FAULT"] else 0
+    def attempt(chance: random.Random) -> str:
+        original, parts = chance.choice(subjects.originals[target])
+        use(damaged(original, chance), parts)
+        return "accepted"
+
+    return attempt
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(fuzz(__doc__, ("checkpoint", "history"), prepare))

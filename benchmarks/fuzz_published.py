@@ -7,22 +7,17 @@ python benchmarks/fuzz_published.py folder --seconds 120 --seed 1
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import json
 import random
 import shutil
 import sys
-import time
-import traceback
-import warnings
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from fuzz_checkpoints import damage_bytes, damage_header, places
-from harness import scratch_folder
+from fuzzing import Attempt, fuzz
 
 import aner_db as ad
 from aner_db.sharing.contents import checksum, use_checksum
@@ -144,37 +139,19 @@ def use_folder(folder: Path, home: Path, chance: random.Random) -> str:
     return "merged"
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", choices=("reader", "folder"))
-    parser.add_argument("--seconds", type=float, default=120)
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", ad.LeakageWarning)
-    warnings.simplefilter("error", RuntimeWarning)
+def prepare(target: str, home: Path) -> Attempt:
+    folders = publish_subjects(home)
+    if target == "folder":
+        return lambda chance: use_folder(chance.choice(folders), home, chance)
+    originals = [path.read_bytes() for folder in folders for path in sorted(folder.iterdir())]
 
-    outcomes: Counter[str] = Counter()
-    with scratch_folder() as home:
-        folders, deadline = publish_subjects(home), time.monotonic() + options.seconds
-        originals = [path.read_bytes() for folder in folders for path in sorted(folder.iterdir())]
-        while time.monotonic() < deadline:
-            case = f"{options.seed}/{outcomes.total()}"
-            chance = random.Random(case)
-            try:
-                if options.target == "folder":
-                    outcomes[use_folder(chance.choice(folders), home, chance)] += 1
-                else:
-                    original, sealed = chance.choice(originals), chance.random() < 0.5
-                    read(damaged(original, chance, sealed=sealed), original, sealed=sealed)
-                    outcomes["read"] += 1
-            except ad.AnerError as error:
-                outcomes[type(error).__name__] += 1
-            except Exception:
-                outcomes["FAULT"] += 1
-                print(f"case {case}:\n{traceback.format_exc(limit=-4)}", file=sys.stderr)
-    print(f"{outcomes.total():,} inputs: {dict(outcomes)}")
-    return 1 if outcomes["FAULT"] else 0
+    def attempt(chance: random.Random) -> str:
+        original, sealed = chance.choice(originals), chance.random() < 0.5
+        read(damaged(original, chance, sealed=sealed), original, sealed=sealed)
+        return "read"
+
+    return attempt
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(fuzz(__doc__, ("reader", "folder"), prepare))
