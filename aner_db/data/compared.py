@@ -14,6 +14,7 @@ from aner_db.similarity.normal_form import Texts
 from aner_db.sources import Source, arrays, numeric, row_digests
 from aner_db.sources.cells import Spelling
 from aner_db.sources.duplicates import cell_blocks
+from aner_db.sources.identity.keys import missing_rows
 from aner_db.system import progress
 
 _BLOCK_BYTES = 1 << 20
@@ -66,10 +67,7 @@ def texts(parts: Sequence[Rows], name: str) -> Iterator[Texts]:
 
 def is_blank(rows: Rows, name: str) -> bool:
     """Whether every text is missing or empty."""
-    return not any(
-        values.null_count < len(values) and arrays.byte_lengths(values.drop_null()).any()
-        for _, values in cells([rows], name, as_typed=True)
-    )
+    return all(len(missing_rows(values)) == len(values) for _, values in cells([rows], name, as_typed=True))
 
 
 def equal_rows(parts: Sequence[Rows], names: Sequence[str]) -> np.ndarray:

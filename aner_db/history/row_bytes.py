@@ -28,6 +28,7 @@ from aner_db.records.searches import Search
 from aner_db.records.times import UNIT_TITLES
 from aner_db.records.uses import SeenRows
 from aner_db.sources import INTEGER, UNTYPED, arrays
+from aner_db.sources.identity.keys import integer_texts
 from aner_db.store.annotation_lines import plain_integers
 
 _MOST_SOURCE_ROWS = 2**53
@@ -237,7 +238,7 @@ def _annotation(entry: Field, row_sets: list[RowSet]) -> Annotation:
 
 def _texts(entry: Field, count: int) -> pa.Array:
     if entry.has("integers"):
-        return arrays.from_numpy(entry["integers"].array("int64", count)).cast(pa.large_string())
+        return integer_texts(entry["integers"].array("int64", count))
     offsets = entry["offsets"].array("int64", count + 1)
     text = entry["text"].array("uint8")
     spans_text = offsets[0] == 0 and offsets[-1] == len(text) and (offsets[1:] > offsets[:-1]).all()
