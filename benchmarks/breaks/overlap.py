@@ -35,6 +35,13 @@ BREAKS = [
                 swap("same_source OR same_namespace", "same_namespace", after="'group', "),
                 cut("same_namespace AND ", before="a_keys <> b_keys"),
             ],
+            "test_groups_are_traced_whatever_their_codes_on_each_side": [
+                always("has_row(code_bits, x.code)"),
+                always("has_row(code_bits, r.code)"),
+                always("x.code >> 6 = code_word"),
+                always("r.code >> 6 = code_word"),
+                swap("y.code >> 6", "code_word"),
+            ],
             "test_ids_are_compared_within_one_source_too": [
                 swap("a_keys <> b_keys", "NOT same_source", after="same_namespace AND ")
             ],

@@ -25,7 +25,7 @@ _OF_SQL = [
             ],
             "test_a_part_cannot_reach_outside_the_eligible_rows": [swap("eligible::INTEGER", "1")],
             "test_each_division_keeps_groups_and_classes_by_itself": [
-                swap("subject, division, annotation_id, code", "subject, 0 AS d, annotation_id, code"),
+                swap("division", "0 AS division", before=", row_set_id, annotation_id, code_word"),
             ],
         },
     ),

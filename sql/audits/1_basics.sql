@@ -109,6 +109,10 @@ coded_lines AS (
 )
 FROM unlisted('coded_lines');
 
+-- held_codes: the codes that those rows have, as a bitmap, which is far smaller than a table of all the groups.
+CREATE OR REPLACE MACRO held_codes(scope) AS TABLE
+SELECT row_set_id, annotation_id, code >> 6 AS code_word, bit_or(row_bit(code)) AS code_bits FROM coded_rows(scope) GROUP BY ALL;
+
 -- listed_rows: one line for each row of the annotations in scope.
 CREATE OR REPLACE MACRO listed_rows(scope) AS TABLE
 SELECT annotation_id, unnest(word_rows(word, bits)) AS row_id, code, number FROM rows_of(scope);

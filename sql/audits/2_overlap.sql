@@ -41,24 +41,25 @@ a_scope AS (SELECT a_rows AS row_set_id, a_keys AS annotation_id FROM links),
 b_scope AS (SELECT b_keys AS annotation_id FROM links),
 routes AS MATERIALIZED (SELECT DISTINCT a_rows, a_keys, b_keys FROM links),
 held AS MATERIALIZED (
-    SELECT DISTINCT a_rows, a_keys, b_keys, code
-    FROM coded_rows('a_scope') JOIN routes ON row_set_id = a_rows AND annotation_id = a_keys
+    SELECT a_rows, a_keys, b_keys, code_word, code_bits
+    FROM held_codes('a_scope') JOIN routes ON row_set_id = a_rows AND annotation_id = a_keys
 ),
 a_values AS (SELECT a_keys AS annotation_id FROM routes WHERE a_keys <> b_keys),
 b_values AS (SELECT b_keys AS annotation_id FROM routes WHERE a_keys <> b_keys),
-wanted AS (
+-- Materialized, or DuckDB would build its hash table from all the rows.
+wanted AS MATERIALIZED (
     FROM held WHERE a_keys = b_keys
     UNION ALL
-    SELECT a_rows, a_keys, b_keys, y.code
+    SELECT a_rows, a_keys, b_keys, y.code >> 6, bit_or(row_bit(y.code))
     FROM held
-    JOIN values_of('a_values') x ON x.annotation_id = a_keys AND x.code = held.code
+    JOIN values_of('a_values') x ON x.annotation_id = a_keys AND x.code >> 6 = code_word
     JOIN values_of('b_values') y ON y.annotation_id = b_keys AND y.text = x.text
-    WHERE a_keys <> b_keys AND types_match(x.type, y.type)
+    WHERE a_keys <> b_keys AND has_row(code_bits, x.code) AND types_match(x.type, y.type) GROUP BY ALL
 ),
 reached AS (
     SELECT a_rows, a_keys, b_keys, word, bit_or(bits) AS bits
-    FROM rows_of('b_scope') r JOIN wanted ON r.annotation_id = b_keys AND r.code = wanted.code
-    GROUP BY ALL
+    FROM rows_of('b_scope') r JOIN wanted ON r.annotation_id = b_keys AND r.code >> 6 = code_word
+    WHERE has_row(code_bits, r.code) GROUP BY ALL
 ),
 a_words AS (SELECT a_rows AS row_set_id FROM one_source),
 b_words AS (SELECT b_rows AS row_set_id FROM one_source UNION ALL SELECT b_rows FROM links),

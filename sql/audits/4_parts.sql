@@ -22,17 +22,14 @@ SELECT subject, row_id, times,
 FROM tally WHERE times <> eligible::INTEGER AND NOT (is_open AND times = 0);
 
 -- divided_keys: for `keyed` (subject, division, row_set_id, annotation_id), the groups with rows in several parts.
--- The codes of each part are gathered in a bitmap, which is far smaller than a table of all the groups.
 CREATE OR REPLACE MACRO divided_keys(keyed) AS TABLE
-WITH held_codes AS MATERIALIZED (
-    SELECT subject, division, row_set_id, annotation_id, word, bits
-    FROM (SELECT row_set_id, annotation_id, code >> 6 AS word, bit_or(row_bit(code)) AS bits FROM coded_rows(keyed) GROUP BY ALL)
-    JOIN query_table(keyed) USING (row_set_id, annotation_id)
+WITH held AS MATERIALIZED (
+    SELECT subject, division, row_set_id, annotation_id, code_word, code_bits FROM held_codes(keyed) JOIN query_table(keyed) USING (row_set_id, annotation_id)
 ),
-met_twice AS (SELECT subject, division, annotation_id, word FROM held_codes GROUP BY ALL HAVING sum(bit_count(bits)) > bit_count(bit_or(bits))),
+met_twice AS (SELECT subject, division, annotation_id, code_word FROM held GROUP BY ALL HAVING sum(bit_count(code_bits)) > bit_count(bit_or(code_bits))),
 divided AS MATERIALIZED (
     SELECT subject, division, annotation_id, code
-    FROM (SELECT *, unnest(word_rows(word::BIGINT, bits)) AS code FROM held_codes SEMI JOIN met_twice USING (subject, division, annotation_id, word))
+    FROM (SELECT *, unnest(word_rows(code_word::BIGINT, code_bits)) AS code FROM held SEMI JOIN met_twice USING (subject, division, annotation_id, code_word))
     GROUP BY ALL HAVING min(row_set_id) <> max(row_set_id)
 )
 SELECT DISTINCT subject, annotation_id, text, type, 'group ' || to_json(text) || ' is in several parts' AS detail

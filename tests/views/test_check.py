@@ -72,6 +72,15 @@ def test_shared_ids_and_groups_across_sources():
     ad.require_disjoint(train.select([0]), test.select([1, 2, 3]))
 
 
+def test_groups_are_traced_whatever_their_codes_on_each_side():
+    """The codes that a side holds are gathered 64 to a word."""
+    first = source([*range(300)] * 2, [*range(600)])
+    second = source([*range(1_000, 1_200), 70, 71, 134] * 2, [*range(1_000, 1_406)])
+    train = first.select([0, 70, 298])
+    assert ad.check(train=train, test=second).shared("train", "test").affected.tolist() == [200, 403]
+    assert ad.check(train=train, test=first.select([1, 64, 370])).checks["shared_groups"].samples == [70]
+
+
 def test_single_keys_compare_whatever_their_names():
     train = ad.load({"patient": ["a", "a"]}, groups="patient")
     with pytest.raises(ad.LeakageError, match='groups "a"'):
