@@ -168,7 +168,7 @@ class Context:
 
 
 def as_annotation(row_set: RowSet, keys: Keys, *, may_look_alike: bool = True) -> Annotation:
-    return Annotation(row_set, keys.codes, keys.texts, keys.types, may_look_alike)
+    return Annotation(row_set, keys.codes, keys.texts, keys.types, may_look_alike, integers=keys.integers)
 
 
 def as_keys(annotation: Annotation) -> Keys:

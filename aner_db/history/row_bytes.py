@@ -98,7 +98,7 @@ class RowWriter:
             return {"numbers": self._packer.add(annotation.numbers, "int64"), "unit": annotation.unit}
         add = self._packer.add
         entry = {"codes": add(annotation.codes, "int32"), "types": add(annotation.types, "uint8")}
-        if len(annotation.texts) > _FEW_KEYS and (integers := plain_integers(annotation.texts)) is not None:
+        if len(annotation.texts) > _FEW_KEYS and (integers := plain_integers(annotation)) is not None:
             return {**entry, "integers": add(integers, "int64")}  # which compress far better than digits
         offsets, text = annotation.text_buffers()
         return {**entry, "offsets": add(offsets, "int64"), "text": add(text, "uint8")}

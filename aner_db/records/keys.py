@@ -35,6 +35,7 @@ class Annotation:
     types: np.ndarray  # uint8
     may_look_alike: bool = True  # False once it is known that no two of its values do
     numbers: np.ndarray | None = None  # int64
+    integers: np.ndarray | None = None  # what the texts were made from, if known
 
     @classmethod
     def of_numbers(cls, row_set: RowSet, numbers: np.ndarray, unit: str) -> Annotation:
@@ -56,7 +57,8 @@ class Annotation:
         """The offsets, from 0, and the UTF-8 bytes of `texts`."""
         _, offset_buffer, text_buffer = self.texts.buffers()
         offsets = np.frombuffer(offset_buffer, np.int64)[self.texts.offset :][: len(self.texts) + 1]
-        return offsets - offsets[0], np.frombuffer(text_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
+        text = np.frombuffer(text_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
+        return (offsets - offsets[0] if offsets[0] else offsets), text
 
     @cached_property
     def content_fingerprint(self) -> str:

@@ -10,7 +10,7 @@ from aner_db.selection.arrays import Integers, blocks, ranges, stable_order, sta
 from aner_db.selection.request import Parts
 
 SUBROWS = 16  # targets are kept in sixteenths of a row
-_MOST_SLOTS = 2**22  # counting beats sorting while the counts fit the cache
+_MOST_SLOTS = 2**18  # counting beats sorting while the counts fit the cache
 _SIZE_WEIGHT = 4  # the error in part sizes counts this many times the mean error of a class
 
 

@@ -17,7 +17,7 @@ _BLOCK_TEXTS = 1 << 16
 
 def value_columns(annotation: Annotation) -> Columns:
     """DuckDB stores an integer several times as fast as its text."""
-    count, numbers = len(annotation.texts), plain_integers(annotation.texts)
+    count, numbers = len(annotation.texts), plain_integers(annotation)
     return {
         "code": np.arange(count, dtype=np.int32),
         "text": annotation.texts if numbers is None else pa.nulls(count),
@@ -26,8 +26,11 @@ def value_columns(annotation: Annotation) -> Columns:
     }
 
 
-def plain_integers(texts: pa.Array) -> np.ndarray | None:
-    """The integers that give exactly these texts back, if all have one. "007" and "+7" have none."""
+def plain_integers(annotation: Annotation) -> np.ndarray | None:
+    """The integers that give exactly its texts back, if all have one. "007" and "+7" have none."""
+    if annotation.integers is not None:
+        return annotation.integers.astype(np.int64, copy=False)
+    texts = annotation.texts
     numbers = np.empty(len(texts), np.int64)
     try:
         if len(texts) <= _FEW_TEXTS:

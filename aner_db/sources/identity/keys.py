@@ -32,6 +32,7 @@ class Keys:
     codes: np.ndarray
     texts: pa.Array
     types: np.ndarray
+    integers: np.ndarray | None = None  # what the texts were made from, which spares parsing them
 
     def __post_init__(self) -> None:
         texts = self.texts
@@ -91,11 +92,8 @@ def keys_of(column: Column, what: str) -> Keys:
         values = column.as_typed()
     elif pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale == 0) or not len(values):
         codes, distinct = number_integers(to_int64(values, what))
-        return Keys(
-            codes,
-            integer_texts(distinct),
-            np.full(len(distinct), UNTYPED if column.untyped else INTEGER, np.uint8),
-        )
+        types = np.full(len(distinct), UNTYPED if column.untyped else INTEGER, np.uint8)
+        return Keys(codes, integer_texts(distinct), types, distinct)
     codes, texts = number_texts(to_text(values, what, _KEY_RULE), what)
     return Keys(codes, texts, np.full(len(texts), UNTYPED if column.untyped else STRING, np.uint8))
 
@@ -234,8 +232,9 @@ def _mixed_keys(text: pa.Array, is_json: np.ndarray, what: str) -> Keys:
 
 
 def require_unique(keys: Keys, what: str) -> None:
-    counts = np.bincount(keys.codes)
-    repeated = np.flatnonzero(counts > 1)
+    if (keys.codes[1:] > keys.codes[:-1]).all():  # as unique keys are, when numbered by first appearance
+        return
+    repeated = np.flatnonzero(np.bincount(keys.codes) > 1)
     if len(repeated):
         culprits = [
             f"{quoted(value)} in {_rows(np.flatnonzero(keys.codes == code))}"

@@ -36,7 +36,7 @@ def warn_of_lookalikes(keys: Keys, what: str, *, check: str | None = None, is_ke
     `check` is the one that rests on these keys. By default it follows from `what`.
     `is_kept` makes the warning a doubt.
     """
-    if np.isin(keys.types, (INTEGER, BOOLEAN)).all():
+    if ((keys.types == INTEGER) | (keys.types == BOOLEAN)).all():
         return False
     check = check or CHECKS.get(what, CHECKS["groups"])
     doubt_spellings(keys, what, check)
