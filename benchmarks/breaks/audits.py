@@ -33,13 +33,14 @@ BREAKS = [
             ],
             "test_what_a_history_could_compare_decides_each_check": [
                 swap("has_groups IS NOT TRUE", "has_groups IS NULL"),
-                cut("NOT same_source AND "),
+                cut("NOT same_source AND ", before="are_shared"),
                 cut(" AND are_shared IS NOT FALSE"),
             ],
             "test_rows_that_lack_a_key_in_two_sources_are_not_said_to_differ": [
                 never("may_both_lack AND NOT same_source"),
                 cut(" AND NOT k.is_partial"),
             ],
+            "test_a_shared_key_is_not_said_to_lack_rows": [cut(" AND NOT are_shared")],
             _ENSEMBLE: [swap("rival_uses(", "opposed_uses(", after="(FROM ")],
             _NESTING: [
                 no_lines("enclosure_faults('nested')"),

@@ -39,7 +39,10 @@ _OF_SQL = [
             _PARENTS: [
                 swap("[purpose, earlier_purpose]", "[purpose]"),
                 swap("[purpose, earlier_purpose]", "[earlier_purpose]"),
-                swap("JOIN touched_rows('inherited') USING (a, b)", "CROSS JOIN (SELECT 'row' AS link)"),
+                swap(
+                    "JOIN touched_rows('inherited') USING (a, b)",
+                    "CROSS JOIN (SELECT 'row' AS link, false AS b_shares)",
+                ),
             ],
             "test_a_clean_ensemble_is_ok": [
                 always("list_has_any([purpose, earlier_purpose], ['test', 'reserve'])")

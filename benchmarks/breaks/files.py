@@ -78,7 +78,7 @@ BREAKS = [
         "aner_db/store/file_checks.py",
         {
             "test_a_newer_registry": [never("version > schema.current_version()")],
-            "test_a_truncated_registry": [never("blocks < needed")],
+            "test_a_registry_that_lacks_only_blocks_of_data": [never("blocks < needed")],
         },
     ),
     *in_file(

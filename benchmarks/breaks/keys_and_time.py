@@ -77,7 +77,7 @@ _OF_SQL = [
             _FORMED: [
                 cut(" AND first_of_kind(keys, 'time') IS NOT NULL"),
                 always("n.is_partial OR n.annotation_id IS NOT NULL"),
-                swap("THEN t.rule END", "THEN concat(t.rule, t.setting) END"),
+                swap("t.rule", "concat(t.rule, t.setting)", after="WHEN 'time_order' THEN "),
             ]
         },
     ),

@@ -191,7 +191,7 @@ links AS MATERIALIZED (
 ),
 compared AS (
     SELECT history_id, count(*) AS pairs, count(*) FILTER (has_groups IS NOT TRUE) AS without_groups,
-        count(*) FILTER (NOT same_source AND are_shared IS NOT FALSE) AS blind, count(*) FILTER (may_both_lack AND NOT same_source) AS gappy
+        count(*) FILTER (NOT same_source AND are_shared IS NOT FALSE) AS blind, count(*) FILTER (may_both_lack AND NOT same_source AND NOT are_shared) AS gappy
     FROM rivals JOIN sides('rivals') USING (a, b) LEFT JOIN links USING (a, b) GROUP BY ALL
 ),
 counts AS (

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pytest
 from support import client, python
 
@@ -54,6 +55,22 @@ def test_a_truncated_registry(parts, db, tmp_path):
     ):
         cut.write_bytes(whole[:size])
         refused_unchanged(cut, "damaged or truncated")
+
+
+def test_a_registry_that_lacks_only_blocks_of_data(db, tmp_path):
+    """DuckDB attaches such a file. The catalogue moves with each write, so some of these end in data."""
+    keys = np.random.default_rng(0).integers(0, 2**62, 30_000).repeat(2)
+    ad.from_tensors(np.zeros((len(keys), 1)), groups=keys, registry=db)
+    refusals = []
+    for number in range(4):
+        cut = tmp_path / f"cut {number}.duckdb"
+        cut.write_bytes(db.path.read_bytes()[: -6 * 65536])
+        try:
+            ad.connect(cut)
+        except ad.RegistryError as error:
+            refusals.append(str(error))
+        db.history(f"write {number}")
+    assert any("is truncated to" in refusal for refusal in refusals)
 
 
 def test_a_newer_registry(db):

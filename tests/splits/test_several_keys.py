@@ -286,3 +286,15 @@ def test_rows_that_lack_a_key_in_two_sources_are_not_said_to_differ(last_key, id
     history.record_test(ad.load({"g": ["c", "c", last_key], "n": [4, 5, 6]}, **columns))
     checks = history.audit().checks
     assert (checks["shared_rows"].status, checks["shared_groups"].status) == (status, "ok")
+
+
+@pytest.mark.slow
+def test_a_shared_key_is_not_said_to_lack_rows(tmp_path):
+    db = ad.connect()
+    history = db.history("model")
+    history.record_fit(ad.load({"g": ["a", "a", "b"], "n": [1, 2, 3]}, groups="g"))
+    history.record_test(ad.load({"g": ["a", "a", "c"], "n": [4, 5, 6]}, groups="g", may_share="g"))
+    db.report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "no ids or groups to compare them by" in page
+    assert "rows that lack a key" not in page
