@@ -19,6 +19,7 @@ from aner_db.splits.leaks import refuse_disorder, refuse_divided_groups
 from aner_db.splits.one_out import require_few_folds
 from aner_db.splits.timeline import Timeline
 
+ALGORITHM = "adopted"
 _SPELLINGS = ROLE_SPELLINGS | dict.fromkeys((LEFT_OUT, "left out"), LEFT_OUT)
 
 
@@ -119,7 +120,7 @@ def adopt(
     parts, coverage = eligible.divide(numbers, slots, LEFT)
     details = {"stratify": False, **_column_detail(marks)}
     return Draft(
-        marks.view, Plan("partition", "adopted", parts, coverage + rules, None, settings, details=details)
+        marks.view, Plan("partition", ALGORITHM, parts, coverage + rules, None, settings, details=details)
     )
 
 
@@ -135,7 +136,7 @@ def adopt_folds(view: View, column: Any, group_aware: bool | None, may_share: ob
     settings = {"validation": 0.0, "test": 0.0, "fold_count": count, **eligible.settings()}
     details = {"stratify": False, "fold_values": marks.values, **_column_detail(marks)}
     rules = coverage + eligible.rules()
-    return Draft(view, Plan("folds", "adopted", parts, rules, None, settings, details=details))
+    return Draft(view, Plan("folds", ALGORITHM, parts, rules, None, settings, details=details))
 
 
 def _column_detail(marks: Marks) -> dict[str, str]:

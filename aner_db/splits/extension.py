@@ -10,15 +10,16 @@ import numpy as np
 
 from aner_db import selection
 from aner_db.data.view import View
-from aner_db.errors import InfeasibleError, InputError, LeakageError, counted, listed, printable, quoted, warn
-from aner_db.records.keys import COUNTS, Rule, first_of_kind, shared_names
+from aner_db.errors import InfeasibleError, InputError, LeakageError, counted, listed, quoted
 from aner_db.records.plans import LEFT_OUT, Plan, Slot, SplitHeader
-from aner_db.records.times import UNIT_TITLES, Duration, Moment, comparable, read_moment
+from aner_db.records.times import Duration, Moment, read_moment
 from aner_db.selection.balance import BALANCE_ALGORITHM
+from aner_db.selection.cold_start import COLD_START_ALGORITHM
 from aner_db.selection.periods import leave_out_known_groups
 from aner_db.selection.request import LEFT, MOST_FOLDS
-from aner_db.splits import one_out
+from aner_db.splits import adoption, one_out, timed
 from aner_db.splits.eligible import PART_ROLES, Draft, Eligible
+from aner_db.splits.grown_table import eligible_as_before
 from aner_db.splits.known_rows import Known, find_known
 from aner_db.splits.leaks import refuse_disorder, refuse_divided_groups
 from aner_db.splits.relatives import doubt_other_extensions
@@ -29,33 +30,11 @@ from aner_db.splits.timeline import Timeline
 
 TIME_ALGORITHM = "extend-time-v1"
 
-# The plans that are fractions or folds, so that a new row may join any part.
-_BY_SHARES = (
-    selection.ROWS_ALGORITHM,
-    selection.GROUPS_ALGORITHM,
-    BALANCE_ALGORITHM,
-    selection.EXTEND_ALGORITHM,
-    "adopted",
-    "pinned-v1",
-)
-_REASONS = {
-    "rolling-v1": "each of its folds has a fixed period; rolling() with the same size= and start= gives "
-    "those again",
-    "leave-last-v1": "a new last row of a key would push the one that was held out into train",
-    "cold-start-v1": "a new row of known values has its part already, so the fractions could not be kept",
-}
-
 
 def extend(split: StoredSplit, grown: View, stratify: Stratify) -> Draft:
-    header, old = split.header, split.view
+    header = split.header
     place = _way_to_extend(header, stratify)
-    _require_same_keys(old, grown, header)
-    enclosures = tuple(dict.fromkeys((*old.context.enclosures, *grown.context.enclosures)))
-    grown = _without_split_column(split, grown.changed(database=split.database, enclosures=enclosures))
-    holds_out_test = any(slot.role == "test" for slot in header.layout)
-    eligible = Eligible(grown, (), header.group_aware, holds_out_test=holds_out_test)
-    _share_as_before(eligible, split)
-
+    eligible = eligible_as_before(split, grown)
     known = find_known(split, eligible)
     details = {
         "parent": header.name,
@@ -66,25 +45,6 @@ def extend(split: StoredSplit, grown: View, stratify: Stratify) -> Draft:
     draft = place(split, eligible, known, stratify, details)
     doubt_other_extensions(known.of_others(), draft.plan.parts, grown.row_set)
     return draft
-
-
-def _way_to_extend(header: SplitHeader, stratify: Stratify) -> Callable[..., Draft]:
-    if header.algorithm in _BY_SHARES and not header.claim("time_order"):
-        return _by_shares
-    if header.algorithm not in ("adopted", "time-v1", TIME_ALGORITHM, one_out.ALGORITHM):
-        reason = _REASONS.get(header.algorithm)
-        raise InputError(
-            f"the split {quoted(header.name)} cannot be extended.",
-            found=f"it was made by {quoted(header.algorithm)}, which has no rule for placing new rows"
-            + (f": {reason}." if reason else "."),
-            fix="make a new split of the grown table.",
-        )
-    if stratify is not None and stratify is not False:
-        raise InputError(
-            f"{quoted(header.name)} places each row by its time or key, so it cannot be stratified.",
-            fix="leave stratify= out.",
-        )
-    return _by_values if header.algorithm == one_out.ALGORITHM else _by_cuts
 
 
 def _by_shares(
@@ -128,7 +88,7 @@ def _by_cuts(
             numbers[known.holds(role, by_group=True) & (numbers != number) & is_new] = LEFT
         is_own = known.holds(role, by_group=False)
         numbers[is_own], is_new[is_own] = number, False
-    if is_adopted := header.algorithm == "adopted" or header.details.get("is_adopted", False):
+    if is_adopted := header.algorithm == adoption.ALGORITHM or header.details.get("is_adopted", False):
         _keep_pauses(line, numbers, by_time, is_new)
     leave_out_known_groups(numbers, eligible.apart_codes, is_new)
 
@@ -219,86 +179,40 @@ def _refuse_empty(header: SplitHeader, empty: list[Slot]) -> None:
         )
 
 
-def _without_split_column(split: StoredSplit, grown: View) -> View:
-    """The column that a split was adopted from is neither followed nor a feature."""
-    column, columns = split.header.details.get("adopted_column"), grown.context.columns
-    if column is None or column not in grown.context.origin.source.column_names:
-        return grown
-    if column not in columns.exclude:
-        warn(
-            f"extend places the new rows itself, whatever column {quoted(column)} says of them.",
-            fix="to follow the column, adopt() the grown table; "
-            f"else load it with exclude=[{quoted(column)}].",
-        )
-    return grown.changed(columns=replace(columns, exclude=(*columns.exclude, column)))
+# How new rows are placed, by the algorithm of the split. Any other split cannot be extended.
+_WAYS: dict[str, Callable[..., Draft]] = {
+    selection.ROWS_ALGORITHM: _by_shares,
+    selection.GROUPS_ALGORITHM: _by_shares,
+    selection.EXTEND_ALGORITHM: _by_shares,
+    BALANCE_ALGORITHM: _by_shares,
+    "pinned-v1": _by_shares,
+    adoption.ALGORITHM: _by_shares,
+    timed.PARTITION_ALGORITHM: _by_cuts,
+    TIME_ALGORITHM: _by_cuts,
+    one_out.ALGORITHM: _by_values,
+}
+_WHY_NOT = {
+    timed.ROLLING_ALGORITHM: "each of its folds has a fixed period; rolling() with the same size= and start= "
+    "gives those again",
+    timed.LEAVE_LAST_ALGORITHM: "a new last row of a key would push the one that was held out into train",
+    COLD_START_ALGORITHM: "a new row of known values has its part already, "
+    "so the fractions could not be kept",
+}
 
 
-def _require_same_keys(old: View, grown: View, header: SplitHeader) -> None:
-    split = f"the split {quoted(header.name)}"
-    if COUNTS in old.context.terms and COUNTS in grown.context.terms:
-        _require_groups_to_decide(old, header)
-    elif old.context.ids is None or grown.context.ids is None:
-        raise InputError(
-            "extend needs ids to recognise rows, and "
-            f"{split if old.context.ids is None else 'the grown table'} has none.",
-            fix="load both tables with id= (--id), naming a column of unique keys.",
-        )
-    if old.context.namespace != grown.context.namespace:
-        raise InputError(
-            "the grown table is in another namespace, so none of its keys would be recognised.",
-            fix=f"load it with namespace={quoted(old.context.namespace or None)}.",
-        )
-    if old.context.searches and not grown.context.searches:
-        raise InputError(
-            f"{split} keeps duplicates together, and the grown table was not searched for any.",
-            found=f"it went by {printable(' and '.join(search.by for search in old.context.searches))}.",
-            fix="pass grown.with_duplicates(...), or the same flags as for split.",
-        )
-    was, now = ([*view.context.times, *filter(None, [view.context.weights])] for view in (old, grown))
-    for kind, name, numbers, _ in was:
-        theirs = first_of_kind(now, kind)
-        if theirs is None and kind != "per":
-            raise InputError(
-                f"{split} has a {kind}, and the grown table has none.",
-                fix=f"load it with {kind}={quoted(name)}.",
-            )
-        if theirs and kind == "time" and not comparable(numbers.unit, theirs.unit):
-            raise InputError(
-                f"{split} has {UNIT_TITLES[numbers.unit]}, and the grown table {UNIT_TITLES[theirs.unit]}.",
-                fix="give it times of the same kind.",
-            )
-
-
-def _require_groups_to_decide(old: View, header: SplitHeader) -> None:
-    """Counts have no ids, so only a group can tell where a row was."""
-    whole = [key.name for key in old.keyed_set().of_kind("group") if not key.is_partial]
-    if not header.claim("coverage") or not any(Rule("apart", name) in header.rules for name in whole):
+def _way_to_extend(header: SplitHeader, stratify: Stratify) -> Callable[..., Draft]:
+    if header.algorithm not in _WAYS:
+        reason = _WHY_NOT.get(header.algorithm)
         raise InputError(
             f"the split {quoted(header.name)} cannot be extended.",
-            found="its rows are counts, which are recognised by their groups alone, and it "
-            f"{'keeps no key apart' if header.claim('coverage') else 'leaves some out'}.",
+            found=f"it was made by {quoted(header.algorithm)}, which has no rule for placing new rows"
+            + (f": {reason}." if reason else "."),
             fix="make a new split of the grown table.",
         )
-
-
-def _share_as_before(eligible: Eligible, split: StoredSplit) -> None:
-    old, name, before = split.view.context, quoted(split.header.name), shared_names(split.header.rules)
-    had, has = (
-        {key.name for key in (*context.keys_of_groups, *context.times[:1])}
-        for context in (old, eligible.view.context)
-    )
-    if lost := sorted(had.intersection(before) - has):
+    way = _by_cuts if header.claim("time_order") else _WAYS[header.algorithm]  # an adopted split may claim it
+    if way is not _by_shares and stratify is not None and stratify is not False:
         raise InputError(
-            f"the split {name} may share {listed(lost)}, and the grown table has no key or time of that "
-            "name.",
-            fix="load it with the same groups= and time=.",
+            f"{quoted(header.name)} places each row by its time or key, so it cannot be stratified.",
+            fix="leave stratify= out.",
         )
-    new_time = set() if old.times else {time.name for time in eligible.view.context.times[:1]}
-    if more := sorted(
-        has.intersection(eligible.shared) - {*before} - new_time - set(shared_names(old.terms))
-    ):
-        raise InputError(
-            f"the grown table may share {listed(more)}, and the split {name} may not.",
-            fix="load it without that may_share=, or make a new split.",
-        )
-    eligible.share_only([*before, *new_time.intersection(eligible.shared)])
+    return way

@@ -20,6 +20,9 @@ from aner_db.selection.request import LEFT
 from aner_db.splits.eligible import PART_ROLES, Draft, divide
 from aner_db.splits.timeline import Timeline, eligible_in_order, emptied_by_groups
 
+PARTITION_ALGORITHM = "time-v1"
+ROLLING_ALGORITHM = "rolling-v1"
+LEAVE_LAST_ALGORITHM = "leave-last-v1"
 MOST_ROLLING_FOLDS = 1000
 
 
@@ -52,7 +55,7 @@ def time_partition(
     parts, _ = line.eligible.divide(numbers, slots, LEFT)
     spelled = {PART_ROLES[number]: cut.spelled() for number, cut in cuts.items()}
     settings = line.settings(validation=shares[0], test=shares[1], cuts=spelled)
-    return Draft(view, Plan("partition", "time-v1", parts, line.rules(), settings=settings))
+    return Draft(view, Plan("partition", PARTITION_ALGORITHM, parts, line.rules(), settings=settings))
 
 
 def _checked_shares(shares: tuple[float, float], starts: tuple[Any, Any]) -> tuple[float, float]:
@@ -93,7 +96,9 @@ def rolling(
     details = {"periods": [cut.spelled() for cut in cuts]}
     # Most rows may be in neither side of a fold, so they are not stored as a third part.
     rules = (Rule("leaves_out"), *line.rules())
-    return Draft(view, Plan("folds", "rolling-v1", tuple(parts), rules, settings=settings, details=details))
+    return Draft(
+        view, Plan("folds", ROLLING_ALGORITHM, tuple(parts), rules, settings=settings, details=details)
+    )
 
 
 def _length(line: Timeline, value: Any, what: str) -> Duration | None:
@@ -151,4 +156,6 @@ def leave_last(view: View, per: str, validation: int, test: int, may_share: obje
             raise emptied_by_groups(eligible, PART_ROLES[number], int(before[number]))
     settings = line.settings(per=key.name, last_validation=validation, last_test=test)
     parts, _ = eligible.divide(numbers, {number: Slot(PART_ROLES[number]) for number in wanted}, LEFT)
-    return Draft(view, Plan("partition", "leave-last-v1", parts, line.rules(key.name), settings=settings))
+    return Draft(
+        view, Plan("partition", LEAVE_LAST_ALGORITHM, parts, line.rules(key.name), settings=settings)
+    )

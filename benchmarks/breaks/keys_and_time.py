@@ -306,6 +306,14 @@ _OF_PYTHON = [
         },
     ),
     *in_file(
+        "aner_db/splits/grown_table.py",
+        {
+            "test_an_extension_follows_every_key_that_is_kept_apart": [
+                swap("if more := ", "if more := [] and ")
+            ],
+        },
+    ),
+    *in_file(
         "aner_db/splits/extension.py",
         {
             _CUTS: [
@@ -316,14 +324,12 @@ _OF_PYTHON = [
             "test_a_random_split_is_not_extended_to_a_table_with_a_binding_time": [
                 no_call("whole.refuse_time")
             ],
-            "test_an_extension_follows_every_key_that_is_kept_apart": [
-                swap("if more := ", "if more := [] and ")
-            ],
             "test_a_known_row_that_now_lies_past_the_cut_is_refused": [
                 swap("by_time > numbers", "by_time > LEFT")
             ],
             "test_an_extension_keeps_the_pause_of_an_adopted_split": [
-                no_call("_keep_pauses", before="line, numbers")
+                no_call("_keep_pauses", before="line, numbers"),
+                never('header.claim("time_order")', before=" else"),
             ],
             "test_an_extension_gives_each_new_value_a_fold": [no_call("known.refuse_moves")],
         },

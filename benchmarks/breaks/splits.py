@@ -181,12 +181,17 @@ _OF_PYTHON = [
         },
     ),
     *in_file(
-        "aner_db/splits/extension.py",
+        "aner_db/splits/grown_table.py",
         {
             "test_what_would_hide_old_rows_is_refused": [
                 never("old.context.namespace != grown.context.namespace")
             ],
-            "test_rows_that_are_left_out": [swap("header.algorithm not in (", "False and 0 in (")],
+        },
+    ),
+    *in_file(
+        "aner_db/splits/extension.py",
+        {
+            "test_rows_that_are_left_out": [never("header.algorithm not in _WAYS")],
             _SECOND: [no_call("doubt_other_extensions", before="known")],
         },
     ),

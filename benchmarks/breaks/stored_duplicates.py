@@ -83,7 +83,7 @@ BREAKS = [
         },
     ),
     *in_file(
-        "aner_db/splits/extension.py",
+        "aner_db/splits/grown_table.py",
         {"test_an_extension_keeps_new_copies_with_their_originals": [never("not grown.context.searches")]},
     ),
     *in_file(
