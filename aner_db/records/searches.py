@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import NamedTuple
 
 
@@ -21,6 +22,11 @@ class Search(NamedTuple):
     hits: tuple[Hits, ...] = ()  # only a split has any: a use with one is refused
     compared: tuple[str, ...] = ()  # for a use, the fingerprints of the rows that it was compared with
     gap: str | None = None  # why finding nothing does not settle it
+
+    @property
+    def criterion(self) -> str:
+        """`by` as it is on any table, each of which has its own matrix of vectors."""
+        return re.sub(r"^vectors\(matrix=\w+", "vectors(matrix", self.by)
 
     def to_json(self) -> str:
         return json.dumps({**self._asdict(), "hits": [hits._asdict() for hits in self.hits]})

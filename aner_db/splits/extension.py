@@ -153,6 +153,7 @@ def _by_values(
     slots = {slot.fold or 0: slot for slot in header.layout if slot.role != LEFT_OUT}
     settled = known.parts(slots, eligible)
     if key is None:
+        one_out.require_whole_groups(eligible, key, places)  # or a copy would join its original's fold
         fold_of = np.append(settled, -1)
     else:
         by_value = {str(value): fold for fold, value in enumerate(old_values)}

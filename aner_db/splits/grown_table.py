@@ -20,9 +20,15 @@ def eligible_as_before(split: StoredSplit, grown: View) -> Eligible:
     enclosures = tuple(dict.fromkeys((*old.context.enclosures, *grown.context.enclosures)))
     grown = _without_split_column(split, grown.changed(database=split.database, enclosures=enclosures))
     holds_out_test = any(slot.role == "test" for slot in header.layout)
-    eligible = Eligible(grown, (), header.group_aware, holds_out_test=holds_out_test)
+    eligible = Eligible(grown, (), _group_aware(split), holds_out_test=holds_out_test)
     _share_as_before(eligible, split)
     return eligible
+
+
+def _group_aware(split: StoredSplit) -> bool | None:
+    """None if the split had no key to keep apart, so that a grown table's duplicates still are."""
+    keys = set(split.view.group_names()).difference(shared_names(split.header.rules))
+    return split.header.group_aware if keys else None
 
 
 def _without_split_column(split: StoredSplit, grown: View) -> View:
@@ -54,11 +60,12 @@ def _require_same_keys(old: View, grown: View, header: SplitHeader) -> None:
             "the grown table is in another namespace, so none of its keys would be recognised.",
             fix=f"load it with namespace={quoted(old.context.namespace or None)}.",
         )
-    if old.context.searches and not grown.context.searches:
+    searched = {search.criterion for search in grown.context.searches}
+    if lacking := [search.by for search in old.context.searches if search.criterion not in searched]:
         raise InputError(
-            f"{split} keeps duplicates together, and the grown table was not searched for any.",
-            found=f"it went by {printable(' and '.join(search.by for search in old.context.searches))}.",
-            fix="pass grown.with_duplicates(...), or the same flags as for split.",
+            f"{split} keeps duplicates together, and the grown table was not searched for them.",
+            found=f"it went by {printable(' and '.join(lacking))}.",
+            fix="pass grown.with_duplicates(...) with that search, or the same flags as for split.",
         )
     was, now = ([*view.context.times, *filter(None, [view.context.weights])] for view in (old, grown))
     for kind, name, numbers, _ in was:

@@ -66,16 +66,12 @@ def draft(
     extends: SplitName | None = None,
     **details: Any,
 ) -> Draft:
-    unit = quoted(key.name) if key else "row"
     if len(values) < 2:
         raise InfeasibleError(
-            f"leave_one_out needs two folds, and would make {len(values)}: one for each {unit}.",
+            f"leave_one_out needs two folds, and would make {len(values)}: one for each {_unit(key)}.",
             fix="name a key with more values.",
         )
-    fix = "leave out a key that holds those whole, name theirs in may_share= (--may-share), or use kfold()."
-    refuse_divided_groups(
-        eligible, folds, folds >= 0, f"a split with a fold for each {unit}", fix, InfeasibleError
-    )
+    require_whole_groups(eligible, key, folds)
     parts, coverage = eligible.divide(folds, {fold: Slot(held_out, fold) for fold in range(len(values))}, -1)
     settings = {
         "fold_count": len(values),
@@ -86,6 +82,17 @@ def draft(
     details = {"fold_values": list(values), **details}
     rules = coverage + eligible.rules()
     return Draft(eligible.view, Plan("folds", ALGORITHM, parts, rules, None, settings, (), extends, details))
+
+
+def require_whole_groups(eligible: Eligible, key: NamedAnnotation | None, folds: np.ndarray) -> None:
+    fix = "leave out a key that holds those whole, name theirs in may_share= (--may-share), or use kfold()."
+    refuse_divided_groups(
+        eligible, folds, folds >= 0, f"a split with a fold for each {_unit(key)}", fix, InfeasibleError
+    )
+
+
+def _unit(key: NamedAnnotation | None) -> str:
+    return quoted(key.name) if key else "row"
 
 
 def _rank(value: Any) -> tuple[bool, int, str, bool]:

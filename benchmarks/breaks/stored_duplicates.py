@@ -8,6 +8,7 @@ _LEARNS = "test_a_history_keeps_its_search_until_it_learns_more"
 _READS = "test_a_history_reads_files_and_live_sources_and_says_what_it_could_not"
 _GUARDS = "test_a_history_guards_the_key"
 _SHARED = "test_a_key_that_may_be_shared_proves_nothing"
+_NOT_SEARCHED = "test_an_extension_keeps_copies_together_though_its_split_was_not_searched"
 _TABLE = "test_the_table_of_leakage"
 _TROUBLE = "test_the_table_proves_nothing_that_failed_or_is_in_doubt"
 
@@ -84,7 +85,23 @@ BREAKS = [
     ),
     *in_file(
         "aner_db/splits/grown_table.py",
-        {"test_an_extension_keeps_new_copies_with_their_originals": [never("not grown.context.searches")]},
+        {
+            "test_an_extension_needs_each_search_of_its_split": [
+                swap("search.criterion not in searched", "not searched")
+            ],
+            _NOT_SEARCHED: [
+                always("keys", before=" else None"),
+                cut(".difference(shared_names(split.header.rules))"),
+            ],
+            "test_an_extension_of_a_split_that_ignores_its_groups_ignores_them_too": [
+                never("keys", before=" else None")
+            ],
+        },
+    ),
+    *in_file("aner_db/splits/extension.py", {_NOT_SEARCHED: [no_call("one_out.require_whole_groups")]}),
+    *in_file(
+        "aner_db/records/searches.py",
+        {"test_a_grown_table_has_its_own_matrix_of_vectors": [swap(r"matrix=\w+", "matrix")]},
     ),
     *in_file(
         "aner_db/data/keys.py",

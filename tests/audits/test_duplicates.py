@@ -139,6 +139,43 @@ def test_an_extension_keeps_new_copies_with_their_originals():
     assert extended.audit().checks["duplicates"].status == "ok"
 
 
+def test_an_extension_needs_each_search_of_its_split():
+    old, grown = (ad.load(table([], count=count), id="id") for count in (12, 20))
+    parts = old.with_duplicates(BY).with_duplicates(["id"]).partition(test=0.25, seed=1)
+    with pytest.raises(ad.InputError, match=r'not searched for them.\s+Found: it went by text\("text"'):
+        parts.extend(grown.with_duplicates(["id"]))
+
+
+@pytest.mark.slow
+def test_a_grown_table_has_its_own_matrix_of_vectors():
+    old, grown = (
+        ad.load(table([], count=count), id="id").with_duplicates(ad.Similar.vectors(np.eye(count)))
+        for count in (12, 20)
+    )
+    assert len(old.partition(test=0.25, seed=1).extend(grown).test()) == 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("keys", [{}, {"groups": "patient", "may_share": "patient"}])
+def test_an_extension_keeps_copies_together_though_its_split_was_not_searched(keys):
+    old = ad.load(table([]), id="id", **keys)
+    parts = old.partition(test=0.25, seed=1)
+    held = parts.test().row_ids().tolist()
+    grown = ad.load(table(list(zip(range(12, 15), held, strict=True)), count=20), id="id", **keys)
+    extended = parts.extend(grown.with_duplicates(BY))
+    assert {*held, 12, 13, 14} <= set(extended.test().row_ids())
+    assert extended.audit().checks["duplicates"].status == "ok"
+    with pytest.raises(ad.InfeasibleError, match="a fold for each row has 3 groups in several parts"):
+        old.leave_one_out().extend(grown.with_duplicates(BY))
+
+
+@pytest.mark.slow
+def test_an_extension_of_a_split_that_ignores_its_groups_ignores_them_too():
+    old, grown = (ad.load(table([], count=count), id="id", groups="patient") for count in (12, 20))
+    extended = old.partition(test=0.25, seed=1, group_aware=False).extend(grown)
+    assert extended.provenance()["group_aware"] is False
+
+
 def test_check_finds_near_copies():
     audit = ad.check(**parts_of(ad.load(table([(10, 1), (2, 1)]))), duplicates=BY)
     assert (audit.checks["duplicates"].status, audit.checks["duplicates"].samples) == ("failed", [10])
