@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aner_db.data.view import View
-from aner_db.errors import InputError, counted, listed, quoted
+from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.records.plans import LEFT_OUT, Plan, Slot
 from aner_db.selection.request import LEFT
 from aner_db.sources import column_classes
@@ -66,12 +66,24 @@ def read_roles(view: View, column: Any, roles: Mapping[Any, str] | None) -> tupl
             f"{marks.title} has values that name no role: {listed(unknown)}.",
             fix='map them with roles={"value": "test"} (--map-role value=test).',
         )
+    _warn_of_misspelled_roles(given, marks, found)
     if "train" not in found or len(set(found) - {LEFT_OUT}) < 2:
         raise InputError(
             f"{marks.title} must mark train rows and at least one other part.",
             found=f"only {listed(marks.values)}.",
         )
     return marks, np.array([PART_ROLES.index(role) for role in found], np.uint8)[marks.places]
+
+
+def _warn_of_misspelled_roles(given: Mapping[str, str], marks: Marks, found: Sequence[str | None]) -> None:
+    """`roles` must spell a value exactly. Otherwise its usual role applies, in any letter case."""
+    meant = {value.strip().lower(): role for value, role in given.items()}
+    for value, role in zip(map(str, marks.values), found, strict=True):
+        if value not in given and (wanted := meant.get(value.strip().lower(), role)) != role:
+            warn(
+                f"{quoted(value)} in {marks.title} marks {role} rows, as roles= spells it another way.",
+                fix=f"to make them {wanted} rows, map exactly {quoted(value)} (--map-role).",
+            )
 
 
 def read_folds(view: View, column: Any) -> tuple[Marks, np.ndarray]:

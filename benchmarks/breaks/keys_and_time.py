@@ -300,6 +300,9 @@ _OF_PYTHON = [
                 always("sizes[rows > 0].all()")
             ],
             "test_adopt_checks_the_order": [no_call("refuse_disorder", before="line")],
+            "test_a_mapped_value_that_is_spelled_another_way_is_not_ignored_in_silence": [
+                no_call("_warn_of_misspelled_roles", before="given, marks")
+            ],
             "test_published_folds_that_divide_a_recording": [
                 no_call("refuse_divided_groups", before="eligible, folds")
             ],

@@ -202,6 +202,13 @@ def test_mnist_has_one_test_source(tmp_path, db):
             action()
 
 
+def test_a_mapped_value_that_is_spelled_another_way_is_not_ignored_in_silence():
+    view = ad.load({"s": ["train", "train", "dev", "Test"]})
+    with pytest.warns(ad.LeakageWarning, match='"dev" in column "s" marks validation rows') as caught:
+        parts = view.adopt("s", roles={"Dev": "test", "TEST": "test"})
+    assert len(caught) == 1 and rows(parts.validation()) == [2]
+
+
 def test_adopt(db):
     table = {
         "x": list(range(6)),
