@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.errors import InputError, LimitError, counted
 from aner_db.limits import Limits
 from aner_db.selection.arrays import Integers, look_up
 from aner_db.selection.balance_search import search
@@ -15,7 +14,6 @@ from aner_db.selection.balance_small import MOST_LINES, is_small, place_any, pla
 from aner_db.selection.balance_state import Placement
 from aner_db.selection.balance_table import Lines, Stratum
 from aner_db.selection.balance_tolerance import Band, wander
-from aner_db.selection.forced import is_forced
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.numbering import renumber
 from aner_db.selection.quotas import reachable_sizes
@@ -23,10 +21,7 @@ from aner_db.selection.refusals import Refusals
 from aner_db.selection.request import Parts, check_row_count, check_seed, check_tolerance
 from aner_db.selection.shuffle import shuffled
 
-__all__ = ["BALANCE_ALGORITHM", "Balanced", "Stratum", "assign_balanced", "is_forced"]
-
 BALANCE_ALGORITHM = "balance-v1"
-MOST_WEIGHT = 2**53
 _DEFAULT_LIMITS = Limits()
 
 
@@ -50,15 +45,11 @@ def assign_balanced(
     """Divide the rows by `shares`, which is (validation, test) or a fold count.
 
     Each stratum is balanced on its own, and a class in every part is a target, not a demand. With
-    `weights`, all that is balanced counts weight instead of rows. `known` is as for `extend_assignment`.
+    `weights`, all that is balanced counts weight instead of rows. They are int64, at least 0, and sum to
+    between 1 and 2**53, as loading ensures. `known` is as for `extend_assignment`.
     """
     parts, generator = Parts.from_shares(shares), SplitMix64(check_seed(seed))
     row_count, tolerance = check_row_count(row_count), check_tolerance(tolerance)
-    given = [("group code", groups), ("weight", weights), (f"known {parts.noun}", known)]
-    for name, values in given + [("class code", stratum.codes) for stratum in strata]:
-        if values is not None and len(values) != row_count:
-            raise InputError(f"there are {counted(len(values), name)} for {counted(row_count, 'row')}.")
-
     assignment = np.zeros(row_count, np.uint8) if known is None else known.astype(np.uint8)
     rows: Integers | slice = slice(None)
     if known is not None:
@@ -66,7 +57,7 @@ def assign_balanced(
         row_count, strata = len(known), [stratum._replace(codes=stratum.codes[rows]) for stratum in strata]
         groups, weights = (None if values is None else values[rows] for values in (groups, weights))
     Refusals(parts, None).require_enough(np.array([row_count]), "row")
-    lines = Lines(row_count, strata, None if weights is None else _checked_weights(weights), generator)
+    lines = Lines(row_count, strata, weights, generator)
     limits.require(
         "scoring_units", lines.cell_count + 32 * parts.count * lines.count, "the work of balancing"
     )
@@ -104,23 +95,6 @@ def assign_balanced(
     placed[free] = look_up(codes.astype(np.uint8).take(placement.part_of), group_of)
     assignment[rows] = placed
     return Balanced(assignment, forced)
-
-
-def _checked_weights(weights: Integers) -> Integers:
-    if weights.dtype.kind not in "iub" or weights.min() < 0:
-        raise InputError("weights must be whole numbers that are at least 0.", fix="round or rescale them.")
-    wide = weights.astype(np.uint64)
-    total = (int((wide >> 32).sum()) << 32) + int((wide & 2**32 - 1).sum())  # a plain sum could wrap round
-    if not total:
-        raise InputError(
-            "every row has weight 0, so there is nothing to take fractions of.",
-            fix="give some rows a weight, or load without weight=.",
-        )
-    if total >= MOST_WEIGHT:
-        raise LimitError(
-            "the weights must sum to less than 2**53.", found=f"{total:,}.", fix="use a larger unit."
-        )
-    return wide.view(np.int64)
 
 
 def _count_known(lines: Lines, known: Integers | None, parts: Parts) -> tuple[Integers, Integers]:

@@ -50,16 +50,15 @@ def assign_cold_start(
     """
     parts = Parts.from_fractions(validation, test)
     generator = SplitMix64(check_seed(seed))
-    check_keep(keep)
+    _check_keep(keep)
     row_count = check_keys(keys)
-    weighed = _check_weights(weights, row_count)
     if row_count < parts.count:
         raise InfeasibleError(
             f"{parts.count} parts cannot be made from {counted(row_count, 'row')}.",
             found="each part needs at least one row.",
             fix="ask for fewer parts, or add rows.",
         )
-    table = ValueTable(keys, weighed, parts.count)
+    table = ValueTable(keys, np.ones(row_count, np.uint8) if weights is None else weights, parts.count)
     search = _Search(table, parts.weights, generator)
     best = search.most() if keep == "most" else search.random()
     assigned = table.parts_of_rows(best)
@@ -70,27 +69,13 @@ def assign_cold_start(
     return look_up(codes, assigned)
 
 
-def check_keep(keep: object) -> None:
+def _check_keep(keep: object) -> None:
     if not isinstance(keep, str) or keep not in ("random", "most"):
         raise InputError(
             'keep must be "random" or "most".',
             found=f"{quoted(keep)}.",
             fix='use "random" for a fair draw of the values, or "most" to leave out few rows.',
         )
-
-
-def _check_weights(weights: Integers | None, row_count: int) -> Integers:
-    if weights is None:
-        return np.ones(row_count, np.uint8)
-    if len(weights) != row_count or weights.dtype.kind not in "iu" or weights.min(initial=0) < 0:
-        raise InputError(f"the weights must be {counted(row_count, 'whole number')}, none below 0.")
-    if row_count and not weights.any():
-        raise InfeasibleError(
-            "the fractions count weights, and these sum to 0.",
-            found=f"{counted(row_count, 'row')} of weight 0.",
-            fix="load without weight=, so that the fractions count rows.",
-        )
-    return weights
 
 
 class _Verdict(NamedTuple):

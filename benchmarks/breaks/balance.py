@@ -7,11 +7,6 @@ BREAKS = [
         "aner_db/selection/balance.py",
         {
             "test_balanced_refusals": [
-                never("values is not None and len(values) != row_count"),
-                never("weights.min() < 0"),
-                never('weights.dtype.kind not in "iub"'),
-                never("not total"),
-                never("total >= MOST_WEIGHT"),
                 no_call("limits.require"),
                 no_call("Refusals(parts, None).require_room"),
                 no_call("Refusals(parts, None).require_enough_new"),

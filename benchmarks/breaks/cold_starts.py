@@ -23,12 +23,16 @@ BREAKS = [
             _REFUSED: [
                 never("search.judge(best).starved"),
                 cut(" | (2 * fractions + 4 < wanted)"),
-                never("row_count and not weights.any()"),
             ],
-            "test_a_bad_cold_start_request_is_refused": [
-                no_call("check_keep", after="    "),
-                never("weights.min(initial=0) < 0"),
-            ],
+            "test_a_bad_cold_start_request_is_refused": [no_call("_check_keep", after="    ")],
+        },
+    ),
+    *in_file(
+        "aner_db/splits/eligible.py",
+        {
+            "test_rows_without_any_weight_have_no_fractions": [
+                swap(").any():", ").size:", after="named.annotation)")
+            ]
         },
     ),
     *in_file(

@@ -211,11 +211,6 @@ def test_forced_means_that_no_seed_matters(sizes, shares, forced):
         ({"shares": (0, 0.1)}, InfeasibleError, "test would have no rows"),
         ({"known": np.array([0, 0, 0, -1])}, InfeasibleError, "cannot have rows in every fold"),
         ({"known": np.array([0, 1, 3, -1])}, InputError, "a known fold must be from 0 to 2"),
-        ({"weights": np.ones(3, int)}, InputError, "3 weights for 4 rows"),
-        ({"weights": np.zeros(4, int)}, InputError, "every row has weight 0"),
-        ({"weights": np.array([1, 1, 1, -1])}, InputError, "whole numbers that are at least 0"),
-        ({"weights": np.full(4, 1.5)}, InputError, "whole numbers that are at least 0"),
-        ({"weights": np.array([2**62] * 3 + [2**62 + 1])}, LimitError, r"sum to less than 2\*\*53"),
         ({"limits": Limits(scoring_units=50)}, LimitError, "scoring_units=50"),
         *(
             ({"tolerance": bad}, InputError, "tolerance must be")

@@ -152,15 +152,9 @@ def test_a_part_with_no_rows_or_far_too_few_is_refused(keep):
     assert np.bincount(split(hub, keep, test=0.1)).tolist() == [19, 0, 1]
     with pytest.raises(InfeasibleError, match="3 parts cannot be made from 0 rows"):
         split([np.arange(0)], keep, validation=0.1)
-    with pytest.raises(InfeasibleError, match="sum to 0"):
-        split(grid(4, 4), keep, weights=np.zeros(16, int))
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{"keep": "all"}, {"keep": None}, {"seed": -1}, {"test": 1}]
-    + [{"weights": weights} for weights in (np.ones(3, int), np.ones(16), np.arange(16) - 1)],
-)
+@pytest.mark.parametrize("options", [{"keep": "all"}, {"keep": None}, {"seed": -1}, {"test": 1}])
 def test_a_bad_cold_start_request_is_refused(options):
     with pytest.raises(InputError):
         split(grid(4, 4), **{"keep": "random", **options})

@@ -6,7 +6,8 @@ import pytest
 from selection.helpers import by_class, division, grouped, lumpy
 
 from aner_db.selection import assign_folds, assign_parts
-from aner_db.selection.balance import Stratum, assign_balanced, is_forced
+from aner_db.selection.balance import Stratum, assign_balanced
+from aner_db.selection.forced import is_forced
 
 SIZES = np.array([83, 118, 97, 104, 91, 112, 80, 120, 88, 107])
 

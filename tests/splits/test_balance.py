@@ -232,3 +232,10 @@ def test_what_cannot_be_strata(load, stratify, message):
 def test_several_labels_are_balanced_unasked():
     data = ad.load({"tags": ["a|b", "a", "b", "c"] * 5}, multilabel="tags")
     assert data.partition(test=0.2, seed=0).provenance()["stratify"] is True
+
+
+@pytest.mark.parametrize("call", ["partition", "cold_start"])
+def test_rows_without_any_weight_have_no_fractions(call):
+    view = ad.load({"user": list("aabbccdd"), "tokens": [0] * 7 + [5]}, groups="user", weight="tokens")
+    with pytest.raises(ad.InputError, match='the weight "tokens" is 0 in all these rows'):
+        getattr(view.select(range(6)), call)(test=0.3, seed=1)
