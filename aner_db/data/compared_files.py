@@ -63,7 +63,7 @@ def _default_root(source: Source) -> Path:
 
 
 class _Block:
-    """Cells with a path, with bytes, or with both in a struct, as Hugging Face stores pictures and sounds."""
+    """Cells with a path, with bytes, or with both in a struct, as Hugging Face stores images and sounds."""
 
     def __init__(self, rows: Rows, name: str, values: pa.Array, root: Path) -> None:
         self._rows, self._name, self._root = rows, name, root

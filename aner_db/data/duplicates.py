@@ -12,15 +12,15 @@ import numpy as np
 from aner_db.data import compared
 from aner_db.data.compared import Rows
 from aner_db.data.compared_files import equal_files
-from aner_db.data.pictures import looks_of
+from aner_db.data.images import looks_of
 from aner_db.data.similar import Similar, similar_of
 from aner_db.data.view import View
 from aner_db.errors import InputError, LimitError, counted
 from aner_db.similarity.candidates import Advance
 from aner_db.similarity.goals import Chains, Goal, Links, Pairs, Partners, Question
+from aner_db.similarity.images import Looks, search_images
 from aner_db.similarity.normal_form import Texts
 from aner_db.similarity.passages import Passages
-from aner_db.similarity.pictures import Looks, search_pictures
 from aner_db.similarity.shingles import Shingled
 from aner_db.similarity.texts import search_texts
 from aner_db.similarity.vectors import Vectors, search_vectors
@@ -141,7 +141,7 @@ def _search(table: _Table, by: Similar, goal_of: Callable[[np.ndarray], SomeGoal
         return goal, 0.0
     looks = Looks(looks_of(parts, by.columns[0], by.root))
     with _comparing() as advance:
-        search_pictures(looks, by.distance or 0, goal := goal_of(looks.items), advance)
+        search_images(looks, by.distance or 0, goal := goal_of(looks.items), advance)
     return goal, 0.0
 
 

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from aner_db.arguments import column_names, file_path, whole_number
 from aner_db.errors import InputError, printable, quoted
-from aner_db.similarity.pictures import BITS as HASH_BITS
+from aner_db.similarity.images import BITS as HASH_BITS
 from aner_db.sources.arrays import read_only
 from aner_db.sources.values import is_masked, to_numpy
 
@@ -91,7 +91,7 @@ class Similar:
 
     @classmethod
     def images(cls, column: str, *, root: str | PathLike[str] | None = None, distance: int = 6) -> Similar:
-        """Pictures whose perceptual hashes differ in at most `distance` of 64 bits. See `files` for `root`.
+        """Images whose perceptual hashes differ in at most `distance` of 64 bits. See `files` for `root`.
 
         It finds copies that were resized or saved again, and needs the extra `aner-db[images]`.
         """
@@ -99,7 +99,7 @@ class Similar:
         if distance >= HASH_BITS // 2:
             raise InputError(
                 f"distance must be below {HASH_BITS // 2}, not {distance}.",
-                found=f"unrelated pictures differ in about {HASH_BITS // 2} of {HASH_BITS} bits.",
+                found=f"unrelated images differ in about {HASH_BITS // 2} of {HASH_BITS} bits.",
             )
         return cls("images", (_column(column, "column"),), root=_root(root), distance=distance)
 

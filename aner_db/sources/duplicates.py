@@ -15,7 +15,7 @@ from aner_db.sources.columns import Column
 from aner_db.sources.identity.hashing import hash_bytes, mix
 from aner_db.sources.names import fold_name
 from aner_db.sources.source import Source
-from aner_db.sources.spilled import SpilledSource
+from aner_db.sources.spilled_source import SpilledSource
 
 _SEEDS = (0x243F6A8885A308D3, 0x13198A2E03707344)
 _BLOCK_CELLS = 1 << 21

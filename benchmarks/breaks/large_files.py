@@ -34,7 +34,7 @@ BREAKS = [
         },
     ),
     *in_file(
-        "aner_db/sources/spilled.py",
+        "aner_db/sources/spilled_source.py",
         {
             _NO_ROOM: [skip("spill.warn_of_failure()")],
             _WHOLE: [never("self._spilled[name].untyped")],

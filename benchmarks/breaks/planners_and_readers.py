@@ -72,7 +72,7 @@ BREAKS = [
         },
     ),
     *in_file(
-        "aner_db/sources/batched.py",
+        "aner_db/sources/batched_source.py",
         {
             _LAZY: [
                 swap("positions[order] = np.arange(len(order))", "positions[:] = order"),

@@ -68,22 +68,22 @@ BREAKS = [
         },
     ),
     *in_file(
-        _DATA + "pictures.py",
+        _DATA + "images.py",
         {
             _PLAIN: [never("bits.sum() < BITS // 2 - 1")],
-            "test_flat_pictures_match_only_their_copies": [
+            "test_flat_images_match_only_their_copies": [
                 cut(" or _is_flat(thumbnail)"),
                 cut(" + pixels.tobytes()"),
             ],
             "test_a_mask_of_zeros_and_ones_is_found_in_another_format": [
-                always('getattr(picture, "is_animated", False)'),
-                never('getattr(picture, "is_animated", False)'),
+                always('getattr(image, "is_animated", False)'),
+                never('getattr(image, "is_animated", False)'),
             ],
             "test_a_white_drawing_on_a_clear_ground_is_seen": [never("_is_flat(on_white)")],
-            "test_a_picture_is_seen_as_a_viewer_shows_it": [
-                skip("picture = ImageOps.exif_transpose(picture)"),
-                never('picture.mode[0] in "IF"', before=":"),
-                never("picture.has_transparency_data"),
+            "test_an_image_is_seen_as_a_viewer_shows_it": [
+                skip("image = ImageOps.exif_transpose(image)"),
+                never('image.mode[0] in "IF"', before=":"),
+                never("image.has_transparency_data"),
             ],
         },
     ),
@@ -237,7 +237,7 @@ BREAKS = [
         },
     ),
     *in_file(
-        _PURE + "pictures.py",
+        _PURE + "images.py",
         {
             "test_images_equal_brute_force": [
                 swap("BITS - 2 * distance", "BITS - 2 * distance + 1"),
@@ -247,11 +247,11 @@ BREAKS = [
                 skip("others = others[looks.gaps(plain, others) <= most]"),
                 no_call("judge.try_pairs"),
             ],
-            "test_flat_pictures_match_only_their_copies": [cut(" & (contrasts >= _LEAST_CONTRAST)")],
+            "test_flat_images_match_only_their_copies": [cut(" & (contrasts >= _LEAST_CONTRAST)")],
         },
     ),
     *in_file(
-        "aner_db/sources/spilled.py",
+        "aner_db/sources/spilled_source.py",
         {
             "test_texts_are_compared_as_they_were_typed": [
                 cut(" or self._spelling.missing"),

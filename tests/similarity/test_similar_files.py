@@ -23,8 +23,8 @@ def scene(seed):
     return Image.fromarray(cells).resize((120, 90), Image.BICUBIC)
 
 
-def saved(picture, format="PNG", **options):
-    picture.save(file := io.BytesIO(), format, **options)
+def saved(image, format="PNG", **options):
+    image.save(file := io.BytesIO(), format, **options)
     return file.getvalue()
 
 
@@ -38,7 +38,7 @@ def alike(contents):
 
 @pytest.fixture
 def folder(tmp_path):
-    root = tmp_path / "pictures"
+    root = tmp_path / "images"
     for name, content in {
         "cat/1.png": saved(scene(1)),
         "cat/2.png": saved(scene(2)),
@@ -94,7 +94,7 @@ def test_a_cell_may_hold_the_bytes(folder, similar):
         ("broken.png", "is missing"),
         ("../outside.png", "is outside the folder"),
         ("{outside}", "is outside the folder"),
-        ("../pictures-2/outside.png", "is outside the folder"),
+        ("../images-2/outside.png", "is outside the folder"),
         ("link.png", "behind a link that leaves the folder"),
         ("linked/outside.png", "behind a link that leaves the folder"),
         ("cat", "not a regular file"),
@@ -106,7 +106,7 @@ def test_a_cell_may_hold_the_bytes(folder, similar):
     ],
 )
 def test_a_file_that_cannot_be_compared_is_an_error(tmp_path, similar, path, message):
-    root, outside = tmp_path / "pictures", tmp_path / "outside.png"
+    root, outside = tmp_path / "images", tmp_path / "outside.png"
     (root / "cat").mkdir(parents=True)
     for file in (outside, root / "good.png"):
         file.write_bytes(saved(Image.new("L", (4, 4))))
@@ -120,13 +120,11 @@ def test_a_file_that_cannot_be_compared_is_an_error(tmp_path, similar, path, mes
 
 
 @pytest.mark.parametrize("format", [None, "PNG", "JPEG", "EPS"])
-def test_an_unreadable_picture_is_an_error(tmp_path, format):
+def test_an_unreadable_image_is_an_error(tmp_path, format):
     content = saved(scene(1), format) if format else b"notes"
     (tmp_path / "bad.png").write_bytes(content[: len(content) // 2])
 
-    with pytest.raises(
-        ad.InputError, match='"bad.png", named in row 0 .* is not a readable picture'
-    ) as raised:
+    with pytest.raises(ad.InputError, match='"bad.png", named in row 0 .* is not a readable image') as raised:
         found_in(view_of(file=["bad.png"]), Similar.images("file", root=tmp_path))
     assert ("no format" in str(raised.value)) == (format in (None, "EPS"))
 
@@ -143,7 +141,7 @@ def test_images_name_their_extra(monkeypatch):
         alike([b""])
 
 
-def test_flat_pictures_match_only_their_copies():
+def test_flat_images_match_only_their_copies():
     flat = [Image.new("RGB", (40, 40), colour) for colour in ("black", "white", "red", "#fefefe", "white")]
     flat.append(flat[2].convert("L").convert("RGB"))  # as grey as the red one
     for level in (60, 120):
@@ -168,7 +166,7 @@ def test_drawings_that_are_too_plain_to_hash_are_told_apart_and_their_copies_fou
     assert alike([*map(saved, drawings), *copies]) == [(n, n + 5) for n in range(5)]
 
 
-def test_a_picture_is_seen_as_a_viewer_shows_it():
+def test_an_image_is_seen_as_a_viewer_shows_it():
     grey, exif = scene(1).convert("L"), Image.Exif()
     exif[0x0112] = 6  # to be turned a quarter
     ink = Image.new("RGBA", grey.size, "black")
@@ -190,11 +188,11 @@ def test_a_picture_is_seen_as_a_viewer_shows_it():
 @pytest.mark.slow
 @pytest.mark.parametrize("distance", [0, 5, 6, 20])
 def test_images_equal_brute_force(distance):
-    pictures = [Image.blend(scene(n % 3), scene(9), n // 3 / 25) for n in range(45)] + [scene(0)]
-    hashes = list(map(imagehash.phash, pictures))
+    images = [Image.blend(scene(n % 3), scene(9), n // 3 / 25) for n in range(45)] + [scene(0)]
+    hashes = list(map(imagehash.phash, images))
     gaps = {(i, j): a - b for i, a in enumerate(hashes) for j, b in enumerate(hashes) if i != j}
     scores = {pair: 1 - gap / 64 for pair, gap in gaps.items() if gap <= distance}
-    column = pa.array(map(saved, pictures))
+    column = pa.array(map(saved, images))
 
     assert_every_search_agrees({"image": column}, Similar.images("image", distance=distance), scores)
 

@@ -34,7 +34,7 @@ def path(tmp_path):
     "rows", [np.arange(0, ROWS, 3), np.arange(ROWS)[::-7], np.array([900, 0, 450, 900]), np.arange(0)]
 )
 def test_lazy_reads_equal_those_in_memory(path, monkeypatch, keep, rows):
-    monkeypatch.setattr("aner_db.sources.batched.GATHERED_CELLS", 100)
+    monkeypatch.setattr("aner_db.sources.batched_source.GATHERED_CELLS", 100)
     lazy = pickle.loads(pickle.dumps(open_source(path, keep=keep, limits=Limits(tensor_elements=1000))))
     held = open_source(TABLE)
     expected = held.matrix(FEATURES)[rows]

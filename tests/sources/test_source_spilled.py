@@ -17,7 +17,7 @@ import aner_db as ad
 from aner_db.errors import AnerError, LeakageWarning
 from aner_db.sources import open_source, row_digests, spill, streams
 from aner_db.sources.readers import delimited
-from aner_db.sources.spilled import SpilledSource
+from aner_db.sources.spilled_source import SpilledSource
 
 # A column is mostly of one kind, with a few cells of another, which may lie in any piece.
 KINDS = [

@@ -15,7 +15,7 @@ from aner_db.sources.pieces import Pieces
 from aner_db.sources.readers import layout
 from aner_db.sources.source import Source, require_size
 from aner_db.sources.spill import Spill
-from aner_db.sources.spilled import SpilledSource
+from aner_db.sources.spilled_source import SpilledSource
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ from aner_db.sources.readers.text_files import TextFile, read_text
 from aner_db.sources.readers.text_writer import TextWriter
 from aner_db.sources.source import Source, require_cells, require_rows, require_size
 from aner_db.sources.spill import Piece, Spill
-from aner_db.sources.spilled import SpilledSource
+from aner_db.sources.spilled_source import SpilledSource
 from aner_db.sources.streams import line_ends
 from aner_db.sources.values import to_column
 

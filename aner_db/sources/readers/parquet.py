@@ -18,7 +18,7 @@ from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, numeric
 from aner_db.sources.alignment import index_of_levels
-from aner_db.sources.batched import GATHERED_CELLS, BatchedSource
+from aner_db.sources.batched_source import GATHERED_CELLS, BatchedSource
 from aner_db.sources.columns import Column
 from aner_db.sources.fields import Field
 from aner_db.sources.file_sets import FileSet, parquet_files

@@ -1,4 +1,4 @@
-"""The perceptual hashes of pictures."""
+"""The perceptual hashes of images."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from aner_db.data.compared import Rows
 from aner_db.data.compared_files import digest_of, each_file
 from aner_db.errors import InputError, quoted
-from aner_db.similarity.pictures import BITS, OUTLINE_SIDE, Look
+from aner_db.similarity.images import BITS, OUTLINE_SIDE, Look
 
 _SIDE = 32  # of the thumbnail that is hashed
 _NOISE = 2  # in levels of grey
@@ -37,17 +37,17 @@ def _look(file: BinaryIO, what: str, formats: list[str]) -> Look:
     from PIL import Image
 
     try:
-        with Image.open(file, formats=formats) as picture:
-            thumbnail = _thumbnail(picture)
+        with Image.open(file, formats=formats) as image:
+            thumbnail = _thumbnail(image)
         bits = imagehash.phash(thumbnail).hash
         # A bit says that a frequency is above the median. Half are set, unless most frequencies are absent,
-        # as in a gradient, stripes or a symmetric drawing; such hashes are alike whatever the picture.
+        # as in a gradient, stripes or a symmetric drawing; such hashes are alike whatever the image.
         is_plain = bits.sum() < BITS // 2 - 1 or _is_flat(thumbnail)
         key = _digest_of_pixels(file, formats) if is_plain else np.packbits(bits).tobytes()
     except Exception as error:  # decoders raise many kinds
         is_unknown = isinstance(error, Image.UnidentifiedImageError)
         raise InputError(
-            f"{what} is not a readable picture.",
+            f"{what} is not a readable image.",
             found="no format that Pillow knows." if is_unknown else f"{quoted(error)}.",
             fix="restore it, or leave it out with select() or from_folder's pattern= (--pattern).",
         ) from None
@@ -63,37 +63,37 @@ def _digest_of_pixels(file: BinaryIO, formats: list[str]) -> bytes:
     from PIL import Image
 
     file.seek(0)
-    with Image.open(file, formats=formats) as picture:
-        if getattr(picture, "is_animated", False):  # many films start with the same blank frame
+    with Image.open(file, formats=formats) as image:
+        if getattr(image, "is_animated", False):  # many films start with the same blank frame
             file.seek(0)
             return digest_of(file)
-        pixels = picture if picture.mode[0] in "IF" or picture.mode == "LAB" else picture.convert("RGBA")
+        pixels = image if image.mode[0] in "IF" or image.mode == "LAB" else image.convert("RGBA")
         return hashlib.sha256(f"{pixels.mode} {pixels.size}".encode() + pixels.tobytes()).digest()
 
 
-def _thumbnail(picture: Any) -> Any:
+def _thumbnail(image: Any) -> Any:
     """In grey and upright, as a viewer shows it."""
     from PIL import Image, ImageOps
 
-    picture.draft("L", (_DECODED_SIDE, _DECODED_SIDE))
-    picture = ImageOps.exif_transpose(picture)
-    if picture.mode[0] in "IF":  # more than 8 bits, which converting would clip
-        levels = np.nan_to_num(np.asarray(picture, np.float32), posinf=0, neginf=0)
-        picture = Image.fromarray(((levels - levels.min()) * (255 / (np.ptp(levels) or 1))).astype(np.uint8))
-    elif picture.has_transparency_data:
-        on_white = _on("white", picture)
-        return _on("black", picture) if _is_flat(on_white) else on_white  # a white drawing would vanish
-    return _shrunk(picture)
+    image.draft("L", (_DECODED_SIDE, _DECODED_SIDE))
+    image = ImageOps.exif_transpose(image)
+    if image.mode[0] in "IF":  # more than 8 bits, which converting would clip
+        levels = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
+        image = Image.fromarray(((levels - levels.min()) * (255 / (np.ptp(levels) or 1))).astype(np.uint8))
+    elif image.has_transparency_data:
+        on_white = _on("white", image)
+        return _on("black", image) if _is_flat(on_white) else on_white  # a white drawing would vanish
+    return _shrunk(image)
 
 
-def _on(ground: str, picture: Any) -> Any:
+def _on(ground: str, image: Any) -> Any:
     from PIL import Image
 
-    return _shrunk(Image.alpha_composite(Image.new("RGBA", picture.size, ground), picture.convert("RGBA")))
+    return _shrunk(Image.alpha_composite(Image.new("RGBA", image.size, ground), image.convert("RGBA")))
 
 
-def _shrunk(picture: Any) -> Any:
+def _shrunk(image: Any) -> Any:
     from PIL import Image
 
-    picture = picture.getchannel("L") if picture.mode == "LAB" else picture.convert("L")
-    return picture.resize((_SIDE, _SIDE), Image.Resampling.LANCZOS)
+    image = image.getchannel("L") if image.mode == "LAB" else image.convert("L")
+    return image.resize((_SIDE, _SIDE), Image.Resampling.LANCZOS)

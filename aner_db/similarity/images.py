@@ -1,4 +1,4 @@
-"""The exact search for pictures: by perceptual hashes, or by their outlines where a hash says too little."""
+"""The exact search for images: by perceptual hashes, or by their outlines where a hash says too little."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from aner_db.similarity.vectors import search_products
 
 BITS = 64
 OUTLINE_SIDE = 16
-_LEAST_CONTRAST = 32  # in levels of grey; the outline of a flatter picture is like too many others
+_LEAST_CONTRAST = 32  # in levels of grey; the outline of a flatter image is like too many others
 _TOLERANCE = 1 / 16  # of the contrast
 
 
 class Look(NamedTuple):
-    """`key` is the hash. For a picture that is too plain to hash, it is a longer digest of its pixels."""
+    """`key` is the hash. For an image that is too plain to hash, it is a longer digest of its pixels."""
 
     key: bytes
     outline: bytes  # a grey thumbnail
@@ -50,7 +50,7 @@ class Looks:
         return np.abs(self.outlines[left].astype(np.int16) - self.outlines[right]).max(axis=-1)
 
 
-def search_pictures(looks: Looks, distance: int, goal: Goal, advance: Advance) -> None:
+def search_images(looks: Looks, distance: int, goal: Goal, advance: Advance) -> None:
     """`distance` is below half of the bits. Products of signs are exact, so they need no second look."""
     search_products(looks.signs, BITS, BITS - 2 * distance, Judge(goal, looks.by_hashes), advance)
     judge, means = Judge(goal, looks.by_outlines), looks.outlines.mean(axis=1)

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from aner_db.limits import Limits
 from aner_db.sources import numeric
-from aner_db.sources.batched import BatchedSource
+from aner_db.sources.batched_source import BatchedSource
 from aner_db.sources.columns import Column
 from aner_db.sources.identity import digest
 from aner_db.sources.origin import Origin
