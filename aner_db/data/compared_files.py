@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import os
 import stat
@@ -17,6 +16,7 @@ from aner_db.data.compared import Rows, cells, row_count
 from aner_db.errors import InputError, quoted
 from aner_db.similarity.arrays import numbered
 from aner_db.sources import Source, arrays
+from aner_db.sources.streams import file_sha256
 from aner_db.sources.threads import in_threads
 from aner_db.system import progress
 
@@ -29,15 +29,8 @@ _COSTLY = 1 << 30  # as a number of cells: always worth threads
 
 def equal_files(parts: Sequence[Rows], name: str, root: Path | None) -> np.ndarray:
     """A code for each row, equal for files with the same bytes."""
-    digests = b"".join(each_file(parts, name, root, lambda file, _: digest_of(file)))
+    digests = b"".join(each_file(parts, name, root, lambda file, _: file_sha256(file)))
     return numbered(np.frombuffer(digests, np.uint8).reshape(-1, 32))[0]
-
-
-def digest_of(file: BinaryIO) -> bytes:
-    state = hashlib.sha256()
-    while block := file.read(1 << 18):
-        state.update(block)
-    return state.digest()
 
 
 def each_file(parts: Sequence[Rows], name: str, root: Path | None, read: Reader[Result]) -> list[Result]:

@@ -16,6 +16,7 @@ from aner_db.data.schedule import batch_order
 from aner_db.data.view import View
 from aner_db.errors import counted
 from aner_db.examples import Example, example_at, gather_contexts
+from aner_db.records.ragged import offsets_of
 
 
 class ExampleArrays(NamedTuple):
@@ -70,7 +71,7 @@ class ExampleSet(DocumentItems):
         # The narrowest type, as the time of a batch goes to fetching from memory.
         positions = np.arange(len(tokens)) - offsets[:-1].repeat(lengths)
         positions = positions.astype(np.min_scalar_type(lengths.max(initial=0)))
-        firsts = np.concatenate([[0], np.cumsum(np.maximum(lengths - 1, 0))])
+        firsts = offsets_of(np.maximum(lengths - 1, 0))
         return cls(
             Corpus(
                 view, document_ids(view), min(width, max(len(tokens), 1)), tokens, offsets, positions, firsts

@@ -15,6 +15,7 @@ from aner_db.data.view import View, view_of
 from aner_db.errors import InputError, quoted
 from aner_db.examples import check_documents, token_array
 from aner_db.facade import inner_of
+from aner_db.records.ragged import offsets_of
 from aner_db.sources.columns import Column
 from aner_db.system import progress
 
@@ -87,7 +88,7 @@ def read_documents(
                 block, lengths = _encoded(cells, encode, name, bar)
             if pass_over_single and (lengths == 1).any():
                 block, lengths = block[(lengths != 1).repeat(lengths)], np.where(lengths == 1, 0, lengths)
-            ends = np.concatenate([[0], lengths.cumsum()])
+            ends = offsets_of(lengths)
             check_documents(block, ends, bos, eos, name)
             offsets[first : first + len(ends)] = ends + len(tokens)
             tokens = _appended(tokens, block)

@@ -10,9 +10,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from aner_db.data.compared import Rows
-from aner_db.data.compared_files import digest_of, each_file
+from aner_db.data.compared_files import each_file
 from aner_db.errors import InputError, quoted
 from aner_db.similarity.images import BITS, OUTLINE_SIDE, Look
+from aner_db.sources.streams import file_sha256
 
 _SIDE = 32  # of the thumbnail that is hashed
 _NOISE = 2  # in levels of grey
@@ -66,7 +67,7 @@ def _digest_of_pixels(file: BinaryIO, formats: list[str]) -> bytes:
     with Image.open(file, formats=formats) as image:
         if getattr(image, "is_animated", False):  # many films start with the same blank frame
             file.seek(0)
-            return digest_of(file)
+            return file_sha256(file)
         pixels = image if image.mode[0] in "IF" or image.mode == "LAB" else image.convert("RGBA")
         return hashlib.sha256(f"{pixels.mode} {pixels.size}".encode() + pixels.tobytes()).digest()
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.records.keys import Annotation, text_array
+from aner_db.records.ragged import offsets_of, ranges
 
 _INTEGER, _STRING = 0, 1
 
@@ -41,16 +42,15 @@ class LabelSets:
             members = (np.sort(owners + members) - owners).astype(np.int32)
         types = np.full(len(labels), _INTEGER if are_integers else _STRING, np.uint8)
         classes = Classes(text_array([labels[code] for code in order]), types)
-        return cls(annotation, classes, np.append(0, np.cumsum(lengths, dtype=np.int64)), members)
+        return cls(annotation, classes, offsets_of(lengths), members)
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         """A line for each row ID, with 1 under each of its classes."""
         sets = self.annotation.codes_at(rows)
         starts = self.starts[sets]
         lengths = self.starts[sets + 1] - starts
-        places = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
         matrix = np.zeros((len(rows), len(self.classes)), np.uint8)
-        matrix[np.repeat(np.arange(len(rows)), lengths), self.members[places]] = 1
+        matrix[np.repeat(np.arange(len(rows)), lengths), self.members[ranges(starts, lengths)]] = 1
         return matrix
 
 

@@ -108,9 +108,9 @@ class Duration:
         if self.is_number:
             return _decimal_text(Fraction(self.amount, MILLION))
         if self.months:
-            return _counted(self.months, "months")
+            return _interval_text(self.months, "months")
         word = next(word for word, size in _SETTING_UNITS.items() if self.amount % size == 0)
-        return _counted(self.amount // _SETTING_UNITS[word], word)
+        return _interval_text(self.amount // _SETTING_UNITS[word], word)
 
     @classmethod
     def of_setting(cls, text: str | None) -> Duration:
@@ -255,7 +255,8 @@ def reaches(ends: np.ndarray, gap: Duration, cut: Moment, unit: str) -> np.ndarr
     return reached
 
 
-def _counted(count: int, plural: str) -> str:
+def _interval_text(count: int, plural: str) -> str:
+    """As DuckDB reads it, so without the commas of `errors.counted`."""
     return f"{count} {plural[:-1] if count == 1 else plural}"
 
 

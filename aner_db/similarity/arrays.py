@@ -1,4 +1,4 @@
-"""Operations on ragged and sorted arrays that the searches share."""
+"""Operations on sorted arrays and sets that the searches share."""
 
 from __future__ import annotations
 
@@ -8,21 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from aner_db.records.ragged import offsets_of
+
 ODD = np.uint64(0x9E3779B97F4A7C15)
-
-
-def offsets_of(lengths: np.ndarray) -> np.ndarray:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
-
-
-def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges of these starts and lengths, end to end."""
-    offsets = offsets_of(lengths)
-    places = np.repeat(starts - offsets[:-1], lengths)
-    places += np.arange(len(places))
-    return places
 
 
 def batches(costs: np.ndarray, budget: int) -> Iterator[slice]:

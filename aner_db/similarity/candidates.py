@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.similarity.arrays import batches, distinct, mixed, offsets_of, run_offsets, spans
+from aner_db.records.ragged import offsets_of, ranges
+from aner_db.similarity.arrays import batches, distinct, mixed, run_offsets
 from aner_db.similarity.goals import Goal, Links
 
 Screen = Callable[[np.ndarray, np.ndarray], np.ndarray]  # which pairs of items may be alike
@@ -102,7 +103,7 @@ class Judge:
             widths = np.minimum(widths, stops - starts).clip(0) * goal.asks[askers]
             useful = np.zeros(len(askers), np.int64)
             for some in batches(widths, _ROUND_PAIRS):
-                places = spans(starts[some], widths[some])
+                places = ranges(starts[some], widths[some])
                 is_useful = labels[places] != np.repeat(own[some], widths[some])
                 useful[some] = np.diff(offsets_of(is_useful)[offsets_of(widths[some])])
                 left, right = np.repeat(askers[some], useful[some]), members[places[is_useful]]

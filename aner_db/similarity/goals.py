@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.similarity.arrays import batches, numbered, offsets_of, spans
+from aner_db.records.ragged import offsets_of, ranges
+from aner_db.similarity.arrays import batches, numbered
 
 
 class Question(NamedTuple):
@@ -97,11 +98,11 @@ class Pairs(Goal):
         asks, answers, _ = self.question
         askers, answerers = self._rows_by_item(asks), self._rows_by_item(answers)
         heights, widths = self._askers[links.left], self._answerers[links.right]
-        lefts = askers[spans(offsets_of(self._askers)[links.left], heights)]
+        lefts = askers[ranges(offsets_of(self._askers)[links.left], heights)]
         starts = offsets_of(self._answerers)[links.right]
         starts, widths, scores = (np.repeat(values, heights) for values in (starts, widths, links.scores))
         for some in batches(widths, 1 << 20):
-            left, right = np.repeat(lefts[some], widths[some]), answerers[spans(starts[some], widths[some])]
+            left, right = np.repeat(lefts[some], widths[some]), answerers[ranges(starts[some], widths[some])]
             is_once = (left < right) | ~(answers[left] & asks[right])
             yield Links(left, right, np.repeat(scores[some], widths[some])).where(is_once)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.similarity.arrays import offsets_of
+from aner_db.records.ragged import offsets_of
 
 SPACE = 32
 _ASCII = bytes(ord(chr(b).lower()) if chr(b).isalnum() else SPACE for b in range(128)) + bytes(

@@ -11,14 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from aner_db.similarity.arrays import (
-    batches,
-    distinct,
-    run_starts,
-    set_matrix,
-    shared_counts,
-    spans,
-)
+from aner_db.records.ragged import ranges
+from aner_db.similarity.arrays import batches, distinct, run_starts, set_matrix, shared_counts
 from aner_db.similarity.goals import Best, Chains, Delegates, Links, Question
 from aner_db.similarity.normal_form import Texts
 from aner_db.similarity.words import Words, same_bytes
@@ -56,7 +50,7 @@ class Passages:
             lengths = np.diff(words.offsets).clip(max=most)
             counts = (np.diff(words.offsets) - lengths + 1) * (lengths > 0)
             self._lengths.update(distinct(lengths[lengths > 0]).tolist())
-            firsts, lengths = spans(words.offsets[:-1], counts), np.repeat(lengths, counts)
+            firsts, lengths = ranges(words.offsets[:-1], counts), np.repeat(lengths, counts)
             starts, stops = words.starts[firsts], words.starts[firsts + lengths]
             found.append((words.hashes(firsts, lengths), starts + len(data), stops - starts, counts))
             data += words.data.data

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from aner_db.similarity.arrays import distinct, mixed, offsets_of, run_offsets, spans
+from aner_db.records.ragged import offsets_of, ranges
+from aner_db.similarity.arrays import distinct, mixed, run_offsets
 from aner_db.similarity.candidates import Candidates
 from aner_db.similarity.goals import Goal
 from aner_db.similarity.shingles import Shingled
@@ -59,7 +60,7 @@ class Prefixes:
             bits[(keys >> _TOKEN_BITS) * (self._words * 64) + (keys & (self._words * 64 - 1))] = True
             self._bitmaps[some] = np.packbits(bits).view(np.uint64).reshape(len(counts), -1)
             lengths = sizes - np.ceil(threshold * sizes).astype(np.int64) + 1
-            places = spans(offsets[:-1], lengths)
+            places = ranges(offsets[:-1], lengths)
             keys = keys[places]
             owners = keys >> _TOKEN_BITS
             reaches = ((offsets[owners + 1] - places) * (1 + 1 / threshold) - sizes[owners]).clip(
@@ -81,7 +82,7 @@ class Prefixes:
         buckets = np.sort(np.unique(members, return_index=True)[1])
         buckets = buckets[np.diff(offsets)[buckets] > 1]
         counts = np.diff(offsets)[buckets]
-        order = order[spans(offsets[buckets], counts)]
+        order = order[ranges(offsets[buckets], counts)]
         floors = np.repeat(np.arange(len(buckets)) << 32, counts)
         by_size = np.argsort(self._sizes, kind="stable")
         ranks = np.empty_like(by_size)

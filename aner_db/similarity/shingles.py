@@ -9,16 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from aner_db.similarity.arrays import (
-    ODD,
-    batches,
-    distinct,
-    numbered,
-    offsets_of,
-    set_matrix,
-    shared_counts,
-    spans,
-)
+from aner_db.records.ragged import offsets_of, ranges
+from aner_db.similarity.arrays import ODD, batches, distinct, numbered, set_matrix, shared_counts
 from aner_db.similarity.goals import Links
 from aner_db.similarity.normal_form import Texts, normal_form
 
@@ -57,7 +49,7 @@ class Shingled:
             letters = np.frombuffer(raw.decode().encode("utf-32-le"), "<u4")
             lengths = np.diff(np.flatnonzero(letters == 0)[:: WIDTH - 1], prepend=1 - WIDTH) - (WIDTH - 1)
         counts = np.maximum(lengths - (WIDTH - 1), 1)
-        return letters, spans(offsets_of(lengths + WIDTH - 1)[:-1], counts), counts
+        return letters, ranges(offsets_of(lengths + WIDTH - 1)[:-1], counts), counts
 
     def hashes(self, items: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """For each block of at most 4,096 `items`: a uint64 for each shingle, and each text's number of them.

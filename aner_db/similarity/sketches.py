@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.similarity.arrays import ODD, mixed, offsets_of, spans
+from aner_db.records.ragged import offsets_of, ranges
+from aner_db.similarity.arrays import ODD, mixed
 from aner_db.similarity.shingles import Shingled
 
 BINS = 128
@@ -79,5 +80,5 @@ def _least_of_bins(hashes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         values |= numbers << _ROUND_SHIFT
         np.minimum.at(least.ravel(), bins.ravel(), values.ravel())
         texts, done = texts[least[texts].max(axis=1) == _EMPTY], done + rounds
-        some = hashes.take(spans(starts[texts], counts[texts]))
+        some = hashes.take(ranges(starts[texts], counts[texts]))
     return least

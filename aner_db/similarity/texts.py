@@ -6,7 +6,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from aner_db.similarity.arrays import batches, mixed, offsets_of, run_offsets
+from aner_db.records.ragged import offsets_of
+from aner_db.similarity.arrays import batches, mixed, run_offsets
 from aner_db.similarity.candidates import Advance, Candidates, Judge
 from aner_db.similarity.goals import Chains, Goal, Links, Pairs, Question
 from aner_db.similarity.prefixes import Prefixes

@@ -7,7 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from aner_db.similarity.arrays import numbered, offsets_of
+from aner_db.records.ragged import offsets_of
+from aner_db.similarity.arrays import numbered
 from aner_db.similarity.candidates import Advance, Candidates, Judge
 from aner_db.similarity.goals import Goal, Links
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from aner_db.similarity.arrays import ODD, batches, mixed, offsets_of, spans
+from aner_db.records.ragged import offsets_of, ranges
+from aner_db.similarity.arrays import ODD, batches, mixed
 from aner_db.similarity.normal_form import SPACE, Texts, normal_form
 
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
@@ -30,7 +31,7 @@ class Words:
         hashes = mixed(_eight_bytes(self.data, starts, lengths))
         long = np.flatnonzero(lengths > 8)
         counts = (lengths[long] - 1) // 8
-        skipped = 8 * spans(np.ones_like(counts), counts)
+        skipped = 8 * ranges(np.ones_like(counts), counts)
         places, left = np.repeat(starts[long], counts) + skipped, np.repeat(lengths[long], counts) - skipped
         rest = mixed(mixed(_eight_bytes(self.data, places, left)) + skipped.view(np.uint64))
         hashes[long] = mixed(hashes[long] + np.add.reduceat(rest, offsets_of(counts)[:-1]))
@@ -53,7 +54,7 @@ def same_bytes(
     """Whether each stretch equals its counterpart. Both arrays go on for eight bytes after the last."""
     same, counts = np.empty(len(starts), bool), (lengths + 7) // 8
     for some in batches(counts, 1 << 16):
-        skipped = 8 * spans(np.zeros_like(counts[some]), counts[some])
+        skipped = 8 * ranges(np.zeros_like(counts[some]), counts[some])
         here, there, left = (
             np.repeat(values[some], counts[some]) for values in (starts, other_starts, lengths)
         )

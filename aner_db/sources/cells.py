@@ -76,15 +76,20 @@ def trimmed(text: pa.Array) -> pa.Array:
     return arrays.with_nulls(text, arrays.byte_lengths(text) == 0)
 
 
-def _characters(text: Iterable[pa.Array]) -> set[str]:
-    """The characters other than digits, with bytes past ASCII read as Latin-1."""
-    found: set[str] = set()
+def bytes_in(text: Iterable[pa.Array]) -> set[int]:
+    """The bytes that occur, other than digits."""
+    found: set[int] = set()
     for piece in text:
         data = arrays.parts(piece)[1]
         for start in range(0, len(data), 1 << 20):
-            known = ("0123456789" + "".join(found)).encode("latin-1")
-            found.update(data[start : start + (1 << 20)].tobytes().translate(None, known).decode("latin-1"))
+            found.update(
+                data[start : start + (1 << 20)].tobytes().translate(None, b"0123456789" + bytes(found))
+            )
     return found
+
+
+def _characters(text: Iterable[pa.Array]) -> set[str]:
+    return set(map(chr, bytes_in(text)))
 
 
 def _all_match(text: Iterable[pa.Array], pattern: str) -> bool:

@@ -75,6 +75,14 @@ def find_files(data: Any, *, as_released: bool = False) -> FileSet | None:
     return FileSet(Path(root), _distinct(paths))
 
 
+def different_columns(odd: Iterable[str], one: Path | None, other: Path | None) -> InputError:
+    return InputError(
+        "the files have different columns.",
+        found=f"{listed(sorted(odd))} in only one of {quoted(one)} and {quoted(other)}.",
+        fix="name only the files of one table.",
+    )
+
+
 def settled(data: Any) -> Any:
     """A generator as a collection. That of `Path.glob` has the order of the file system, so is sorted."""
     if not isinstance(data, types.GeneratorType | map | filter):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import gzip
+import hashlib
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -46,6 +48,13 @@ def is_gzipped(path: Path) -> bool:
 def first_bytes(path: Path, count: int) -> bytes:
     with reading(path), gzip.open(path) if is_gzipped(path) else path.open("rb") as file:
         return file.read(count)
+
+
+def file_sha256(file: IO[bytes]) -> bytes:
+    state = hashlib.sha256()
+    while block := file.read(1 << 18):
+        state.update(block)
+    return state.digest()
 
 
 def require_modest_expansion(inflated: int, stored: int, limits: Limits, path: Path) -> None:

@@ -43,7 +43,7 @@ def warn_of_lookalikes(keys: Keys, what: str, *, check: str | None = None, is_ke
     sets = next(filter(None, _lookalikes(keys)), [])
     if sets:
         # The audits find such keys again, but SQL cannot fold all of Unicode. There the warning must be kept.
-        is_kept |= check != CHECKS["classes"] and max(_bytes_in(keys.texts), default=0) > 127
+        is_kept |= check != CHECKS["classes"] and max(cells.bytes_in([keys.texts]), default=0) > 127
         (partial(doubt, check) if is_kept else warn)(
             f"{what} has values that differ only by type, letter case, spacing, "
             "or the spelling of a number or a path, and count as different.",
@@ -55,26 +55,16 @@ def warn_of_lookalikes(keys: Keys, what: str, *, check: str | None = None, is_ke
 
 def _lookalikes(keys: Keys) -> Iterator[list[np.ndarray]]:
     """For each way of looking alike, the codes of a few sets of keys that do."""
-    texts, present = keys.texts, _bytes_in(keys.texts)
+    texts, present = keys.texts, cells.bytes_in([keys.texts])
     folded = _folded(texts, present)
     if folded is not None or (keys.types != keys.types[0]).any():
         texts = texts if folded is None else folded
         yield _repeats(texts, np.arange(len(texts)))
     if max(present, default=0) > 127:
-        present = _bytes_in(texts)
+        present = cells.bytes_in([texts])
     yield _equal_numbers(texts, present)
     if present & set(b"/\\"):
         yield from _equal_paths(texts)
-
-
-def _bytes_in(texts: pa.Array) -> set[int]:
-    """The bytes that occur, other than digits."""
-    data = arrays.parts(texts)[1]
-    present: set[int] = set()
-    for start in range(0, len(data), 1 << 20):
-        known = b"0123456789" + bytes(present)
-        present.update(data[start : start + (1 << 20)].tobytes().translate(None, known))
-    return present
 
 
 def _folded(texts: pa.Array, present: set[int]) -> pa.Array | None:
@@ -132,7 +122,7 @@ def _unusual_numbers(texts: pa.Array, present: set[int]) -> np.ndarray:
 
 def _shortest(numbers: pa.Array) -> pa.Array:
     """One spelling for each value, which for an integer is the plain one."""
-    if not _bytes_in(numbers):
+    if not cells.bytes_in([numbers]):
         return pc.replace_substring_regex(pc.ascii_ltrim(numbers, "0"), "^$", "0")
     numbers = pc.replace_substring(numbers, ",", ".")
     for pattern, replacement in ((r"^\+?(-?)0*", r"\1"), (r"\.0*$|(\.[0-9]*[1-9])0+$", r"\1"), ("^-?$", "0")):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import hashlib
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -24,7 +23,7 @@ from aner_db.sources.origin import FOLDER_FORMAT, Origin
 from aner_db.sources.readers.folder_columns import PATH, SHA256, FolderOptions, columns_of_paths
 from aner_db.sources.readers.folder_listing import Wanted, composed, list_files
 from aner_db.sources.source import Source
-from aner_db.sources.streams import BLOCK_BYTES, reading
+from aner_db.sources.streams import file_sha256, reading
 from aner_db.sources.threads import in_threads
 from aner_db.system import progress
 
@@ -121,15 +120,12 @@ def _hashes(root: Path, paths: Sequence[str]) -> list[str]:
 
 
 def _sha256(path: str) -> str:
-    state = hashlib.sha256()
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as a small file)
-            while block := file.read(BLOCK_BYTES // 16):
-                state.update(block)
+            return file_sha256(file).hex()
     except OSError as error:
         raise InputError(
             f"{quoted(path)} cannot be read.",
             found=f"{error.strerror or error}.",
             fix="make it readable, or leave it out with pattern= (--pattern).",
         ) from None
-    return state.hexdigest()

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from aner_db.errors import InputError, listed, quoted
+from aner_db.errors import quoted
 from aner_db.limits import Limits
 from aner_db.sources import cells
-from aner_db.sources.file_sets import FileSet
+from aner_db.sources.file_sets import FileSet, different_columns
 from aner_db.sources.origin import Origin
 from aner_db.sources.pieces import Pieces
 from aner_db.sources.readers import layout
@@ -46,7 +46,7 @@ def grid_source(
     for grid in read:
         grids.append(grid)
         if odd := grids[0].texts.keys() ^ grid.texts.keys():
-            raise different_columns(odd, grids[0].origin, grid.origin)
+            raise different_columns(odd, grids[0].origin.path, grid.origin.path)
         rounded_rows = {name: rows + row for name, row in grid.rounded_rows.items()} | rounded_rows
         rows += len(grid)
         require_size(rows, len(grid.texts), limits, quoted(files.root))
@@ -66,11 +66,3 @@ def grid_source(
     columns = {name: column.whole() for name, column in pieced.items()}
     columns |= {name: replace(columns[name], rounded_row=row) for name, row in rounded_rows.items()}
     return Source(columns, limits, origin, writer)
-
-
-def different_columns(odd: Collection[str], one: Origin, other: Origin) -> InputError:
-    return InputError(
-        "the files have different columns.",
-        found=f"{listed(sorted(odd))} in only one of {quoted(one.path)} and {quoted(other.path)}.",
-        fix="name only the files of one table.",
-    )

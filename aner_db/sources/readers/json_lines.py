@@ -17,11 +17,10 @@ from aner_db.errors import InputError, quoted
 from aner_db.limits import Limits
 from aner_db.sources import arrays, canonical, cells
 from aner_db.sources.columns import Column
-from aner_db.sources.file_sets import FileSet
+from aner_db.sources.file_sets import FileSet, different_columns
 from aner_db.sources.options import ReadOptions
 from aner_db.sources.origin import Origin
 from aner_db.sources.pieces import PiecedColumn, Pieces
-from aner_db.sources.readers.grids import different_columns
 from aner_db.sources.readers.json_array import array_records, is_json_array
 from aner_db.sources.readers.text_files import TextFile, read_text
 from aner_db.sources.readers.text_writer import TextWriter
@@ -73,7 +72,7 @@ def json_source(files: FileSet, options: ReadOptions, limits: Limits) -> Source:
         # A key that only some rows have may well be absent from a whole file.
         odd = first.names.keys() ^ last.names.keys()
         if odd and (odd := odd & (first.constant_names() | last.constant_names())):
-            raise different_columns(odd, first.origin, last.origin)
+            raise different_columns(odd, first.origin.path, path)
         names |= last.names
         rows += sum(count for _, count in last.blocks)
         require_cells(rows, len(names), limits, quoted(files.root))

@@ -15,10 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from aner_db.errors import InputError, listed, quoted, warn
+from aner_db.errors import InputError, quoted, warn
 from aner_db.limits import Limits
 from aner_db.sources import arrays, cells
 from aner_db.sources.columns import Column
+from aner_db.sources.file_sets import different_columns
 from aner_db.sources.readers import int96
 from aner_db.sources.readers.frames import require_distinct_names
 from aner_db.sources.source import require_rows, require_size
@@ -118,11 +119,7 @@ class ParquetFiles:
                 size += sum(group.total_byte_size for group in groups)
             require_distinct_names(schemas[-1].names, quoted(path))
             if odd := set(schemas[0].names) ^ set(schemas[-1].names):
-                raise InputError(
-                    f"the files in {quoted(root)} have different columns.",
-                    found=f"{listed(sorted(odd))} in only one of {quoted(paths[0])} and {quoted(path)}.",
-                    fix="keep one table in the folder, or name only the files of one.",
-                )
+                raise different_columns(odd, paths[0], path)
         rows = sum(map(sum, group_rows))
         require_rows(rows and len(schemas[0]), quoted(root))
         require_size(rows, len(schemas[0]), limits, quoted(root))
