@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from aner_db.arguments import column_names, known_name
 from aner_db.data.context import Context, as_keys, keys_at
 from aner_db.data.keys import distinctly_named, read_column_key, read_groups
+from aner_db.data.per_row import checked_positions
 from aner_db.data.schedule import batch_order
 from aner_db.errors import InputError, RoleError, collecting_doubts, counted, listed, printable, quoted
 from aner_db.facade import inner_of
@@ -32,9 +33,7 @@ from aner_db.records.plans import HELD_OUT
 from aner_db.records.rows import RowSet
 from aner_db.records.times import as_values, spell
 from aner_db.records.uses import SeenRows
-from aner_db.sources import Keys, check_index
-from aner_db.sources.identity.labels import classes_of
-from aner_db.sources.values import to_vector
+from aner_db.sources.numeric import converted
 
 _UNSPLIT = dict.fromkeys(
     ("split", "seed", "fractions", "fold", "fold_count", "stratify", "group_aware", "algorithm", "parent")
@@ -84,10 +83,10 @@ class View:
 
     def features(self, dtype: DTypeLike = "float64", *, names: Sequence[str] | None = None) -> np.ndarray:
         origin = self.context.origin
-        chosen = self.chosen_features(names)
+        chosen = self._chosen_features(names)
         origin.limits.require("tensor_elements", len(self.rows) * len(chosen), "the array of features")
         values = origin.source.take(chosen, self.rows)
-        return _converted(values, dtype)
+        return converted(values, dtype)
 
     def to_arrow(self) -> pa.Table:
         return self.context.origin.source.table(self.rows)
@@ -197,15 +196,9 @@ class View:
         more = [Rule("may_share", name) for name in names if name not in shared_names(terms)]
         return self.changed(terms=(*terms, *more)) if more else self
 
-    def classes_of_array(self, values: Any, what: str) -> Keys:
-        """A value for each row of this view, numbered in sorted order."""
-        classes = classes_of(to_vector(values, f"the {what}s"), f"the array of {what}s")
-        self._require_one_each(len(classes.codes), what)
-        check_index(values, f"the {what}s", self.context.origin.loaded, self.rows)
-        return classes
-
     def select(self, positions_or_mask: ArrayLike) -> View:
-        return View(self.subset_context(), self.rows[self._checked_positions(positions_or_mask)])
+        positions = checked_positions(positions_or_mask, self.context.origin.loaded, self.rows)
+        return View(self.subset_context(), self.rows[positions])
 
     def positions(self, subview: View) -> np.ndarray:
         if subview.source_sha256() != self.source_sha256():
@@ -304,9 +297,9 @@ class View:
         )
 
     def feature_blocks(self, block_rows: int, names: Sequence[str] | None = None) -> Iterator[np.ndarray]:
-        return self.context.origin.source.blocks(self.chosen_features(names), self.rows, block_rows)
+        return self.context.origin.source.blocks(self._chosen_features(names), self.rows, block_rows)
 
-    def chosen_features(self, names: Sequence[str] | None) -> tuple[str, ...]:
+    def _chosen_features(self, names: Sequence[str] | None) -> tuple[str, ...]:
         own = self.context.feature_names
         if names is None or (isinstance(names, tuple) and names == own):
             return own
@@ -342,41 +335,6 @@ class View:
             raise InputError("this view has no label.", fix="name a column with label= when loading.")
         return self.context.labels
 
-    def _require_one_each(self, count: int, what: str) -> None:
-        if count != len(self) or count == 0:
-            raise InputError(
-                f"expected one {what} for each of {counted(len(self), 'row')}, and got {count:,}."
-            )
-
-    def _checked_positions(self, positions_or_mask: Any) -> np.ndarray:
-        if isinstance(positions_or_mask, slice):
-            return np.arange(len(self))[positions_or_mask]
-        try:
-            given = np.asarray(positions_or_mask)
-        except ValueError:  # ragged
-            given = np.asarray(positions_or_mask, object)
-        if given.ndim != 1 or (given.dtype.kind not in "biu" and given.size):
-            raise InputError(
-                "select takes a vector of integer positions, or a boolean mask.",
-                found=f"values of type {given.dtype} and shape {given.shape}.",
-            )
-        if given.dtype.kind == "b":
-            self._require_one_each(len(given), "mask entry")
-            check_index(positions_or_mask, "the mask", self.context.origin.loaded, self.rows)
-            return np.flatnonzero(given)
-        outside = given[(given < 0) | (given >= len(self))]
-        if len(outside):
-            raise InputError(
-                f"positions must be from 0 to {len(self) - 1:,}, unlike {listed(outside[:6].tolist())}."
-            )
-        ordered = np.sort(given)
-        repeated = np.unique(ordered[1:][ordered[1:] == ordered[:-1]])
-        if len(repeated):
-            raise InputError(
-                f"a view cannot repeat a row, and positions {listed(repeated[:6].tolist())} are repeated."
-            )
-        return given.astype(np.int64, copy=False)
-
 
 def view_of(value: object, what: str) -> View:
     """The view inside a caller's Dataset."""
@@ -387,25 +345,3 @@ def view_of(value: object, what: str) -> View:
             fix="pass a view from load() or a part such as parts.train(); arrays carry no row identity.",
         )
     return view
-
-
-def _numeric(dtype: DTypeLike) -> np.dtype:
-    try:
-        if dtype is not None and (wanted := np.dtype(dtype)).kind in "fiu":
-            return wanted
-    except TypeError:
-        pass
-    raise InputError(f"dtype must be a float or integer type, not {quoted(dtype)}.")
-
-
-def _converted(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
-    wanted = _numeric(dtype)
-    if wanted.kind == "f":
-        return values.astype(wanted, copy=False)
-    with np.errstate(invalid="ignore"):
-        converted = values.astype(wanted)
-    if not np.array_equal(converted, values):
-        raise InputError(
-            f"the features do not fit {wanted}: some are missing, fractional or out of its range."
-        )
-    return converted

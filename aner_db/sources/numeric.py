@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import DTypeLike
 
-from aner_db.errors import quoted
+from aner_db.errors import InputError, quoted
 from aner_db.sources import arrays, cells
 from aner_db.sources.arrays import pc
 from aner_db.sources.pieces import Changed, Pieces, flags
@@ -63,6 +64,28 @@ def to_numbers(array: pa.Array, spelling: cells.Spelling) -> np.ndarray:
         return np.full(len(array), np.nan)
     values = arrays.to_numpy(array)
     return np.where(arrays.nulls(array), np.nan, values) if array.null_count else values
+
+
+def _numeric_dtype(dtype: DTypeLike) -> np.dtype:
+    try:
+        if dtype is not None and (wanted := np.dtype(dtype)).kind in "fiu":
+            return wanted
+    except TypeError:
+        pass
+    raise InputError(f"dtype must be a float or integer type, not {quoted(dtype)}.")
+
+
+def converted(values: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    wanted = _numeric_dtype(dtype)
+    if wanted.kind == "f":
+        return values.astype(wanted, copy=False)
+    with np.errstate(invalid="ignore"):
+        integers = values.astype(wanted)
+    if not np.array_equal(integers, values):
+        raise InputError(
+            f"the features do not fit {wanted}: some are missing, fractional or out of its range."
+        )
+    return integers
 
 
 class Stray(NamedTuple):

@@ -306,10 +306,6 @@ class Source:
         takes_missing = self._origin.spelling is not None
         return stray.remedy(takes_missing, takes_missing and self.is_untyped(name))
 
-    def warn_of_stray_words(self, skip: Collection[str | None]) -> None:
-        if message := self._stray_message(skip):
-            warn(message[0], found=message[1], fix=message[2])
-
     def warn_of_columns(
         self, set_aside: Collection[str | None], target: str | None, *, default_features: bool
     ) -> None:
@@ -317,7 +313,8 @@ class Source:
         if odd := [name for name in self.row_labels.unaligned if name not in set_aside or name == target]:
             report_unrelated(listed(odd), "the other columns", None)
         if default_features:
-            self.warn_of_stray_words(set_aside)
+            if message := self._stray_message(set_aside):
+                warn(message[0], found=message[1], fix=message[2])
             notices.warn_of_row_names(self._types, set_aside)
         mixed = [name for name in self._columns if name not in set_aside and self.is_mixed(name)]
         if mixed := [name for name in mixed if not (default_features and self._stray(name))]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aner_db.data.per_row import classes_of_array
 from aner_db.data.view import View
 from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.records.plans import LEFT_OUT, Plan, Slot
@@ -46,7 +47,7 @@ def read_marks(view: View, given: Any) -> Marks:
         cells = column_classes(source, column, view.rows)
         own = cells.codes if len(cells.codes) == len(view) else cells.codes[view.rows]
     else:
-        column, cells = None, view.classes_of_array(given, "part")
+        column, cells = None, classes_of_array(given, "part", view.context.origin.loaded, view.rows)
         view, own = view.changed(view.row_set), cells.codes[np.argsort(view.rows)]
     present, places = np.unique(own, return_inverse=True)
     return Marks(view, column, cells.values(present).tolist(), places)

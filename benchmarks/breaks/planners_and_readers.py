@@ -97,7 +97,14 @@ BREAKS = [
                 never("gone := sorted(set(names).difference(map(composed, paths)))")
             ],
             "test_folders_that_give_no_table": [never("not paths", before=":")],
-            "test_files_that_differ_only_at_their_ends_are_not_equal": [swap("while block", "if block")],
+        },
+    ),
+    *in_file(
+        "aner_db/sources/streams.py",
+        {
+            "test_files_that_differ_only_at_their_ends_are_not_equal": [
+                swap("while", "if", before=" block := file.read(1 << 18)")
+            ]
         },
     ),
     *in_file(

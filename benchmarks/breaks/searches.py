@@ -58,7 +58,6 @@ BREAKS = [
                 never("not stat.S_ISREG(path.stat().st_mode)"),
                 swap('(None, "")', "(None,)"),
             ],
-            "test_files_that_differ_only_at_their_ends_are_not_equal": [swap("while block", "if block")],
             "test_a_column_of_numbers_names_no_files": [
                 never("not self._fields and values.null_count < len(values)")
             ],

@@ -49,7 +49,7 @@ BREAKS = [
         },
     ),
     *in_file(
-        "aner_db/data/view.py",
+        "aner_db/data/per_row.py",
         {
             _REORDERED: [no_call("check_index", before="positions_or_mask")],
         },

@@ -132,9 +132,9 @@ _OF_PYTHON = [
         "aner_db/data/view.py",
         {
             _HELD_OUT: [skip('self.refuse_held_out("trained on")'), swap("in HELD_OUT", '== "test"')],
-            "test_bad_requests": [never("len(repeated)")],
         },
     ),
+    *in_file("aner_db/data/per_row.py", {"test_bad_requests": [never("len(repeated)")]}),
     *in_file("aner_db/data/standardizer.py", {_HELD_OUT: [no_call("view.refuse_held_out")]}),
     *in_file(
         "aner_db/splits/eligible.py",

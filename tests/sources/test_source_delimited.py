@@ -159,7 +159,7 @@ def test_a_numeric_column_never_drops_out_silently(read, content, message):
     with pytest.raises(InputError, match=message):
         source.default_features(())
     with pytest.warns(LeakageWarning, match=message):
-        source.warn_of_stray_words(())
+        source.warn_of_columns((), None, default_features=True)
     assert "x" not in source.default_features(["x"])
 
 
