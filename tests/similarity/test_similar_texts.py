@@ -58,13 +58,13 @@ def mixture(seed):
 @pytest.fixture
 def verified(monkeypatch):
     """The numbers of pairs that were looked at: a measure of work that no clock disturbs."""
-    counts, spans = [], candidates.spans
+    counts, ranges = [], candidates.ranges
 
     def counting(starts, lengths):
         counts.append(int(lengths.sum()))
-        return spans(starts, lengths)
+        return ranges(starts, lengths)
 
-    monkeypatch.setattr(candidates, "spans", counting)
+    monkeypatch.setattr(candidates, "ranges", counting)
     return counts
 
 
