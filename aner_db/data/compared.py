@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.errors import InputError, counted, listed, quoted
+from aner_db.records.ragged import offsets_of
 from aner_db.similarity.arrays import batches, numbered
 from aner_db.similarity.normal_form import Texts
 from aner_db.sources import Source, arrays, numeric, row_digests
@@ -132,7 +133,7 @@ def _from_lists(values: pa.Array, rows: Rows, what: str) -> np.ndarray:
     offsets = np.arange(len(values) + 1)
     while arrays.is_list(values.type):  # a matrix in each cell counts as one long vector
         lengths = arrays.to_numpy(arrays.pc.list_value_length(values)) * ~arrays.nulls(values)
-        offsets, values = arrays.offsets_of(lengths)[offsets], arrays.plain(values.flatten())
+        offsets, values = offsets_of(lengths)[offsets], arrays.plain(values.flatten())
     _require_lengths(np.diff(offsets), int(offsets[1]), rows, what)
     return _numbers(values, what).reshape(len(rows.ids), int(offsets[1]))
 
@@ -149,7 +150,7 @@ def _spelled_lists(values: pa.Array, rows: Rows, what: str) -> pa.Array:
                 found=f"{quoted(text, 60)} in {rows.place(position)}.",
                 fix="compute a vector for each row with a model of yours, or compare it with Similar.text.",
             ) from None
-    offsets = arrays.offsets_of(np.array(list(map(len, lists))))
+    offsets = offsets_of(np.array(list(map(len, lists))))
     return pa.LargeListArray.from_arrays(arrays.from_numpy(offsets), arrays.from_numpy(np.concatenate(lists)))
 
 

@@ -14,12 +14,14 @@ import pyarrow as pa
 
 from aner_db.records.rows import RowSet
 
+INTEGER, STRING, UNTYPED, BOOLEAN = range(4)  # the types of keys, as the SQL macro `type_name` has them
+
 
 def key_value(text: str, type_code: int) -> int | bool | str:
-    """A stored key or label as a Python value. The codes are those of the SQL macro `type_name`."""
-    if type_code == 0 and text.removeprefix("-").isdecimal():
+    """A stored key or label as a Python value."""
+    if type_code == INTEGER and text.removeprefix("-").isdecimal():
         return int(text)
-    return text.lower() == "true" if type_code == 3 else text
+    return text.lower() == "true" if type_code == BOOLEAN else text
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,7 @@ class Annotation:
     @classmethod
     def of_numbers(cls, row_set: RowSet, numbers: np.ndarray, unit: str) -> Annotation:
         codes = np.broadcast_to(np.int32(0), len(numbers))
-        return cls(row_set, codes, text_array([unit]), np.ones(1, np.uint8), False, numbers)
+        return cls(row_set, codes, text_array([unit]), np.full(1, STRING, np.uint8), False, numbers)
 
     @classmethod
     def of_no_rows(cls, source: RowSet) -> Annotation:

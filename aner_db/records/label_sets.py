@@ -9,10 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from aner_db.records.keys import Annotation, text_array
+from aner_db.records.keys import INTEGER, STRING, Annotation, text_array
 from aner_db.records.ragged import offsets_of, ranges
-
-_INTEGER, _STRING = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +38,7 @@ class LabelSets:
         if are_integers and labels:  # 10 comes before 2 in the text
             owners = np.repeat(np.arange(len(lengths)) * len(labels), lengths)
             members = (np.sort(owners + members) - owners).astype(np.int32)
-        types = np.full(len(labels), _INTEGER if are_integers else _STRING, np.uint8)
+        types = np.full(len(labels), INTEGER if are_integers else STRING, np.uint8)
         classes = Classes(text_array([labels[code] for code in order]), types)
         return cls(annotation, classes, offsets_of(lengths), members)
 

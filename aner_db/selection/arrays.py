@@ -24,13 +24,6 @@ def starts_of(lengths: Integers) -> Integers:
     return lengths.cumsum() - lengths
 
 
-def ranges(starts: Integers, lengths: Integers) -> Integers:
-    """`arange(start, start + length)` for each pair, joined."""
-    joined = (starts - starts_of(lengths)).repeat(lengths)
-    joined += np.arange(len(joined))
-    return joined
-
-
 def stable_order(keys: Integers) -> Integers:
     """A stable argsort of keys from 0 to 2**31 - 1."""
     if keys.itemsize <= 2:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.selection.arrays import Integers, compact, ranges, starts_of, tally
+from aner_db.records.ragged import ranges
+from aner_db.selection.arrays import Integers, compact, starts_of, tally
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_table import Cells, run_edges
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from aner_db.selection.arrays import LOW_HALF, Integers, blocks, ranges, stable_order, starts_of
+from aner_db.records.ragged import ranges
+from aner_db.selection.arrays import LOW_HALF, Integers, blocks, stable_order, starts_of
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_table import SUBROWS, Allocation
 

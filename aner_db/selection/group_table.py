@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from aner_db.selection.arrays import Integers, blocks, ranges, stable_order, starts_of, tally
+from aner_db.records.ragged import ranges
+from aner_db.selection.arrays import Integers, blocks, stable_order, starts_of, tally
 from aner_db.selection.request import Parts
 
 SUBROWS = 16  # targets are kept in sixteenths of a row

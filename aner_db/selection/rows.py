@@ -6,7 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from aner_db.selection.arrays import BLOCK, Integers, blocks, ranges, stable_order, starts_of
+from aner_db.records.ragged import ranges
+from aner_db.selection.arrays import BLOCK, Integers, blocks, stable_order, starts_of
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.shuffle import resolve_swaps
 

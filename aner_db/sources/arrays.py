@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.errors import InputError, quoted
+from aner_db.records.ragged import offsets_of
 
 
 class _LazyCompute:
@@ -94,12 +95,6 @@ def from_numpy(values: np.ndarray, missing: np.ndarray | None = None) -> pa.Arra
     values = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
     data = _pack(values) if values.dtype == bool else pa.py_buffer(values)
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [_validity(missing), data])
-
-
-def offsets_of(lengths: np.ndarray) -> np.ndarray:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
 
 
 def from_parts(

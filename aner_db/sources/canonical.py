@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from aner_db.records.ragged import offsets_of
 from aner_db.sources import arrays
 from aner_db.sources.arrays import pc
 
@@ -28,7 +29,7 @@ class Cells(NamedTuple):
 
     def offsets(self) -> np.ndarray:
         has_payload = (self.words >= TEXT) & (self.words < 1 << 63)
-        return arrays.offsets_of(np.where(has_payload, self.words & (2**48 - 1), 0))
+        return offsets_of(np.where(has_payload, self.words & (2**48 - 1), 0))
 
     def payloads(self) -> pa.Array:
         return arrays.from_parts(self.offsets(), self.payload, binary=True)
@@ -216,7 +217,7 @@ def _joined(pieces: list[pa.Array]) -> pa.Array:
 
 def _of_lists(array: pa.Array) -> Cells:
     item_offsets, data = arrays.parts(of_array(array.flatten()).packed())
-    first_items = arrays.offsets_of(arrays.to_numpy(pc.list_value_length(array)))
+    first_items = offsets_of(arrays.to_numpy(pc.list_value_length(array)))
     return Cells(_tagged(LIST, item_offsets[first_items]), data)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.errors import InputError, quoted
+from aner_db.records.ragged import offsets_of
 from aner_db.sources import arrays, canonical
 from aner_db.sources.columns import Column
 
@@ -129,9 +130,7 @@ def _from_fixed_width(values: np.ndarray) -> pa.Array:
         return arrays.from_strings(values.tolist())
     lengths = np.strings.str_len(values)
     padded = points.astype(np.uint8)
-    return arrays.from_parts(
-        arrays.offsets_of(lengths), padded[np.arange(padded.shape[1]) < lengths[:, None]]
-    )
+    return arrays.from_parts(offsets_of(lengths), padded[np.arange(padded.shape[1]) < lengths[:, None]])
 
 
 def _native(value: Any) -> Any:
@@ -185,7 +184,7 @@ def _of_one_type(values: list[Any], kinds: set[type], missing: np.ndarray | None
     if kinds == {list}:
         lists = filled([])
         items = from_objects(list(chain.from_iterable(lists)))
-        offsets = arrays.from_numpy(arrays.offsets_of(np.fromiter(map(len, lists), np.int64, len(lists))))
+        offsets = arrays.from_numpy(offsets_of(np.fromiter(map(len, lists), np.int64, len(lists))))
         return None if items.is_mixed else pa.LargeListArray.from_arrays(offsets, items.values, mask=mask)
     if kinds == {dict}:
         return _records(filled({}), mask)

@@ -24,6 +24,7 @@ from aner_db.splits.known_rows import Known, find_known
 from aner_db.splits.leaks import refuse_disorder, refuse_divided_groups
 from aner_db.splits.relatives import doubt_other_extensions
 from aner_db.splits.request import LATER_SETTINGS, Request
+from aner_db.splits.seeded import PINNED_ALGORITHM
 from aner_db.splits.stored import StoredSplit
 from aner_db.splits.strata import Stratify, from_details
 from aner_db.splits.timeline import Timeline
@@ -186,7 +187,7 @@ _WAYS: dict[str, Callable[..., Draft]] = {
     selection.GROUPS_ALGORITHM: _by_shares,
     selection.EXTEND_ALGORITHM: _by_shares,
     BALANCE_ALGORITHM: _by_shares,
-    "pinned-v1": _by_shares,
+    PINNED_ALGORITHM: _by_shares,
     adoption.ALGORITHM: _by_shares,
     timed.PARTITION_ALGORITHM: _by_cuts,
     TIME_ALGORITHM: _by_cuts,

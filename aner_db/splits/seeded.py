@@ -20,6 +20,7 @@ from aner_db.splits.eligible import PART_ROLES, Draft, Eligible
 from aner_db.splits.request import Request
 from aner_db.splits.strata import Stratify
 
+PINNED_ALGORITHM = "pinned-v1"
 MOST_REPEATS = 100
 _TRIES_FOR_A_REPEAT = 50
 
@@ -103,7 +104,7 @@ def two_way(view: View, test: float | None, seed: int | None, may_share: object)
     request.balance(None)
     assignment = np.zeros(len(view), np.uint8)
     assignment[catalogue_test_rows(catalogue)] = PART_ROLES.index("test")
-    return request.draft("two_way", "pinned-v1", [assignment])
+    return request.draft("two_way", PINNED_ALGORITHM, [assignment])
 
 
 def cold_start(view: View, validation: float, test: float, seed: int, keep: Any, may_share: object) -> Draft:

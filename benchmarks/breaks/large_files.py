@@ -21,7 +21,11 @@ BREAKS = [
     *in_file("aner_db/sources/readers/quoting.py", {_LINE: [cut("start + ", before="needless //")]}),
     *in_file(
         "aner_db/sources/pieces.py",
-        {_WHOLE: [swap("arrays.take(self.take(rising), places)", "self.take(np.sort(rows))")]},
+        {
+            "test_a_sample_of_pieces_is_that_of_the_whole": [
+                swap("arrays.take(self.take(rising), places)", "self.take(np.sort(rows))")
+            ]
+        },
     ),
     *in_file(
         "aner_db/sources/spill.py",

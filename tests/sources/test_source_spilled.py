@@ -11,11 +11,13 @@ import tempfile
 import warnings
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import aner_db as ad
 from aner_db.errors import AnerError, LeakageWarning
-from aner_db.sources import open_source, row_digests, spill, streams
+from aner_db.sources import arrays, open_source, row_digests, spill, streams
+from aner_db.sources.pieces import Pieces
 from aner_db.sources.readers import delimited
 from aner_db.sources.spilled_source import SpilledSource
 
@@ -167,6 +169,12 @@ def test_pieces_read_as_the_whole(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_pieces_read_as_the_whole_in_many_files(tmp_path, monkeypatch):
     compare_readings(range(20, 400), tmp_path, monkeypatch)
+
+
+def test_a_sample_of_pieces_is_that_of_the_whole():
+    whole = pa.array(range(100))
+    pieces = Pieces.chained(Pieces.of(whole[start : start + 30]) for start in range(0, 100, 30))
+    assert pieces.spread(10).to_pylist() == arrays.spread(whole, 10).to_pylist()
 
 
 @pytest.fixture

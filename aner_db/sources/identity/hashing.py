@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from aner_db.sources.arrays import offsets_of
+from aner_db.records.ragged import offsets_of
 
 _GAMMA = 0x9E3779B97F4A7C15
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.errors import InputError, counted, listed, quoted
+from aner_db.records.keys import BOOLEAN, INTEGER, STRING, UNTYPED
 from aner_db.sources import arrays
 from aner_db.sources.columns import Column
 from aner_db.sources.identity.numbering import number_integers, number_strings
 from aner_db.sources.values import to_vector
 
 KEY_TYPES = ("integer", "string", "untyped", "boolean")
-INTEGER, STRING, UNTYPED, BOOLEAN = range(4)
 
 # The check of an audit that rests on each kind of key.
 CHECKS = {"groups": "shared_groups", "ids": "shared_rows", "classes": "classes", "times": "time_order"}

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.errors import InputError, counted, doubt, listed, quoted, warn
+from aner_db.records.ragged import offsets_of
 from aner_db.sources import arrays, cells
 from aner_db.sources.arrays import pc
 from aner_db.sources.columns import Column
@@ -198,7 +199,7 @@ def sets_of(pairs: Pairs, row_count: int, what: str) -> Keys:
         raise InputError(f"{what} gives no row a label.", fix=_RULE)
     packed = np.sort(rows << 32 | members)
     packed = packed[np.append(True, packed[1:] != packed[:-1])]
-    offsets = arrays.offsets_of(np.bincount(packed >> 32, minlength=row_count))
+    offsets = offsets_of(np.bincount(packed >> 32, minlength=row_count))
     encoded = arrays.from_parts(offsets * 4, packed.astype(np.uint32), binary=True).dictionary_encode()
     offsets, data = arrays.parts(encoded.dictionary)
     spelled = arrays.from_strings([json.dumps(label, ensure_ascii=False) for label in labels])

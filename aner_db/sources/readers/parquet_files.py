@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 
 from aner_db.errors import InputError, quoted, warn
 from aner_db.limits import Limits
+from aner_db.records.ragged import offsets_of
 from aner_db.sources import arrays, cells
 from aner_db.sources.columns import Column
 from aner_db.sources.file_sets import different_columns
@@ -151,7 +152,7 @@ class ParquetFiles:
         """Each batch with its first row; only from row groups that hold some of the sorted `rows`."""
         stop = 0
         for path, sizes in zip(self.paths, self.group_rows, strict=True):
-            bounds = stop + arrays.offsets_of(np.array(sizes, np.int64))
+            bounds = stop + offsets_of(np.array(sizes, np.int64))
             stop = int(bounds[-1])
             groups = np.flatnonzero(np.diff(bounds if rows is None else np.searchsorted(rows, bounds)))
             if not len(groups):
