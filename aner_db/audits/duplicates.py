@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aner_db.arguments import column_names
+from aner_db.audits import hiding
+from aner_db.audits.given_parts import in_all
 from aner_db.audits.lines import FAILED, NOT_CHECKED, OK, Check
 from aner_db.data import duplicates
 from aner_db.data.similar import Similar, holds_a_similar, similar_of
@@ -16,11 +18,8 @@ from aner_db.data.view import View
 from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.records.rows import union
 from aner_db.records.searches import Hits, Search
-from aner_db.sources import row_digests
 
 Parts = Mapping[str, View]  # by role, those that are further held out later; or folds, by name
-
-MOST_MARKS = 20  # values in one part, of a column that may say which part a row is in
 
 
 class Comparison(NamedTuple):
@@ -47,10 +46,8 @@ def comparison_of(asked: Any, views: Iterable[View]) -> Comparison | None:
         names = list(column_names(asked, "duplicates"))
     else:
         set_aside = {name.casefold() for context in contexts for name in context.columns.set_aside()}
-        everywhere = set.intersection(
-            *({name.casefold() for name in context.origin.source.column_names} for context in contexts)
-        )
-        names = [name for name in first.column_names if name.casefold() in everywhere - set_aside]
+        common = in_all(first.column_names, (context.origin.source.column_names for context in contexts))
+        names = [name for name in common if name.casefold() not in set_aside]
     if not names:
         raise InputError(
             "there is no column to look for duplicates in.",
@@ -66,12 +63,15 @@ def search_parts(parts: Parts, comparison: Comparison, *, are_folds: bool = Fals
     found = search(parts, comparison.by)
     if found.hits:
         return found
-    if gap := _blank_part(parts, comparison.by, are_folds):
-        return found._replace(gap=gap)
-    views = [_joined(parts)] if are_folds else list(parts.values())
-    return found._replace(
-        gap=what_hides(comparison, views, list(parts.values()), lambda by: bool(search(parts, by).hits))
+    if are_folds:  # a fold may be one row, so folds count together
+        whole = held_out = seen = {"any fold": _joined(parts)}
+    else:
+        named = list(parts.items())
+        whole, held_out, seen = dict(named), dict(named[1:]), dict(named[:-1])
+    gap = blank_side(comparison.by, held_out, seen) or what_hides(
+        comparison, list(whole.values()), list(parts.values()), lambda by: bool(search(parts, by).hits)
     )
+    return found._replace(gap=gap)
 
 
 def what_hides(
@@ -81,24 +81,16 @@ def what_hides(
     columns = comparison.by.columns
     if comparison.is_chosen or len(comparison.by.columns) == 1:
         return None
-    unique = _unique_columns(views, columns)
-    marks = [name for name in columns if _marks_the_parts(parts, name)]
-    rest = [name for name in columns if name not in (*unique, *marks)]
-    if len(rest) == len(columns) or (rest and not finds(similar_of(rest))):
-        return None  # the rest alone tell the rows apart
-    hiding = [n for n in unique if _are_distinct(np.concatenate([_digests(v, n) for v in views]))] or unique
-    names, how = (hiding, "unique in every row") if hiding else (marks, "different from part to part")
-    return (
-        f"{listed(names)} {'is' if len(names) == 1 else 'are'} {how}, which hides "
-        "duplicates; name the columns to compare (duplicates=[...], --duplicate-columns)"
-    )
+    unique, marks = hiding.unique_columns(views, columns), hiding.marking_columns(parts, columns)
+    if not hiding.hide_duplicates([*unique, *marks], columns, lambda rest: finds(similar_of(rest))):
+        return None
+    return hiding.note(hiding.unique_over_all(views, unique) or unique, marks)
 
 
-def _blank_part(parts: Parts, by: Similar, are_folds: bool) -> str | None:
-    """Such as a test set whose answers are withheld. A fold may be one row, so folds count together."""
-    named = [("any fold", _joined(parts))] * 2 if are_folds else list(parts.items())
-    for sides, is_searched_in in ((named[1:], False), (named[:-1], True)):
-        for name, view in sides:
+def blank_side(by: Similar, held_out: Parts, seen: Parts) -> str | None:
+    """Where a search of texts had none to compare, as in a test set whose answers are withheld."""
+    for sides, is_searched_in in ((held_out, False), (seen, True)):
+        for name, view in sides.items():
             if column := duplicates.lacks_text(view, by, is_searched_in=is_searched_in):
                 return f"no row of {name} has a text in {quoted(column)}"
     return None
@@ -152,53 +144,3 @@ def _of_folds(parts: Parts, by: Similar) -> Search:
 
 def _joined(folds: Parts) -> View:
     return View(next(iter(folds.values())).context, np.concatenate([view.rows for view in folds.values()]))
-
-
-def _unique_columns(parts: Sequence[View], columns: Sequence[str]) -> list[str]:
-    """Those that never repeat within a part. Measurements differ from row to row by nature."""
-    return [
-        name
-        for name in columns
-        if _never_repeats(parts, name) and not any(_is_measured(view, name) for view in parts)
-    ]
-
-
-def are_few_marks(value_count: int, row_count: int) -> bool:
-    """Whether a column of one part could hold its role or folds. Two rows may agree by chance."""
-    return value_count <= MOST_MARKS and row_count > 2 * value_count
-
-
-def _marks_the_parts(parts: Sequence[View], column: str) -> bool:
-    """As a column that holds the role or the fold does: two parts have none of its few values in common."""
-    for most in (100, None):  # the first rows rule out most columns
-        sets = set[frozenset[int]]()
-        for view in parts:
-            values = np.unique(_digests(view, column, most)[:, 0])
-            if not are_few_marks(len(values), len(view)):
-                return False
-            sets.add(frozenset(values.tolist()))
-        if not any(a.isdisjoint(b) for a, b in combinations(sets, 2)):
-            return False
-    return True
-
-
-def _is_measured(view: View, column: str) -> bool:
-    """Fractions are, unless they only rise or only fall, as times do."""
-    source = view.context.origin.source
-    if not source.is_float(column):
-        return False
-    steps = np.diff(source.numbers(column)[view.row_set.row_ids()])
-    return not ((steps > 0).all() or (steps < 0).all())
-
-
-def _digests(view: View, column: str, most: int | None = None) -> np.ndarray:
-    return row_digests(view.context.origin.source, [column], view.rows[:most])
-
-
-def _never_repeats(parts: Sequence[View], column: str) -> bool:
-    # Most columns repeat within their first rows, which spares reading the rest.
-    return all(_are_distinct(_digests(view, column, most)) for most in (1000, None) for view in parts)
-
-
-def _are_distinct(digests: np.ndarray) -> bool:
-    return len(np.unique(digests[:, 0])) == len(digests)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,18 +55,20 @@ def schema(views: Mapping[str, View]) -> Check:
     needed = train.columns.features or [
         n for n in train.origin.source.column_names if n not in train.columns.set_aside()
     ]
-    everywhere = set.intersection(
-        *({name.casefold() for name in origin.source.column_names} for origin in origins)
-    )
-    missing = [name for name in needed if name.casefold() not in everywhere]
-    return outcome(
-        len(missing),
-        missing,
-        "columns of train that another part lacks",
-        False,
-        "",
-        "every part has train's columns",
-    )
+    return columns_check(needed, (origin.source.column_names for origin in origins))
+
+
+def columns_check(needed: Sequence[str], tables: Iterable[Sequence[str]]) -> Check:
+    common = set(in_all(needed, tables))
+    missing = [name for name in needed if name not in common]
+    failure = "columns of train that another part lacks"
+    return outcome(len(missing), missing, failure, False, "", "every part has train's columns")
+
+
+def in_all(names: Iterable[str], tables: Iterable[Sequence[str]]) -> list[str]:
+    """Those of the names, in order, that are a column of each table, in any letter case."""
+    everywhere = set.intersection(*({name.casefold() for name in columns} for columns in tables))
+    return [name for name in names if name.casefold() in everywhere]
 
 
 def _class_sizes(view: View) -> dict[str, int]:

@@ -12,13 +12,13 @@ import numpy as np
 
 from aner_db.audits import display
 from aner_db.audits.advice import Advice, advise_view
-from aner_db.audits.duplicates import Comparison, comparison_of, what_hides
+from aner_db.audits.duplicates import Comparison, blank_side, comparison_of, what_hides
 from aner_db.cli import loading, similar
 from aner_db.cli.outcome import Outcome
-from aner_db.data.duplicates import Found, hits, lacks_text, pairs
+from aner_db.data.duplicates import Found, hits, pairs
 from aner_db.data.similar import Similar
 from aner_db.data.view import View
-from aner_db.errors import AnerError, InputError, counted, printable, quoted, warn
+from aner_db.errors import AnerError, InputError, counted, printable, warn
 from aner_db.facade import unwrap
 from aner_db.sources.duplicates import cell_blocks
 
@@ -105,8 +105,8 @@ def _sides(arguments: Namespace) -> list[tuple[View, View | None]]:
 def _gap(comparison: Comparison, views: list[View], sides: list[tuple[View, View | None]]) -> str | None:
     both = [(view, view if other is None else other) for view, other in sides]
     for view, other in both:
-        if blank := lacks_text(view, comparison.by) or lacks_text(other, comparison.by, is_searched_in=True):
-            return f"no row of one side has a text in {quoted(blank)}"
+        if gap := blank_side(comparison.by, {"one side": view}, {"one side": other}):
+            return gap
     return what_hides(comparison, views, views, lambda by: any(len(hits(*two, by).rows) for two in both))
 
 

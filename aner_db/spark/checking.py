@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -12,7 +12,8 @@ import numpy as np
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
-from aner_db.audits.given_parts import outcome
+from aner_db.audits import hiding
+from aner_db.audits.given_parts import columns_check, outcome
 from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
 from aner_db.audits.stored import with_doubts
 from aner_db.errors import InputError, collecting_doubts, counted, doubt, listed, quoted
@@ -206,10 +207,8 @@ def _examine(frames: Frames, key: _Key, link: _Link) -> FoundDoubt | None:
 
 
 def _schema(frames: Frames, key_columns: set[str]) -> Check:
-    everywhere = set.intersection(*({name.casefold() for name in frame.columns} for frame in frames.values()))
-    missing = [n for n in frames["train"].columns if n not in key_columns and n.casefold() not in everywhere]
-    failure = "columns of train that another part lacks"
-    return outcome(len(missing), missing, failure, False, "", "every part has train's columns")
+    needed = [name for name in frames["train"].columns if name not in key_columns]
+    return columns_check(needed, (frame.columns for frame in frames.values()))
 
 
 def _shared_keys(links: Sequence[_Link], noun: str, excuse: str) -> Check:
@@ -233,22 +232,17 @@ def _duplicates(frames: Frames, twins: _Link | None, columns: Sequence[str], *, 
         return Check(
             FAILED, count, note=f"{counted(count, 'row')} equal to one of an earlier part {compared}"
         )
-    if not are_chosen and len(columns) > 1 and (note := _what_hides(frames, columns)):
-        doubt("duplicates", note + ".", fix="name the columns to compare, as duplicates=[...].")
-        return Check(NOT_CHECKED, note=note)
+    if not are_chosen and len(columns) > 1:
+        unique, marks = unique_columns(frames, columns), marking_columns(frames, columns)
+        if hiding.hide_duplicates([*unique, *marks], columns, partial(_have_equal_rows, frames)):
+            note = hiding.note(unique, marks, is_estimate=True)
+            doubt("duplicates", note + ".")
+            return Check(NOT_CHECKED, note=note)
     return Check(OK, note=f"no two parts have rows equal {compared}")
 
 
-def _what_hides(frames: Frames, columns: Sequence[str]) -> str | None:
-    """Names the columns that make any two rows differ, unless the rest alone tell the parts apart."""
-    unique, marks = unique_columns(frames, columns), marking_columns(frames, columns)
-    rest = [name for name in columns if name not in (*unique, *marks)]
-    if len(rest) == len(columns) or (
-        rest and not _Link(_stacked(frames, (), rest), "row", len(frames)).count_shared()
-    ):
-        return None
-    names, how = (unique, "in nearly every row") if unique else (marks, "from part to part")
-    return f"{listed(names)} {'differs' if len(names) == 1 else 'differ'} {how}, which hides duplicates"
+def _have_equal_rows(frames: Frames, columns: Sequence[str]) -> bool:
+    return _Link(_stacked(frames, (), columns), "row", len(frames)).count_shared() > 0
 
 
 def _affected(stacked: DataFrame, links: Sequence[_Link]) -> Callable[[int, int], int]:

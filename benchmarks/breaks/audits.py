@@ -88,18 +88,16 @@ BREAKS = [
     *in_file(
         "aner_db/audits/duplicates.py",
         {
-            _ROW_NUMBERS: [
-                always("comparison.is_chosen"),
-                cut(" or unique", after="for v in views]))]"),
-                never("not source.is_float(column)"),
-                never("(steps > 0).all()"),
-            ],
-            _HARMLESS: [
-                never("comparison.is_chosen"),
-                cut(" or len(comparison.by.columns) == 1"),
-                always("not source.is_float(column)"),
-                never("not finds(similar_of(rest))"),
-            ],
+            _ROW_NUMBERS: [always("comparison.is_chosen"), cut(" or unique", after="(views, unique)")],
+            _HARMLESS: [never("comparison.is_chosen"), cut(" or len(comparison.by.columns) == 1")],
+        },
+    ),
+    *in_file(
+        "aner_db/audits/hiding.py",
+        {
+            _ROW_NUMBERS: [never("not source.is_float(column)"), never("(steps > 0).all()")],
+            _HARMLESS: [always("not source.is_float(column)"), always("finds(rest)")],
+            "test_columns_that_are_all_unique_leave_nothing_to_compare": [swap("not rest or", "rest and")],
             "test_a_column_that_repeats_late_is_not_unique": [swap("(1000, None)", "(1000,)")],
         },
     ),

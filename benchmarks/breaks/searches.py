@@ -103,7 +103,7 @@ BREAKS = [
         "aner_db/audits/duplicates.py",
         {
             "test_a_part_without_any_text_is_not_checked": [
-                no_call("_blank_part", after=":= "),
+                no_call("blank_side", after="gap = "),
                 swap("named[:-1]", "named[:0]"),
             ]
         },
@@ -281,7 +281,7 @@ BREAKS = [
             ],
             "test_duplicates_warns_where_no_pair_could_be_found": [
                 no_call("_gap", after=":= "),
-                no_call("lacks_text", before="view"),
+                no_call("blank_side", after=":= "),
             ],
             "test_duplicates_states_its_chance_of_a_miss": [never('totals["miss_chance"]')],
         },

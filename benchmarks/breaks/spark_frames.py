@@ -20,6 +20,13 @@ BREAKS = [
         },
     ),
     *in_file(
+        _SPARK + "duplicates.py",
+        {
+            _HIDDEN + "[train1]": [always("name not in measured")],
+            _HIDDEN + "[train5]": [swap("&", "|", after="(F.min(cell) < 0) ")],
+        },
+    ),
+    *in_file(
         _SPARK + "spelling.py",
         {"test_keys_that_look_alike[FAILED]": [cut("| (~is_ascii(text) & text.rlike(_may_compose()))")]},
     ),

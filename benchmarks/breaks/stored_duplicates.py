@@ -43,15 +43,18 @@ BREAKS = [
         },
     ),
     *in_file(
-        "aner_db/audits/duplicates.py",
+        "aner_db/audits/hiding.py",
         {
             "test_a_column_of_roles_hides_duplicates": [never("row_count > 2 * value_count")],
             "test_a_column_of_folds_hides_duplicates_unless_the_parts_share_one": [
                 swap("value_count <= MOST_MARKS", "value_count == 1"),
                 always("a.isdisjoint(b)"),
             ],
-            "test_check_folds_finds_them_between_any_two": [skip("is_hit[found.rows] = True")],
         },
+    ),
+    *in_file(
+        "aner_db/audits/duplicates.py",
+        {"test_check_folds_finds_them_between_any_two": [skip("is_hit[found.rows] = True")]},
     ),
     *in_file(
         "aner_db/audits/given.py",

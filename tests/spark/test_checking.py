@@ -105,7 +105,11 @@ def test_keys_that_look_alike(ads, spark, train, test, verdict):
     ("train", "test", "verdict"),
     [
         ({"n": [0, 1, 2], "text": ["a", "b", "b"]}, {"n": [3, 4, 5], "text": ["a", "c", "c"]}, "not checked"),
-        ({"x": [0.1, 0.7, 0.3], "y": [0, 1, 1]}, {"x": [0.9, 0.2, 0.4], "y": [0, 1, 1]}, "ok"),
+        (
+            {"x": [0.1, 0.7, 0.3, 0.8, 0.15, 0.6], "y": [0, 1, 1] * 2},
+            {"x": [0.9, 0.2, 0.4, 0.05, 0.5, 0.25], "y": [0, 1, 1] * 2},
+            "ok",
+        ),
         (
             {"role": ["train"] * 3, "text": list("abb")},
             {"role": ["test"] * 3, "text": list("acc")},
@@ -113,6 +117,11 @@ def test_keys_that_look_alike(ads, spark, train, test, verdict):
         ),
         ({"fold": [1, 2] * 3, "text": list("aabbcc")}, {"fold": [0] * 3, "text": list("add")}, "not checked"),
         ({"fold": [1, 2] * 3, "text": list("aabbcc")}, {"fold": [0] * 3, "text": list("edd")}, "ok"),
+        (
+            {"at": [1.7e9 + n / 4 for n in range(6)], "text": list("aabbcc")},
+            {"at": [1.8e9 - n / 4 for n in range(6)], "text": list("addeee")},
+            "not checked",
+        ),
     ],
 )
 def test_a_row_number_must_not_hide_duplicates(ads, spark, train, test, verdict):
