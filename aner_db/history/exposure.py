@@ -28,8 +28,15 @@ def can_compare(a: KeyedSet, b: KeyedSet) -> bool:
     """Whether rows that the two have in common would show. The first is held out."""
     if a.row_set.source_sha256 == b.row_set.source_sha256:
         return True
-    apart = [key for key in a.of_kind("group") if key.name not in shared_names(a.terms)]
-    return a.namespace == b.namespace and bool((a.ids and b.ids) or (apart and b.groups))
+    ours, theirs = a.of_kind("group"), b.of_kind("group")
+    has_link = any(
+        (key.name == other.name or len(ours) == len(theirs) == 1)
+        and key.name not in shared_names(a.terms)
+        and not (key.is_partial and other.is_partial)  # or a row without the key could be on both sides
+        for key in ours
+        for other in theirs
+    )
+    return a.namespace == b.namespace and bool((a.ids and b.ids) or has_link)
 
 
 def measure(seen: SeenRows, purpose: str, earlier: Sequence[Earlier]) -> Exposure:

@@ -86,6 +86,17 @@ BREAKS = [
         },
     ),
     *in_file(
+        "aner_db/history/exposure.py",
+        {
+            "test_a_score_is_not_compared_where_rows_of_both_sources_lack_the_key": [
+                never("key.is_partial and other.is_partial"),
+                swap("key.is_partial and", "key.is_partial or"),
+                always("key.name not in shared_names(a.terms)"),
+                always("key.name == other.name"),
+            ]
+        },
+    ),
+    *in_file(
         "aner_db/classifiers/model.py",
         {
             "test_validation_rows_cannot_come_back_as_test": [

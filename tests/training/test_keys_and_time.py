@@ -92,3 +92,25 @@ def test_full_batch_counts_early_and_released_rows_as_affected(memory, tmp_path)
     result = model.fit(tested, epochs=1).evaluate(data.select(days[11:]))
     assert (result.overlap, result.affected) == (2, 4)
     assert model.evaluate(data.select(days[15:])).use
+
+
+@pytest.mark.parametrize(
+    ("fitted", "scored", "compared"),
+    [
+        ({"g": ["a", "a", None]}, {"g": ["b", "b", None]}, False),  # the last row could be the same
+        ({"g": ["a", "a", "c"]}, {"h": ["b", "b", None]}, True),
+        ({"g": ["a", "a", None], "h": [1, 1, 2]}, {"g": ["b", "b", "c"], "h": [3, 3, 4]}, True),
+        ({"g": ["a", "a", None], "h": [1, 1, 2]}, {"g": ["b", "b", None], "h": [3, 3, 4]}, False),
+    ],
+)
+@pytest.mark.slow
+def test_a_score_is_not_compared_where_rows_of_both_sources_lack_the_key(db, fitted, scored, compared):
+    def load(keys, **options):
+        table = {"x": [0.0, 1.0, 2.0], "y": [0, 1, 0], **keys}
+        return ad.load(table, label="y", groups=list(keys), missing_groups="alone", registry=db, **options)
+
+    model = ad.Classifier(seed=1).fit(load(fitted), epochs=1)
+    result = model.evaluate(load(scored, may_share=["h"] * (len(scored) > 1)))
+
+    assert result.compared == compared
+    assert (model.history.audit().checks["shared_rows"].status == "ok") == compared
