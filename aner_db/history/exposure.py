@@ -12,7 +12,7 @@ from aner_db.records.rows import union
 from aner_db.records.uses import SeenRows
 from aner_db.store.overlap import Comparer, comparing
 from aner_db.store.purposes import Pair
-from aner_db.store.releases import GUARDING
+from aner_db.store.releases import rests_after
 
 Earlier = tuple[str, SeenRows]  # a purpose, and the rows that were used for it
 
@@ -79,14 +79,15 @@ def measure(seen: SeenRows, purpose: str, earlier: Sequence[Earlier]) -> Exposur
 
 def _binding(comparer: Comparer, purposes: Sequence[str], set_ids: Sequence[int]) -> list[tuple[str, int]]:
     """The uses, with what releases have left of the tests and reserves."""
-    uses: list[tuple[str, int]] = []
-    for purpose, set_id in zip(purposes, set_ids, strict=True):
+    uses: dict[int, tuple[str, int]] = {}
+    for step, (purpose, set_id) in enumerate(zip(purposes, set_ids, strict=True)):
         if purpose == "release":
-            rests = comparer.release(set_id, [held for used, held in uses if used in GUARDING])
-            left = ((used, rests.get(held, held) if used in GUARDING else held) for used, held in uses)
-            uses = [(used, held) for used, held in left if held is not None]
-        uses.append((purpose, set_id))
-    return uses
+            for held_step, rest in rests_after(comparer, set_id, uses).items():
+                held_for, _ = uses.pop(held_step)
+                if rest is not None:
+                    uses[held_step] = held_for, rest
+        uses[step] = purpose, set_id
+    return list(uses.values())
 
 
 def same_rows_and_keys(a: KeyedSet, b: KeyedSet) -> bool:

@@ -10,31 +10,29 @@ from aner_db.store.purposes import Line, binding_sets
 from aner_db.store.session import Session
 from aner_db.store.use_messages import differ
 
-GUARDING = ("test", "reserve")
+_GUARDING = ("test", "reserve")
+
+Uses = Mapping[int, tuple[str, int]]  # by step, a purpose and the ID of the keyed set by which it binds
+
+
+def rests_after(comparer: Comparer, released_id: int, uses: Uses) -> dict[int, int | None]:
+    """By step, what is left of each test and reserve that has released rows: a keyed set, or None."""
+    held = {step: set_id for step, (purpose, set_id) in uses.items() if purpose in _GUARDING}
+    rests = comparer.release(released_id, held.values())
+    return {step: rests[set_id] for step, set_id in held.items() if set_id in rests}
 
 
 def apply_release(session: Session, history: str, steps: Sequence[Line], *, is_copy: bool) -> None:
     """Store what the last of the steps leaves of each earlier test and reserve."""
     *earlier, release = steps
-    guards, sets = [line for line in earlier if line["purpose"] in GUARDING], binding_sets(session, steps)
-    held = {line["step"]: sets[line["step"]] for line in guards if line["step"] in sets}
-    comparer, released_id = Comparer(session), release["keyed_set_id"]
-    rests = comparer.release(released_id, held.values())
-    session.insert(
-        "releases",
-        [
-            {
-                "history_id": release["history_id"],
-                "step": release["step"],
-                "held_step": step,
-                "rest_id": rests[n],
-            }
-            for step, n in held.items()
-            if n in rests
-        ],
-    )
+    comparer, released_id, sets = Comparer(session), release["keyed_set_id"], binding_sets(session, steps)
+    binding = {step: (line["purpose"], sets[step]) for line in earlier if (step := line["step"]) in sets}
+    rests = rests_after(comparer, released_id, binding)
+    own = {"history_id": release["history_id"], "step": release["step"]}
+    session.insert("releases", [{**own, "held_step": step, "rest_id": rest} for step, rest in rests.items()])
     if rests or is_copy:
         return
+    guards = [line for line in earlier if line["purpose"] in _GUARDING]
     ever_held = comparer.touched((released_id, line["keyed_set_id"]) for line in guards)
     if not any(len(shared.same_rows()) for shared in ever_held.values()):
         raise InputError(
