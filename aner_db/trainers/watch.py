@@ -150,7 +150,8 @@ class Watch:
         if model is None:
             self._record(part, matches, what)
             return
-        self._inherit(model)
+        present = weights.read(model)
+        self._inherit(present)
         try:
             self._record(part, matches, what)
         except LeakageError as error:
@@ -161,15 +162,15 @@ class Watch:
                 )
             raise
         if part == "train":
-            weights.start(model, weights.Past(self._uses[part].uid, self.saved()))
+            weights.start(model, present, weights.Past(self._uses[part].uid, self.saved()))
         elif "train" in self._open:
             weights.update(model, self.saved())
 
-    def _inherit(self, model: Any) -> None:
-        """Take in the histories that the model's weights were trained under in this process."""
+    def _inherit(self, present: weights.Digests) -> None:
+        """Take in the histories that these weights were trained under in this process."""
         # The history is read only if this callback's own fit does not explain the weights.
-        if weights.histories_of(model, {use.uid for use in self._uses.values()}):
-            for saved in weights.histories_of(model, {use.uid for use in unwrap(self.history).read().uses}):
+        if weights.histories_of(present, {use.uid for use in self._uses.values()}):
+            for saved in weights.histories_of(present, {use.uid for use in unwrap(self.history).read().uses}):
                 self._take_in(saved)
                 self._has_inherited = True
 

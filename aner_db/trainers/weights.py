@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import weakref
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 import torch
@@ -17,6 +17,8 @@ _TENSORS = 16  # the largest that training changed
 _SAMPLES = 256  # of each tensor
 _MOST_STATES = 4096
 _MOST_CHARACTERS = 1 << 27
+
+Digests = Sequence[bytes]  # of a model's parameters, largest first
 
 
 class Past(NamedTuple):
@@ -36,8 +38,8 @@ _running: weakref.WeakKeyDictionary[torch.nn.Module, _Training] = weakref.WeakKe
 _states: dict[frozenset[bytes], dict[str, str]] = {}
 
 
-def start(model: torch.nn.Module, past: Past) -> None:
-    _running[model] = _Training(frozenset(_digests(model)), past)
+def start(model: torch.nn.Module, present: Digests, past: Past) -> None:
+    _running[model] = _Training(frozenset(present), past)
 
 
 def update(model: torch.nn.Module, history: str) -> None:
@@ -48,9 +50,12 @@ def update(model: torch.nn.Module, history: str) -> None:
 
 def remember(model: torch.nn.Module) -> None:
     """Keep the present weights of a model in training."""
-    if (training := _running.get(model)) is None:
-        return
-    changed = [digest for digest in _digests(model) if digest not in training.before]
+    if model in _running:
+        _keep(_running[model], list(_digests(model)))
+
+
+def _keep(training: _Training, present: Digests) -> None:
+    changed = [digest for digest in present if digest not in training.before]
     if state := frozenset(changed[:_TENSORS]):
         _states[state] = {**_states.pop(state, {}), training.past.fit: training.past.history}
         while len(_states) > _MOST_STATES or (len(_states) > 1 and _characters() > _MOST_CHARACTERS):
@@ -62,11 +67,17 @@ def finish(model: torch.nn.Module) -> None:
     _running.pop(model, None)
 
 
-def histories_of(model: torch.nn.Module, known: Set[str]) -> list[str]:
-    """Those of the remembered states that the model has half of or more, but for the `known` fits."""
-    for other in list(_running):  # an interrupted run may never have said so
-        remember(other)
-    present = set(_digests(model))
+def read(model: torch.nn.Module) -> Digests:
+    """Its present weights. Those of all models in training are kept, as a run may have been interrupted."""
+    present = list(_digests(model))
+    for other, training in list(_running.items()):
+        _keep(training, present if other is model else list(_digests(other)))
+    return present
+
+
+def histories_of(digests: Digests, known: Set[str]) -> list[str]:
+    """Those of the remembered states that a model has half of or more, but for the `known` fits."""
+    present = set(digests)
     # Two runs that are seeded alike can agree in some weights, or in all.
     present.difference_update(*(state for state, fits in _states.items() if not known.isdisjoint(fits)))
     found = [fits for state, fits in _states.items() if 2 * len(state & present) >= len(state)]

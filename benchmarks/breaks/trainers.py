@@ -93,13 +93,13 @@ BREAKS = [
                 never('part == "test"'),
             ],
             _TWO: [never("len({match[:2] for match in matches}) > 1")],
-            _CARRIED: [skip("self._inherit(model)"), skip("weights.update(model, self.saved())")],
+            _CARRIED: [skip("self._inherit(present)"), skip("weights.update(model, self.saved())")],
         },
     ),
     *in_file(
         "aner_db/trainers/weights.py",
         {
-            _CARRIED: [skip("remember(other)"), swap(">= len(state)", "> len(state)")],
+            _CARRIED: [swap("list(_running.items())", "[]"), swap(">= len(state)", "> len(state)")],
             _FRESH: [
                 cut(" if digest not in training.before"),
                 never("not known.isdisjoint(fits)"),
