@@ -11,7 +11,8 @@ import numpy as np
 from aner_db.audits import given_parts
 from aner_db.audits.duplicates import Comparison, alike_rows, as_check, comparison_of, search_parts
 from aner_db.audits.given_parts import HELD_OUT_LAST, outcome
-from aner_db.audits.result import FAILED, NOT_CHECKED, Audit, Check, Shared
+from aner_db.audits.lines import FAILED, NOT_CHECKED, Check, Shared
+from aner_db.audits.result import Audit
 from aner_db.audits.stored import with_doubts
 from aner_db.audits.terms import as_facts, time_check, weigh_keys
 from aner_db.data.context import keys_at

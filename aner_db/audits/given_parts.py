@@ -71,19 +71,21 @@ def in_all(names: Iterable[str], tables: Iterable[Sequence[str]]) -> list[str]:
     return [name for name in names if name.casefold() in everywhere]
 
 
-def _class_sizes(view: View) -> dict[str, int]:
+def class_counts(view: View) -> np.ndarray:
+    """The rows of each of the view's classes, or labels. Empty if it has none."""
     labels, sets = view.context.labels, view.context.label_sets
     if sets:
         of_sets = np.bincount(sets.annotation.codes_at(view.rows), minlength=len(sets.starts) - 1)
-        texts, counts = (
-            sets.classes.texts,
-            np.bincount(sets.members, of_sets.repeat(np.diff(sets.starts)), len(sets.classes)),
-        )
-    elif labels:
-        texts, counts = labels.texts, np.bincount(view.labels(), minlength=len(labels.texts))
-    else:
-        return {}
-    return {text: int(count) for text, count in zip(texts.to_pylist(), counts, strict=True) if count}
+        counts = np.bincount(sets.members, of_sets.repeat(np.diff(sets.starts)), len(sets.classes))
+        return counts.astype(np.int64)
+    return np.bincount(view.labels(), minlength=len(labels.texts)) if labels else np.empty(0, np.int64)
+
+
+def _class_sizes(view: View) -> dict[str, int]:
+    sets = view.context.label_sets
+    classes = sets.classes if sets else view.context.labels
+    texts = classes.texts.to_pylist() if classes else []
+    return {text: count for text, count in zip(texts, class_counts(view).tolist(), strict=True) if count}
 
 
 def classes(comparer: Comparer, views: Mapping[str, View]) -> Check:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from aner_db.audits.display import Table, as_card, shortened
+from aner_db.audits.given_parts import class_counts
 from aner_db.data.view import View
 from aner_db.errors import RegistryError, counted, listed, quoted
 from aner_db.store import histories, splits
@@ -70,13 +71,7 @@ def of_view(view: View) -> str:
 
 
 def _classes(view: View) -> Table:
-    sets, labels = view.context.label_sets, view.context.labels
-    counts = np.empty(0, np.int64)
-    if sets is not None:
-        rows_of_set = np.bincount(sets.annotation.codes_at(view.rows), minlength=len(sets.starts) - 1)
-        counts = np.bincount(sets.members, rows_of_set.repeat(np.diff(sets.starts))).astype(np.int64)
-    elif labels is not None:
-        counts = np.bincount(view.labels(), minlength=len(labels.texts))
+    counts = class_counts(view)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_LINES]
     names = view.classes()[commonest].tolist() if len(counts) else []
     lines = [
@@ -85,7 +80,7 @@ def _classes(view: View) -> Table:
     ]
     if len(counts) > len(lines):
         lines.append([f"({len(counts) - len(lines):,} more)", "", ""])
-    return Table(["class" if sets is None else "label", "rows", "share"], lines, "lrr")
+    return Table(["class" if view.context.label_sets is None else "label", "rows", "share"], lines, "lrr")
 
 
 def _stored_card(title: str, read: Callable[[], tuple[str, list[Table]]]) -> str:

@@ -11,18 +11,6 @@ from aner_db.audits import display, tables
 from aner_db.audits.lines import FAILED, NOT_CHECKED, OK, Check, PartSize, Shared
 from aner_db.errors import Doubt, InputError, LeakageError, RegistryError, counted, listed, printable, quoted
 
-__all__ = [
-    "CHECK_NAMES",
-    "FAILED",
-    "LEAK_CHECKS",
-    "NOT_CHECKED",
-    "OK",
-    "Audit",
-    "Check",
-    "PartSize",
-    "Shared",
-]
-
 CHECK_NAMES = (
     "coverage",
     "distinct_roles",

@@ -9,7 +9,8 @@ from itertools import permutations
 from typing import Any
 
 from aner_db.audits.duplicates import as_check
-from aner_db.audits.result import CHECK_NAMES, FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
+from aner_db.audits.lines import FAILED, NOT_CHECKED, OK, Check, PartSize, Shared
+from aner_db.audits.result import CHECK_NAMES, Audit
 from aner_db.audits.stored_duplicates import duplicates_check, rows_found
 from aner_db.audits.terms import as_facts, time_check, weigh_keys
 from aner_db.errors import Doubt, counted, listed, quoted

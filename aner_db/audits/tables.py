@@ -13,7 +13,7 @@ _MOST_CLASSES_SHOWN = 20
 _MOST_PARTS_SHOWN = 10
 _MOST_DOUBTS_SHOWN = 10
 _MOST_LINES_SHOWN = 100
-_TREATMENTS = {
+RULE_TITLES = {
     "apart": "kept apart",
     "time_order": "kept in order",
     "may_share": "may be shared",
@@ -73,7 +73,7 @@ def of_keys(facts: Mapping[str, Any]) -> display.Table:
         [
             f"{key['subject_type']} {quoted(key['subject'])}",
             key["name"],
-            _TREATMENTS[key["rule"]] + (f" per {quoted(key['per'])}" if key["per"] else ""),
+            RULE_TITLES[key["rule"]] + (f" per {quoted(key['per'])}" if key["per"] else ""),
             counted(key["shared"], "early row" if key["kind"] == "time" else "value")
             if key["rule"] in ("may_share", "ignored")
             else "-",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Check
+from aner_db.audits.lines import FAILED, NOT_CHECKED, OK, Check
 from aner_db.errors import counted, listed, quoted
 from aner_db.records.keys import DUPLICATES
 from aner_db.store.audits import Subject

@@ -7,20 +7,14 @@ from collections import Counter
 from typing import Any
 
 from aner_db.audits.result import LEAK_CHECKS
+from aner_db.cli import similar
 from aner_db.errors import Doubt, collecting_doubts, doubt, listed, printable, quoted, warn
 
 # They say which rows `check` compares, and by what.
 _COMPARING = (
     *("--train", "--validation", "--test", "--split-column", "--fold-column", "--map-role"),
     *("--id", "--namespace", "--time", "--time-end", "--time-format"),
-    *(
-        "--similar-text",
-        "--similar-passages",
-        "--similar-vectors",
-        "--similar-files",
-        "--similar-images",
-        "--within",
-    ),
+    *similar.COLUMN_FLAGS,
 )
 
 

@@ -18,6 +18,7 @@ _WAYS = {
     "images": ("pictures that look the same", ("root", "distance")),
 }
 _TUNING = ("threshold", "within", "words", "root", "distance")
+COLUMN_FLAGS = (*(f"--similar-{way}" for way in _WAYS), "--within")  # those that take one value
 
 
 def add_flags(parser: ArgumentParser, title: str) -> None:

@@ -14,7 +14,7 @@ from aner_db.arguments import file_path
 from aner_db.audits.advice import advise_parts, advise_view
 from aner_db.audits.given import add_doubts
 from aner_db.audits.stored_advice import advise_and_keep
-from aner_db.cli import kinds, loading, similar
+from aner_db.cli import inspecting, kinds, loading, similar
 from aner_db.cli.outcome import Outcome, of_audit, wrote
 from aner_db.cli.searching import with_advice
 from aner_db.data.sharing import checked_names
@@ -97,16 +97,14 @@ def check(arguments: Namespace) -> Outcome:
 
 def export(arguments: Namespace) -> Outcome:
     """Write each part of a split in the source's format, with memberships and a manifest."""
-    db = ad.connect(arguments.registry, read_only=True, timeout=arguments.timeout)
+    db = inspecting.opened(arguments)
     files = db.export(arguments.name, arguments.out, data=arguments.data, overwrite=arguments.overwrite)
     return Outcome(wrote(files), {"name": arguments.name, "files": files})
 
 
 def extend(arguments: Namespace) -> Outcome:
     """Carry a split over to a changed table, keeping every known id and group in its part."""
-    ad.connect(
-        arguments.registry, read_only=True, timeout=arguments.timeout
-    )  # so that a typo creates no registry
+    inspecting.opened(arguments)  # so that a typo creates no registry
     parent = ad.connect(arguments.registry, timeout=arguments.timeout).split(arguments.parent)
     context = unwrap(parent).view.context
     remembered = {

@@ -19,7 +19,7 @@ from aner_db.data.view import View
 from aner_db.errors import InputError, printable, quoted
 from aner_db.facade import Facade, inner_of, unwrap
 from aner_db.history.history_bytes import encode_history
-from aner_db.history.recorder import Intent, Recorder
+from aner_db.history.recorder import Intent, Recorder, checked_rerun_key
 from aner_db.history.searching import searched
 from aner_db.records.uses import SeenRows
 from aner_db.splits.stored import StoredSplit, folds_of
@@ -133,8 +133,7 @@ class History(Facade[Recorder]):
         return notebook.of_history(self._inner.database, self._inner.identity)
 
     def _record_one(self, purpose: str, seen: SeenRows, key: str | None) -> Use:
-        rerun_key = None if key is None else name_text(key, "the key of a use")
-        return record(self, [Intent(purpose, seen, rerun_key)])[0]
+        return record(self, [Intent(purpose, seen, checked_rerun_key(key))])[0]
 
 
 def record(history: History, intents: Sequence[Intent]) -> list[Use]:

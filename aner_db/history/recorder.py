@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from aner_db.arguments import name_text
+from aner_db.errors import Doubt
 from aner_db.records.uses import HistoryRecord, SeenRows, UseRecord
 from aner_db.store import histories
 from aner_db.store.database import Database
@@ -20,6 +21,13 @@ class Intent(NamedTuple):
     purpose: str
     seen: SeenRows
     rerun_key: str | None = None
+
+    def with_doubts(self, doubts: Iterable[Doubt]) -> Intent:
+        return self._replace(seen=replace(self.seen, doubts=(*self.seen.doubts, *dict.fromkeys(doubts))))
+
+
+def checked_rerun_key(key: str | None) -> str | None:
+    return None if key is None else name_text(key, "the key of a use")
 
 
 @dataclass

@@ -31,6 +31,7 @@ from aner_db.sources import INTEGER, UNTYPED, arrays
 from aner_db.sources.identity.keys import integer_texts
 from aner_db.store.annotation_lines import plain_integers
 
+KEY_KINDS = (*GROUP_KINDS, "id", *TIME_KINDS)
 _MOST_SOURCE_ROWS = 2**53
 _FEW_KEYS = 1_000
 
@@ -119,17 +120,14 @@ class RowReader:
     def view(self, entry: Field) -> SeenRows:
         row_set = entry["selection"].entry(self._row_sets)
         namespace = entry["namespace"].any_text() and entry["namespace"].name()
-        terms = tuple(
-            Rule(term["rule"].name(), term["about"].optional_text(), term["setting"].optional_text())
-            for term in entry.optional("terms", []).items()
-        )
+        terms = tuple(map(rule_in, entry.optional("terms", []).items()))
         return SeenRows(
             KeyedSet(row_set, self._keys(entry, row_set), namespace, terms),
             entry["role"].choice(ROLES),
             entry["role_declared"].flag(),
             entry["name"].optional_name(),
             doubts=tuple(map(_doubt, entry.optional("remarks", []).items())),
-            searches=tuple(map(_search, entry.optional("searches", []).items())),
+            searches=tuple(map(search_in, entry.optional("searches", []).items())),
             key_columns=None
             if (named := entry.optional("key_columns", None)).is_null
             else columns_in(named).of_keys(),
@@ -142,7 +140,7 @@ class RowReader:
         keys = tuple(
             self._key(
                 key["annotation"],
-                key["kind"].choice((*GROUP_KINDS, "id", *TIME_KINDS)),
+                key["kind"].choice(KEY_KINDS),
                 key["name"].any_text(),
                 key["is_partial"].flag(),
                 row_set,
@@ -181,6 +179,10 @@ def columns_in(field: Field) -> Columns:
     return Columns.from_details({name: value(name, entry) for name, entry in members.items()})
 
 
+def rule_in(entry: Field) -> Rule:
+    return Rule(entry["rule"].name(), entry["about"].optional_text(), entry["setting"].optional_text())
+
+
 def _doubt(remark: Field) -> Doubt:
     remark["kind"].choice(["doubt"])
     return Doubt(
@@ -188,7 +190,7 @@ def _doubt(remark: Field) -> Doubt:
     )
 
 
-def _search(entry: Field) -> Search:
+def search_in(entry: Field) -> Search:
     return Search(
         entry["by"].any_text(),
         entry["miss_chance"].share(),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.audits.result import PartSize
+from aner_db.audits.lines import PartSize
 from aner_db.report.layout import Layout
 
 MOST_CLASSES = 20

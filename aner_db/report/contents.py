@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from aner_db.audits.result import FAILED, LEAK_CHECKS, NOT_CHECKED, OK, Audit
+from aner_db.audits.lines import FAILED, NOT_CHECKED, OK
+from aner_db.audits.result import LEAK_CHECKS, Audit
 from aner_db.audits.stored import audit_registry, audit_split
 from aner_db.audits.stored_duplicates import complete_searches
 from aner_db.errors import AnerError, Doubt, counted

@@ -5,17 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from aner_db.audits.tables import RULE_TITLES
 from aner_db.errors import counted
 from aner_db.report import formats
 from aner_db.store.overlap import KeyReport
-
-_RULES = {
-    "apart": "kept apart",
-    "time_order": "held-out rows come later",
-    "may_share": "may be shared",
-    "ignored": "not group-aware",
-    "not compared": "not compared",
-}
 
 
 class Key(NamedTuple):
@@ -28,7 +21,7 @@ class Key(NamedTuple):
         return (
             "not checked: all rows of one side lack it"
             if self._is_blind
-            else _RULES[self.report.rule] + within
+            else RULE_TITLES[self.report.rule] + within
         )
 
     @property

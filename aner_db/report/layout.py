@@ -10,7 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from aner_db.audits.result import Audit, PartSize
+from aner_db.audits.lines import PartSize
+from aner_db.audits.result import Audit
 from aner_db.errors import counted
 from aner_db.records.plans import HELD_OUT, LEFT_OUT, Slot, SplitHeader, part_name
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from aner_db.audits.result import FAILED, LEAK_CHECKS, NOT_CHECKED, OK
+from aner_db.audits.lines import FAILED, NOT_CHECKED, OK
+from aner_db.audits.result import LEAK_CHECKS
 from aner_db.errors import counted
 from aner_db.report.contents import Contents, History, Split
 from aner_db.report.keys import Key

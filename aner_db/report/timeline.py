@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aner_db.audits.result import PartSize
+from aner_db.audits.lines import PartSize
 from aner_db.records.plans import LEFT_OUT, part_name
 from aner_db.records.times import MILLION, Duration, is_numeric, read_moment
 from aner_db.report.layout import Layout

@@ -13,7 +13,7 @@ from aner_db.data.context import ROLES
 from aner_db.errors import InputError, quoted
 from aner_db.history.container import Field, without_repeats
 from aner_db.history.history_bytes import PURPOSES, json_text
-from aner_db.history.row_bytes import columns_in
+from aner_db.history.row_bytes import KEY_KINDS, columns_in, rule_in, search_in
 from aner_db.limits import Limits
 from aner_db.records.keys import DUPLICATES, GROUP_KINDS, TIME_KINDS, KeyedSet, Rule
 from aner_db.records.plans import (
@@ -27,7 +27,7 @@ from aner_db.records.plans import (
     parts_fingerprint,
 )
 from aner_db.records.rows import RowSet
-from aner_db.records.searches import Hits, Search
+from aner_db.records.searches import Hits
 from aner_db.records.times import DAY, Duration
 from aner_db.records.uses import Metric, SeenRows, UseRecord
 from aner_db.sharing import public
@@ -47,7 +47,6 @@ from aner_db.sources import CATALOGUE_LABELS
 from aner_db.sources.origin import FOLDER_FORMAT
 from aner_db.store.remarks import Remark
 
-KEY_KINDS = (*GROUP_KINDS, "id", *TIME_KINDS)
 _CLASS_KINDS = ("label", "label_sets", "weight", "stratum", "stratum_sets")
 _MOST_NUMBER = 2**31 - 2
 _MOST_KEYS = 1000
@@ -242,7 +241,7 @@ def _part_of_split(entry: Field) -> Enclosure:
 
 
 def _rule(entry: Field) -> Rule:
-    rule = Rule(entry["rule"].name(), entry["about"].optional_text(), entry["setting"].optional_text())
+    rule = rule_in(entry)
     try:
         is_sound = Duration.of_setting(rule.setting).setting() == rule.setting
     except InputError:
@@ -332,6 +331,4 @@ def _search(entry: Field) -> str:
         )
         for found in entry["hits"].items()
     )
-    compared = tuple(fingerprint.sha256() for fingerprint in entry["compared"].items())
-    by, chance, is_key = entry["by"].any_text(), entry["miss_chance"].share(), entry["is_key"].flag()
-    return Search(by, chance, is_key, hits, compared, entry["gap"].optional_text()).to_json()
+    return search_in(entry)._replace(hits=hits).to_json()

@@ -12,6 +12,7 @@ from typing import Any
 from aner_db.data.context import Context, LazySource
 from aner_db.data.view import View
 from aner_db.errors import AnerError, InputError, LeakageWarning, LimitError, counted, listed, quoted
+from aner_db.history.row_bytes import KEY_KINDS
 from aner_db.limits import Limits
 from aner_db.records.keys import (
     COUNTS,
@@ -40,7 +41,7 @@ from aner_db.sharing.cross_checks import cross_check, in_order
 from aner_db.sharing.folder import FolderReader, file_names
 from aner_db.sharing.keyring import Keyring, with_label_columns
 from aner_db.sharing.matching import match
-from aner_db.sharing.reading import KEY_KINDS, NewerFormatError
+from aner_db.sharing.reading import NewerFormatError
 from aner_db.splits.saving import header_of
 from aner_db.splits.stored import StoredSplit
 from aner_db.store import merging

@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Audit, Check
+from aner_db.audits.lines import FAILED, NOT_CHECKED, OK, Check
+from aner_db.audits.result import Audit
 from aner_db.audits.stored import audit_registry
 from aner_db.errors import Doubt, RegistryError, counted, listed, quoted
 from aner_db.limits import Limits

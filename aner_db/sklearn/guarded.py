@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 
 from aner_db.api.views import Dataset, Folds
-from aner_db.arguments import column_names, flag, name_text
+from aner_db.arguments import column_names, flag
 from aner_db.data.view import view_of
 from aner_db.errors import Doubt, InputError, collecting_doubts, doubt, quoted
 from aner_db.facade import unwrap
 from aner_db.history.history import History, record
-from aner_db.history.recorder import Intent
-from aner_db.records.uses import SeenRows
+from aner_db.history.recorder import Intent, checked_rerun_key
 from aner_db.sklearn.calibration import calibrated, require_calibratable
 from aner_db.sklearn.containers import estimators_in
 from aner_db.sklearn.cross_validation import CrossValidation, FoldFits
@@ -99,7 +97,7 @@ class Guarded:
         are passed on.
         """
         view_of(view, "what Guarded fits on").require_training()
-        key = _checked_key(key)
+        key = checked_rerun_key(key)
         stopping = []
         if validation is not None:
             stopping = [
@@ -173,7 +171,7 @@ class Guarded:
         With `stop_early`, each fit gets its fold's validation rows; by default, if it cannot do without.
         `params` with an entry for each row of `folds.view()` are cut to each fold.
         """
-        seen, key = folds_of(folds, "cross_validate").seen(), _checked_key(key)
+        seen, key = folds_of(folds, "cross_validate").seen(), checked_rerun_key(key)
         stops = (
             needs_validation(self.estimator, params) if stop_early is None else flag(stop_early, "stop_early")
         )
@@ -190,7 +188,7 @@ class Guarded:
             fits = FoldFits(self.estimator, inputs, folds, stops, params)
         if not searches_in(self.estimator):  # whose methods are known only once it is fitted
             scorers.rehearse(clone(self.estimator), inputs.y(folds.view()))
-        [use] = record(self.history, [Intent("cv", _doubted(seen, doubts), key)])
+        [use] = record(self.history, [Intent("cv", seen, key).with_doubts(doubts)])
         scores, result = fits.run(scorers, keep_estimators)
         means = {name: values.mean() for name, values in scores.items()}
         use.log(means | {f"{name} by fold": values for name, values in scores.items()})
@@ -238,7 +236,7 @@ class Guarded:
     def _record_fit(
         self, view: Dataset, doubts: Sequence[Doubt], key: str | None = None, then: Sequence[Intent] = ()
     ) -> None:
-        fit = Intent("fit", _doubted(unwrap(view).seen(), doubts), key)
+        fit = Intent("fit", unwrap(view).seen(), key).with_doubts(doubts)
         record(self.history, [*cv_intents(self.estimator, view, key), fit, *then])
 
     def _keep(self, model: Any, inputs: Inputs) -> None:
@@ -269,14 +267,6 @@ class Guarded:
         if any(map(learned, estimators_in(self.estimator))):
             raise _unknown_rows("it was not fitted through this Guarded.")
         raise InputError("this estimator has not been fitted.", fix="call fit(view) first.")
-
-
-def _checked_key(key: str | None) -> str | None:
-    return None if key is None else name_text(key, "the key of a use")
-
-
-def _doubted(seen: SeenRows, doubts: Sequence[Doubt]) -> SeenRows:
-    return replace(seen, doubts=(*seen.doubts, *dict.fromkeys(doubts)))
 
 
 def _earlier_models(params: Mapping[str, Any]) -> list[str]:

@@ -14,7 +14,8 @@ from pyspark.sql import functions as F
 
 from aner_db.audits import hiding
 from aner_db.audits.given_parts import columns_check, outcome
-from aner_db.audits.result import FAILED, NOT_CHECKED, OK, Audit, Check, PartSize, Shared
+from aner_db.audits.lines import FAILED, NOT_CHECKED, OK, Check, PartSize, Shared
+from aner_db.audits.result import Audit
 from aner_db.audits.stored import with_doubts
 from aner_db.errors import InputError, collecting_doubts, counted, doubt, listed, quoted
 from aner_db.spark.duplicates import columns_to_compare, marking_columns, row_value, unique_columns

@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import binascii
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from aner_db.data.documents import documents_of
@@ -202,7 +201,7 @@ class Watch:
                     fix="if the weights come from a checkpoint, first call the callback's "
                     "restore(checkpoint).",
                 )
-        intent = Intent(_PURPOSES[part], replace(seen, doubts=(*seen.doubts, *doubts)))
+        intent = Intent(_PURPOSES[part], seen).with_doubts(doubts)
         [self._uses[part]] = record(self.history, [intent])
         self._lacks_past = False
 

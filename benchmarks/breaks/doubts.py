@@ -183,8 +183,11 @@ _OF_PYTHON = [
                 no_call("check_index", before="values"),
                 swap("self._record_fit(view, doubts,", "self._record_fit(view, (),"),
             ],
-            "test_guarded_keeps_the_doubts_of_its_view": [swap("*seen.doubts", "*()")],
         },
+    ),
+    *in_file(
+        "aner_db/history/recorder.py",
+        {"test_guarded_keeps_the_doubts_of_its_view": [swap("*self.seen.doubts", "*()")]},
     ),
     *in_file(
         "aner_db/audits/given.py",

@@ -79,7 +79,7 @@ BREAKS = [
                 always("not matches <= self._open.get(part, set())"),
             ],
             "test_data_that_cannot_be_followed_leaves_a_doubt": [
-                swap("(*seen.doubts, *doubts)", "seen.doubts"),
+                cut(".with_doubts(doubts)"),
                 never("any(match.is_partial for match in matches)"),
             ],
             "test_unknown_data_is_taken_for_the_view_of_its_length_or_else_the_test": [

@@ -82,8 +82,8 @@ def test_every_key_is_shown_with_its_rule(report):
         f"{USER} may be shared 4 values on two sides 0",
         "device kept apart 3",  # of the split
         "device kept apart 2",  # of the history with its name
-        f"{DAY} held-out rows come later",
-        f"{DAY} held-out rows come later, within each {USER} only",
+        f"{DAY} kept in order",
+        f"{DAY} kept in order, within each {USER} only",
         "at not compared",
         "g kept apart 0",
     ):
