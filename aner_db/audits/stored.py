@@ -102,7 +102,7 @@ def audit_split(database: Database, split: SplitName, search: Search | None = No
     if header.claim("leaves_out"):
         rests = {part_name(s.fold, LEFT_OUT): eligible_rows - totals[s.division] for s in header.layout}
         facts["left_out"] = {name: rows for name, rows in rests.items() if rows}
-    if header.settings.get("held_out") == "test":
+    if any(slot.role == "test" and slot.fold is not None for slot in header.layout):
         facts["held_out"] = "test"
     if header.details.get("is_forced"):
         facts["seed_has_no_effect"] = True

@@ -115,7 +115,8 @@ def test_repeated_folds_that_hold_out_tests(six, db):
         for n, sides in enumerate(([0, 0, 0, 1, 1, 1], [0, 1] * 3))
     ]
     folds = planned(six, *repeats, rules=[Rule("coverage")])
-    assert folds.audit().ok and folds.fold(3).train().row_ids().tolist() == [0, 2, 4]
+    assert folds.audit().require().shared("train", "test").rows == 0
+    assert folds.fold(3).train().row_ids().tolist() == [0, 2, 4]
     db.history("model").record_test(ad.Dataset(unwrap(folds).part("test", 3)))
     assert lines(db, "SELECT split, times_tested FROM test_uses") == [("made", 1)]
     with pytest.raises(ad.InputError, match="cannot be extended"):
