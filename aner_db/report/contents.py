@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from aner_db.errors import AnerError, Doubt, counted
 from aner_db.records.plans import SplitName
 from aner_db.records.searches import Search
 from aner_db.report import formats
+from aner_db.report.failed_searches import doubts_on_histories
 from aner_db.report.keys import Key, caveats
 from aner_db.report.layout import MOST_LISTED, Layout
 from aner_db.report.timeline import STEPS, Timeline, timeline
@@ -195,7 +197,10 @@ def gather(database: Database) -> Contents:
         elif check == "shared_groups":
             shared[subject] = total
     doubts: dict[tuple[str, str], list[Doubt]] = defaultdict(list)
-    for line in found.doubts:
+    every_doubt = list(found.doubts)
+    with contextlib.suppress(*_UNREADABLE):  # the audit has failed anyway
+        every_doubt += doubts_on_histories(database, found)
+    for line in every_doubt:
         doubts[line.subject].append(line.doubt)
     tested = {line["split"] for line in test_sets if line["exact_tests"]}
     keys, searches = _keys(found), complete_searches(found)
@@ -231,7 +236,7 @@ def gather(database: Database) -> Contents:
         database.path.name if database.path else None,
         audit_registry(database, found),
         [fault for own in faults.values() for fault in own],  # with any that the details added
-        found.doubts,
+        every_doubt,
         sources,
         splits,
         histories,

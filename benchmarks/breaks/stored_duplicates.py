@@ -128,6 +128,17 @@ BREAKS = [
         },
     ),
     *in_file(
+        "aner_db/report/failed_searches.py",
+        {
+            "test_a_history_that_scored_the_rows_of_a_failed_search_is_in_doubt": [
+                no_call("doubts.append"),
+                never("use.purpose not in _SCORING"),
+                never("_is_cleared(use.seen, search.by)"),
+                swap("np.isin(alike, rows.row_ids())", "alike"),
+            ]
+        },
+    ),
+    *in_file(
         "aner_db/cli/similar.py",
         {
             "test_flags_for_duplicates_that_would_be_ignored": [

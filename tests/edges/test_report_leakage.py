@@ -107,3 +107,28 @@ def test_the_table_proves_nothing_that_failed_or_is_in_doubt(db, visits, fixture
     Tamper(db).run("DELETE FROM parts WHERE role = 'train' AND split_id = 4")
     proved, _, unseen = table_of(db, tmp_path)["test"]
     assert "shuffled" not in proved and "Its record fails the audit (shuffled)" in unseen
+
+
+def test_a_history_that_scored_the_rows_of_a_failed_search_is_in_doubt(db, tmp_path):
+    columns = {"question": ["how is it", "where is it", "how is it", "what else"]}
+    data = ad.load(columns, registry=db)
+    copied = data.adopt(["train", "train", "test", "test"], name="copied")
+    copied.audit(duplicates=BY)
+    keyed = data.with_duplicates(BY).adopt(["test", "train", "test", "train"], name="keyed")
+    other = ad.load({"question": list("abcd")}, registry=db)
+    sides = {
+        "spoilt": (copied.train(), copied.test()),
+        "trimmed": (copied.train(), copied.test().select([1])),
+        "resplit": (keyed.train(), keyed.test()),
+        "elsewhere": (other.select([0, 1]), other.select([2, 3])),
+        "swapped": (data.select([2]), data.select([1])),
+    }
+    for name, (train, test) in sides.items():
+        db.history(name).record_fit(train)
+        db.history(name).record_test(test)
+
+    proved, _, unseen = table_of(db, tmp_path)["duplicates"]
+    assert proved.endswith("(keyed, resplit)")
+    assert unseen == "In doubt; see below (spoilt) Not searched for (trimmed, elsewhere, swapped)"
+    page = html.unescape((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert 'step 2 (test) scored 1 row that the split "copied" found to be like its seen rows' in page
