@@ -14,8 +14,6 @@ from aner_db.data.documents import documents_of
 from aner_db.data.duplicates import pairs
 from aner_db.data.similar import Similar, similar_of
 from aner_db.data.view import view_of
-from aner_db.errors import LimitError
-from aner_db.selection.request import MOST_FOLDS
 
 Rows = Dataset | Examples | Windows
 
@@ -48,16 +46,7 @@ def check_folds(
     may_share: str | Sequence[str] = (),
 ) -> Audit:
     """Audit folds that were made anywhere, and are written in a column or an array. Nothing is stored."""
-    from aner_db.splits.adoption import read_folds
-
-    marks, folds = read_folds(view_of(view, "what check_folds takes"), column)
-    if len(marks.values) > MOST_FOLDS:
-        raise LimitError(
-            f"check_folds compares at most {MOST_FOLDS} folds with one another, not {len(marks.values):,}.",
-            fix="store them with adopt_folds(), which refuses any that leak.",
-        )
-    views = {f"fold {value}": marks.view.select(folds == fold) for fold, value in enumerate(marks.values)}
-    return given.check(views, duplicates, may_share, are_folds=True)
+    return given.check_folds(view_of(view, "what check_folds takes"), column, duplicates, may_share)
 
 
 def find_duplicates(view: Dataset, other: Dataset | None = None, *, by: Similar | Sequence[str]) -> pa.Table:

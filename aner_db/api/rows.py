@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from aner_db.arguments import flag
 from aner_db.audits import notebook
+from aner_db.data.duplicate_key import with_duplicates
 from aner_db.data.similar import Similar
 from aner_db.data.standardizer import Scaling, Standardizer
 from aner_db.data.view import View, view_of
@@ -110,8 +111,6 @@ class ViewOfRows(Facade[View]):
 
     def with_duplicates(self, by: Similar | Sequence[str]) -> Self:
         """The same rows with one more key, "duplicates", that links alike rows. Splits keep it whole."""
-        from aner_db.data.duplicate_key import with_duplicates
-
         return type(self)(with_duplicates(self._inner, by))
 
     def select(self, positions_or_mask: ArrayLike) -> Self:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, permutations
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +20,11 @@ from aner_db.data.context import keys_at
 from aner_db.data.folders import told_apart
 from aner_db.data.sharing import checked_names
 from aner_db.data.view import View
-from aner_db.errors import Doubt, InputError, LeakageError, collecting_doubts, quoted
+from aner_db.errors import Doubt, InputError, LeakageError, LimitError, collecting_doubts, quoted
 from aner_db.records.keys import DUPLICATES, first_of_kind, shared_names
 from aner_db.records.rows import count_once, union
 from aner_db.records.searches import Search
+from aner_db.selection.request import MOST_FOLDS
 from aner_db.store.overlap import (
     Comparer,
     FoundDoubt,
@@ -132,6 +134,19 @@ def check(
         answers,
         listed_doubts,
     )
+
+
+def check_folds(view: View, column: Any, duplicates: object, may_share: object) -> Audit:
+    from aner_db.splits.adoption import read_folds
+
+    marks, folds = read_folds(view, column)
+    if len(marks.values) > MOST_FOLDS:
+        raise LimitError(
+            f"check_folds compares at most {MOST_FOLDS} folds with one another, not {len(marks.values):,}.",
+            fix="store them with adopt_folds(), which refuses any that leak.",
+        )
+    views = {f"fold {value}": marks.view.select(folds == fold) for fold, value in enumerate(marks.values)}
+    return check(views, duplicates, may_share, are_folds=True)
 
 
 def add_doubts(audit: Audit, doubts: Sequence[Doubt]) -> Audit:

@@ -133,6 +133,7 @@ BREAKS = [
             "test_a_history_that_scored_the_rows_of_a_failed_search_is_in_doubt": [
                 no_call("doubts.append"),
                 never("use.purpose not in _SCORING"),
+                never("rows.source_sha256 != source"),
                 never("_is_cleared(use.seen, search.by)"),
                 swap("np.isin(alike, rows.row_ids())", "alike"),
             ]

@@ -115,12 +115,12 @@ def test_a_history_that_scored_the_rows_of_a_failed_search_is_in_doubt(db, tmp_p
     copied = data.adopt(["train", "train", "test", "test"], name="copied")
     copied.audit(duplicates=BY)
     keyed = data.with_duplicates(BY).adopt(["test", "train", "test", "train"], name="keyed")
-    other = ad.load({"question": list("abcd")}, registry=db)
+    other = ad.load({"question": list("abcd")}, role="test", registry=db)
     sides = {
         "spoilt": (copied.train(), copied.test()),
         "trimmed": (copied.train(), copied.test().select([1])),
         "resplit": (keyed.train(), keyed.test()),
-        "elsewhere": (other.select([0, 1]), other.select([2, 3])),
+        "elsewhere": (ad.load(columns, role="train", registry=db), other),
         "swapped": (data.select([2]), data.select([1])),
     }
     for name, (train, test) in sides.items():
