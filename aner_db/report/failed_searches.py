@@ -40,7 +40,7 @@ def _details(uses: Sequence[UseRecord], source: str, split: str, search: Search)
         rows = use.seen.rows.row_set
         if use.purpose not in _SCORING or rows.source_sha256 != source or _is_cleared(use.seen, search.by):
             continue
-        if count := np.count_nonzero(np.isin(alike, rows.row_ids())):
+        if count := int(np.isin(alike, rows.row_ids()).sum()):
             yield (
                 f"step {step} ({use.purpose}) scored {counted(count, 'row')} that the split {quoted(split)} "
                 f"found to be like its seen rows, by {search.by}."
