@@ -116,21 +116,11 @@ def test_every_command_and_flag_is_documented():
         ] == []
 
 
-@pytest.mark.slow
-def test_the_schema_page_is_current():
-    db, page = ad.connect(), text("schema")
+def test_every_table_and_public_view_is_documented():
+    db = ad.connect()
     names = db.sql("SELECT table_name FROM information_schema.tables")["table_name"].to_pylist()
-    assert [name for name in names if name not in page] == []
-    views = re.findall(r"^\| `(\w+)` \| .* \| (`.*`) \|$", page, flags=re.MULTILINE)
-    assert len(views) == 7
+    assert [name for name in names if name not in text("registry", "formats")] == []
+    views = re.findall(r"^\| `(\w+)` \| .* \| (`.*`) \|$", text("registry"), flags=re.MULTILINE)
+    assert len(views) == 15
     for view, columns in views:
         assert re.findall(r"\w+", columns) == db.sql(f"FROM {view}").column_names
-
-
-def test_the_schema_page_lists_the_views_of_format_2():
-    db = ad.connect()
-    views = dict(re.findall(r"^\| `(\w+)` \| (`.*`) \| .* \|$", text("schema"), flags=re.MULTILINE))
-    assert {view: re.findall(r"\w+", columns) for view, columns in views.items()} == {
-        view: db.sql(f"FROM {view}").column_names for view in views
-    }
-    assert len(views) == 8
