@@ -18,13 +18,13 @@ from aner_db.audits.stored import with_doubts
 from aner_db.audits.terms import as_facts, time_check, weigh_keys
 from aner_db.data.context import keys_at
 from aner_db.data.folders import told_apart
-from aner_db.data.sharing import checked_names
+from aner_db.data.may_share import checked_names
 from aner_db.data.view import View
 from aner_db.errors import Doubt, InputError, LeakageError, LimitError, collecting_doubts, quoted
 from aner_db.records.keys import DUPLICATES, first_of_kind, shared_names
 from aner_db.records.rows import count_once, union
 from aner_db.records.searches import Search
-from aner_db.selection.request import MOST_FOLDS
+from aner_db.selection.parts import MOST_FOLDS
 from aner_db.store.overlap import (
     Comparer,
     FoundDoubt,

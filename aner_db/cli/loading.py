@@ -14,7 +14,7 @@ from aner_db.data.loading import Declared, whole_view
 from aner_db.errors import InputError, listed, quoted
 from aner_db.facade import unwrap
 from aner_db.limits import Limits
-from aner_db.selection.request import LEFT
+from aner_db.selection.parts import LEFT
 from aner_db.splits.adoption import read_roles
 from aner_db.splits.eligible import PART_ROLES
 

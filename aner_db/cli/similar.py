@@ -15,7 +15,7 @@ _WAYS = {
     "passages": ("held-out texts of which some successive words occur in another row", ("within", "words")),
     "vectors": ("vectors of nearly one direction: a column of lists, or C1,C2,...", ("threshold",)),
     "files": ("files with the same bytes", ("root",)),
-    "images": ("pictures that look the same", ("root", "distance")),
+    "images": ("images that look the same", ("root", "distance")),
 }
 _TUNING = ("threshold", "within", "words", "root", "distance")
 COLUMN_FLAGS = (*(f"--similar-{way}" for way in _WAYS), "--within")  # those that take one value
@@ -40,7 +40,7 @@ def add_flags(parser: ArgumentParser, title: str) -> None:
     add("--within", metavar="C", help="the column in which to look for passages, if it is another")
     add("--words", type=int, metavar="N", help="the length of a passage (13)")
     add("--root", metavar="DIR", help="the folder that paths start from")
-    add("--distance", type=int, metavar="N", help="the bits in which the hashes of two pictures may differ")
+    add("--distance", type=int, metavar="N", help="the bits in which the hashes of two images may differ")
 
 
 def chosen(arguments: Namespace) -> Similar | None:

@@ -17,11 +17,11 @@ from aner_db.audits.stored_advice import advise_and_keep
 from aner_db.cli import inspecting, kinds, loading, similar
 from aner_db.cli.outcome import Outcome, of_audit, wrote
 from aner_db.cli.searching import with_advice
-from aner_db.data.sharing import checked_names
+from aner_db.data.may_share import checked_names
 from aner_db.errors import InputError, counted, printable, quoted
 from aner_db.facade import unwrap
 from aner_db.records.plans import LEFT_OUT
-from aner_db.selection.request import LEFT
+from aner_db.selection.parts import LEFT
 from aner_db.sources.origin import FOLDER_FORMAT
 from aner_db.splits.eligible import PART_ROLES
 from aner_db.splits.export import files_in_the_way

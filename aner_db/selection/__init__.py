@@ -4,7 +4,7 @@ A released algorithm never changes. A better one gets a new version name.
 """
 
 from aner_db.selection.assign import assign_folds, assign_parts, extend_assignment
-from aner_db.selection.request import check_fold_count, check_fractions, check_seed, check_tolerance
+from aner_db.selection.parts import check_fold_count, check_fractions, check_seed, check_tolerance
 from aner_db.selection.shuffle import permutation
 from aner_db.selection.strata import quantile_strata
 

@@ -16,9 +16,9 @@ from aner_db.selection.group_search import even_out_counts, improve, is_small, p
 from aner_db.selection.group_sweep import sweep
 from aner_db.selection.group_table import Allocation, GroupTable
 from aner_db.selection.numbering import renumber
+from aner_db.selection.parts import Parts, check_row_count, check_seed
 from aner_db.selection.quotas import balanced_quotas, fold_quotas
 from aner_db.selection.refusals import Refusals
-from aner_db.selection.request import Parts, check_row_count, check_seed
 from aner_db.selection.rows import place_rows
 
 _DEFAULT_LIMITS = Limits()

@@ -16,9 +16,9 @@ from aner_db.selection.balance_table import Lines, Stratum
 from aner_db.selection.balance_tolerance import Band, wander
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.numbering import renumber
+from aner_db.selection.parts import Parts, check_row_count, check_seed, check_tolerance
 from aner_db.selection.quotas import reachable_sizes
 from aner_db.selection.refusals import Refusals
-from aner_db.selection.request import Parts, check_row_count, check_seed, check_tolerance
 from aner_db.selection.shuffle import shuffled
 
 BALANCE_ALGORITHM = "balance-v1"

@@ -9,7 +9,7 @@ import numpy as np
 from aner_db.selection.arrays import NEVER, Integers
 from aner_db.selection.balance_table import LineTable
 from aner_db.selection.group_table import SUBROWS
-from aner_db.selection.request import Parts
+from aner_db.selection.parts import Parts
 
 _STRICT_FINES = 2**56  # all together
 _WHOLE = 2**24

@@ -20,7 +20,7 @@ from aner_db.selection.cold_start_moves import (
 from aner_db.selection.cold_start_table import Outcome, ValueTable
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.links import chains, check_keys
-from aner_db.selection.request import LEFT, Parts, check_seed
+from aner_db.selection.parts import LEFT, Parts, check_seed
 from aner_db.selection.shuffle import shuffled
 
 COLD_START_ALGORITHM = "cold-start-v1"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aner_db.selection.arrays import LOW_HALF, Integers, look_up, stable_order
-from aner_db.selection.request import LEFT
+from aner_db.selection.parts import LEFT
 
 ANY = 7  # the side of a missing value, and of one that no kept row has
 PART_OF_SIDE = np.array([LEFT, 0, 1, LEFT, 2, LEFT, LEFT, LEFT], np.uint8)

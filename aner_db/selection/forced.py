@@ -8,7 +8,7 @@ from aner_db.selection.arrays import Integers, compact, tally
 from aner_db.selection.group_search import is_small
 from aner_db.selection.group_table import SUBROWS, Allocation, GroupTable
 from aner_db.selection.listing import MOST_GROUPS, can_list, list_ways, set_holdings, set_squares, set_sums
-from aner_db.selection.request import Parts
+from aner_db.selection.parts import Parts
 
 _GLANCE = 2**10
 

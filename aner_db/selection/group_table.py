@@ -8,7 +8,7 @@ import numpy as np
 
 from aner_db.records.ragged import ranges
 from aner_db.selection.arrays import Integers, blocks, stable_order, starts_of, tally
-from aner_db.selection.request import Parts
+from aner_db.selection.parts import Parts
 
 SUBROWS = 16  # targets are kept in sixteenths of a row
 _MOST_SLOTS = 2**18  # counting beats sorting while the counts fit the cache

@@ -8,7 +8,7 @@ import numpy as np
 
 from aner_db.errors import InputError, listed
 from aner_db.selection.arrays import Integers, look_up, stable_order
-from aner_db.selection.request import check_row_count
+from aner_db.selection.parts import check_row_count
 
 
 def chains(keys: Sequence[Integers]) -> Integers:

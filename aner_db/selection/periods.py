@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from aner_db.selection.arrays import Integers, look_up
-from aner_db.selection.request import LEFT
+from aner_db.selection.parts import LEFT
 
 
 def nearest_cut(times: Integers, share: float, weights: Integers | None = None) -> int | None:

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from aner_db.selection.arrays import Integers, starts_of
-from aner_db.selection.request import Parts
+from aner_db.selection.parts import Parts
 
 _BARRED = 2**60  # dearer than any real cycle, yet six of them add up without overflow
 _LEEWAY = 4  # quotas within a row of their shares, if there are any, lie this near the least squares

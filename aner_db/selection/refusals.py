@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from aner_db.errors import InfeasibleError, counted
 from aner_db.selection.arrays import Integers
-from aner_db.selection.request import Parts
+from aner_db.selection.parts import Parts
 
 _UNSTRATIFIED = "split with stratify=False (--no-stratify)"
 

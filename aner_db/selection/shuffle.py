@@ -6,7 +6,7 @@ import numpy as np
 
 from aner_db.selection.arrays import LOW_HALF, Integers
 from aner_db.selection.generator import SplitMix64
-from aner_db.selection.request import check_row_count, check_seed
+from aner_db.selection.parts import check_row_count, check_seed
 
 
 def permutation(n: int, seed: int) -> Integers:

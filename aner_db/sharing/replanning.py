@@ -27,7 +27,7 @@ _USUAL = {"validation": 0.0, "test": 0.0, "fold_count": None, **LATER_SETTINGS}
 
 def is_from_an_array(header: SplitHeader) -> bool:
     """Such a split claims no more than its parts, so there is nothing to make again."""
-    is_adopted = header.algorithm == "adopted" and header.seed is None and header.extends is None
+    is_adopted = header.algorithm == adoption.ALGORITHM and header.seed is None and header.extends is None
     return is_adopted and "adopted_column" not in header.details
 
 
@@ -75,16 +75,16 @@ def planner(split: PublishedSplit, view: View, parent: StoredSplit | None) -> Ca
     if parent is not None:
         return lambda: extension.extend(parent, view, stratify)
     planners: dict[str, Callable[[], Draft]] = {
-        "pinned-v1": lambda: seeded.two_way(view, None, None, shared),
+        seeded.PINNED_ALGORITHM: lambda: seeded.two_way(view, None, None, shared),
         one_out.ALGORITHM: lambda: one_out.leave_one_out(view, setting("key"), given["held_out"], shared),
-        "time-v1": by_cuts,
-        "rolling-v1": by_periods,
-        "leave-last-v1": lambda: timed.leave_last(
+        timed.PARTITION_ALGORITHM: by_cuts,
+        timed.ROLLING_ALGORITHM: by_periods,
+        timed.LEAVE_LAST_ALGORITHM: lambda: timed.leave_last(
             view, setting("per"), setting("last_validation"), setting("last_test"), shared
         ),
     }
     if column is not None:
-        planners["adopted"] = by_column
+        planners[adoption.ALGORITHM] = by_column
     if seed is not None:
         planners |= dict.fromkeys(
             (selection.ROWS_ALGORITHM, selection.GROUPS_ALGORITHM, BALANCE_ALGORITHM), by_seed

@@ -20,7 +20,7 @@ from aner_db.errors import InputError, counted, listed, quoted
 from aner_db.facade import inner_of
 from aner_db.records.keys import COUNTS, Annotation
 from aner_db.records.plans import LEFT_OUT, Part
-from aner_db.selection.request import LEFT
+from aner_db.selection.parts import LEFT
 from aner_db.sources import KEY_TYPES, UNTYPED, Keys, arrays, columns, fields
 from aner_db.sources.arrays import pc
 from aner_db.sources.identity.labels import classes_of

@@ -12,7 +12,7 @@ from aner_db.data.per_row import classes_of_array
 from aner_db.data.view import View
 from aner_db.errors import InputError, counted, listed, quoted, warn
 from aner_db.records.plans import LEFT_OUT, Plan, Slot
-from aner_db.selection.request import LEFT
+from aner_db.selection.parts import LEFT
 from aner_db.sources import column_classes
 from aner_db.sources.roles import ROLE_SPELLINGS
 from aner_db.splits.eligible import PART_ROLES, Draft, Eligible

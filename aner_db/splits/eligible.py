@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aner_db.arguments import flag
-from aner_db.data.sharing import checked_names
+from aner_db.data.may_share import checked_names
 from aner_db.data.view import View
 from aner_db.errors import InputError, RoleError, quoted
 from aner_db.limits import Limits

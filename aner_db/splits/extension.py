@@ -15,8 +15,8 @@ from aner_db.records.plans import LEFT_OUT, Plan, Slot, SplitHeader
 from aner_db.records.times import Duration, Moment, read_moment
 from aner_db.selection.balance import BALANCE_ALGORITHM
 from aner_db.selection.cold_start import COLD_START_ALGORITHM
+from aner_db.selection.parts import LEFT, MOST_FOLDS
 from aner_db.selection.periods import leave_out_known_groups
-from aner_db.selection.request import LEFT, MOST_FOLDS
 from aner_db.splits import adoption, one_out, timed
 from aner_db.splits.eligible import PART_ROLES, Draft, Eligible
 from aner_db.splits.grown_table import eligible_as_before

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from aner_db.data.context import as_keys
-from aner_db.data.sharing import checked_names
+from aner_db.data.may_share import checked_names
 from aner_db.data.view import View
 from aner_db.errors import InfeasibleError, InputError, LimitError, counted, listed, quoted
 from aner_db.records.keys import NamedAnnotation

@@ -13,7 +13,7 @@ from aner_db.data.view import View
 from aner_db.errors import InfeasibleError, InputError, counted, quoted
 from aner_db.records.plans import Plan
 from aner_db.selection.generator import SplitMix64
-from aner_db.selection.request import LEFT
+from aner_db.selection.parts import LEFT
 from aner_db.sources import catalogue_test_rows
 from aner_db.sources.identity.numbering import number_integers
 from aner_db.splits.eligible import PART_ROLES, Draft, Eligible

@@ -15,8 +15,8 @@ from aner_db.errors import InfeasibleError, InputError, counted, quoted
 from aner_db.records.keys import Rule
 from aner_db.records.plans import Part, Plan, Slot
 from aner_db.records.times import DAY, Duration, Moment, is_numeric, read_duration
+from aner_db.selection.parts import LEFT
 from aner_db.selection.periods import latest_of_each, leave_out_known_groups
-from aner_db.selection.request import LEFT
 from aner_db.splits.eligible import PART_ROLES, Draft, divide
 from aner_db.splits.timeline import Timeline, eligible_in_order, emptied_by_groups
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from aner_db.data.sharing import checked_names
+from aner_db.data.may_share import checked_names
 from aner_db.data.view import View
 from aner_db.errors import InfeasibleError, InputError, counted, listed, quoted
 from aner_db.records.keys import Rule, first_of_kind
 from aner_db.records.times import Duration, Moment, reaches, read_duration, read_moment, spell
+from aner_db.selection.parts import LEFT
 from aner_db.selection.periods import leave_out_known_groups, nearest_cut
-from aner_db.selection.request import LEFT
 from aner_db.splits.eligible import PART_ROLES, Eligible
 
 Cuts = Mapping[int, Moment]  # where each held-out part starts, by its number, in order

@@ -20,7 +20,7 @@ BREAKS = [
             ],
         },
     ),
-    *in_file("aner_db/selection/request.py", {"test_balanced_refusals": [never("not tolerance < 1")]}),
+    *in_file("aner_db/selection/parts.py", {"test_balanced_refusals": [never("not tolerance < 1")]}),
     *in_file(
         "aner_db/selection/balance_table.py",
         {

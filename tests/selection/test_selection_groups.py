@@ -8,7 +8,7 @@ from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_deal import deal
 from aner_db.selection.group_search import even_out_counts, improve
 from aner_db.selection.group_table import Allocation, GroupTable
-from aner_db.selection.request import Parts
+from aner_db.selection.parts import Parts
 
 
 def fold_table(codes, count, seed):

@@ -6,8 +6,8 @@ from selection.helpers import SEEDS, by_class, classes_of, exact_sizes, renamed
 
 from aner_db.errors import InfeasibleError
 from aner_db.selection import assign_folds, assign_parts
+from aner_db.selection.parts import Parts
 from aner_db.selection.quotas import balanced_quotas
-from aner_db.selection.request import Parts
 
 
 def test_a_rare_class_is_not_rounded_away():

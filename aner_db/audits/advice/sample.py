@@ -129,7 +129,7 @@ class Sample:
         return self.read([name for name, size in self._cell_bytes.items() if size <= _LARGE_CELL])
 
     def with_large_cells(self) -> tuple[Sample, list[Values]]:
-        """Documents, pictures and vectors, for as many rows as fit."""
+        """Documents, images and vectors, for as many rows as fit."""
         large = {name: size for name, size in self._cell_bytes.items() if size > _LARGE_CELL}
         size = max(16, int(_MOST_BYTES / sum(large.values()))) if large else self.size
         sample = replace(self, size=size) if size < self.size else self
