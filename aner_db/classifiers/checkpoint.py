@@ -1,4 +1,4 @@
-"""A model and its history as one file, stated in full in docs/training.md."""
+"""A model and its history as one file, stated in full in docs/formats.md."""
 
 from __future__ import annotations
 

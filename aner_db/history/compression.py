@@ -1,4 +1,4 @@
-"""Long arrays of integers in fewer bytes, as docs/training.md states."""
+"""Long arrays of integers in fewer bytes, as docs/formats.md states."""
 
 from __future__ import annotations
 

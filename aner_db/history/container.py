@@ -1,4 +1,4 @@
-"""The envelope of history bytes and checkpoints, stated in full in docs/training.md.
+"""The envelope of history bytes and checkpoints, stated in full in docs/formats.md.
 
 It holds JSON and arrays, so reading runs no code. The memory that it takes is bounded by the file's size.
 """

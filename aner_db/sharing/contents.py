@@ -1,4 +1,4 @@
-"""What a published file says, once its form has been checked. docs/team.md states the format."""
+"""What a published file says, once its form has been checked. docs/formats.md states the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The canonical form of values, which docs/files.md specifies. Digests rest on it: never change it.
+"""The canonical form of values, which docs/formats.md specifies. Digests rest on it: never change it.
 
 A value is a 64-bit word and a payload. A number's word is its float64. Any other word is a NaN
 whose top 16 bits tell the kind of value and whose low 48 bits are the length of the payload.

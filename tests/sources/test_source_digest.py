@@ -18,7 +18,7 @@ from aner_db.sources import catalogue_source, open_source, row_digests, tensor_s
 
 
 def encode(value):
-    """The word and payload of one value, as docs/files.md gives them."""
+    """The word and payload of one value, as docs/formats.md gives them."""
 
     def tagged(tag, payload=b""):
         return struct.pack("<Q", tag << 48 | len(payload)) + payload

@@ -1,4 +1,4 @@
-"""Reads and writes the container from its description in docs/training.md, without aner_db's code."""
+"""Reads and writes the container from its description in docs/formats.md, without aner_db's code."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""The SHA-256 of a source, as docs/files.md specifies it. Registries rest on it: never change it."""
+"""The SHA-256 of a source, as docs/formats.md specifies it. Registries rest on it: never change it."""
 
 from __future__ import annotations
 
