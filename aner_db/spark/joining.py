@@ -243,4 +243,4 @@ def _known_codes(known: Annotation, keys: Keys, field: Field) -> np.ndarray:
     if not len(fitting):
         raise other_type(field, KEY_TYPES[known.types[0]].replace("string", "text"))
     places = pc.index_in(keys.texts, value_set=arrays.take(known.texts, fitting)).fill_null(-1)
-    return np.append(fitting, -1)[arrays.to_numpy(places)][keys.codes]
+    return np.append(fitting, np.int64(-1))[arrays.to_numpy(places)][keys.codes]

@@ -155,7 +155,7 @@ def _by_values(
     settled = known.parts(slots, eligible)
     if key is None:
         one_out.require_whole_groups(eligible, key, places)  # or a copy would join its original's fold
-        fold_of = np.append(settled, -1)
+        fold_of = np.append(settled, np.int64(-1))
     else:
         by_value = {str(value): fold for fold, value in enumerate(old_values)}
         fold_of = np.array([*(by_value.get(str(value), -1) for value in values), -1])
