@@ -23,15 +23,15 @@ def doubts_on_histories(database: Database, found: Examination) -> list[FoundDou
     """They are no faults, since a history may not have seen the rows that these are like."""
     failed = [(split, search) for (_, split), search in found.searches if search.hits]
     steps = reports.uses_of(database, [history.name for history in found.histories]) if failed else {}
-    doubts = []
-    for split, search in failed:
-        source = splits.find_by_name(database, split)[0].source_sha256
-        for name, lines in steps.items():
-            if any(line["source_sha256"] == source for line in lines):
-                uses = histories.read(database, histories.find(database, name)).uses
+    sources = [splits.find_by_name(database, split)[0].source_sha256 for split, _ in failed]
+    of_searches: list[list[FoundDoubt]] = [[] for _ in failed]
+    for name, lines in steps.items():
+        if any(line["source_sha256"] in sources for line in lines):
+            uses = histories.read(database, histories.find(database, name)).uses
+            for doubts, source, (split, search) in zip(of_searches, sources, failed, strict=True):
                 for detail in _details(uses, source, split, search):
                     doubts.append(FoundDoubt(("history", name), Doubt("duplicates", detail), 0, []))
-    return doubts
+    return [doubt for doubts in of_searches for doubt in doubts]
 
 
 def _details(uses: Sequence[UseRecord], source: str, split: str, search: Search) -> Iterator[str]:
