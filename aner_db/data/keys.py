@@ -12,6 +12,7 @@ from aner_db import sources
 from aner_db.arguments import name_text
 from aner_db.data.columns import Grouping, GroupRequest
 from aner_db.data.context import LazySource, as_annotation
+from aner_db.data.per_row import require_one_each
 from aner_db.errors import InputError, counted, doubt, listed, quoted, warn
 from aner_db.records.keys import Annotation, NamedAnnotation
 from aner_db.records.rows import RowSet
@@ -222,10 +223,7 @@ def _in_order_of_view(part: Any, wanted: _Rows, rows: np.ndarray) -> Field:
         field = sources.given_field(wanted.source, part, "groups")
         return Field(field.column.take_cells(rows), field.what)
     column = to_vector(part, "groups")
-    if len(column) != len(rows) or not len(rows):
-        raise InputError(
-            f"expected one group key for each of {counted(len(rows), 'row')}, and got {len(column):,}."
-        )
+    require_one_each(len(column), "group key", rows)
     check_index(part, "groups", wanted.loaded, rows)
     return Field(column, "groups")
 

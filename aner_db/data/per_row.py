@@ -28,7 +28,7 @@ def checked_positions(positions_or_mask: Any, source: Source | None, rows: np.nd
             found=f"values of type {given.dtype} and shape {given.shape}.",
         )
     if given.dtype.kind == "b":
-        _require_one_each(len(given), "mask entry", rows)
+        require_one_each(len(given), "mask entry", rows)
         check_index(positions_or_mask, "the mask", source, rows)
         return np.flatnonzero(given)
     outside = given[(given < 0) | (given >= len(rows))]
@@ -48,11 +48,11 @@ def checked_positions(positions_or_mask: Any, source: Source | None, rows: np.nd
 def classes_of_array(values: Any, what: str, source: Source | None, rows: np.ndarray) -> Keys:
     """A value for each row of the view, numbered in sorted order."""
     classes = classes_of(to_vector(values, f"the {what}s"), f"the array of {what}s")
-    _require_one_each(len(classes.codes), what, rows)
+    require_one_each(len(classes.codes), what, rows)
     check_index(values, f"the {what}s", source, rows)
     return classes
 
 
-def _require_one_each(count: int, what: str, rows: np.ndarray) -> None:
+def require_one_each(count: int, what: str, rows: np.ndarray) -> None:
     if count != len(rows) or count == 0:
         raise InputError(f"expected one {what} for each of {counted(len(rows), 'row')}, and got {count:,}.")

@@ -13,6 +13,7 @@ from aner_db.data.documents import DocumentItems, Encode, read_documents
 from aner_db.data.schedule import batch_order
 from aner_db.data.view import View
 from aner_db.errors import InputError, counted
+from aner_db.records.ragged import offsets_of
 
 NO_TARGET = -100
 
@@ -33,7 +34,7 @@ class Layout:
         self._counting = np.arange(length, dtype=np.min_scalar_type(length - 1))
         sizes = offsets[-1:] if pack else np.diff(offsets)
         counts = np.where(sizes > 0, 1 - np.minimum(length - sizes, 0) // stride, 0)
-        self._firsts = np.concatenate([[0], counts.cumsum()])  # the number of each run's first window
+        self._firsts = offsets_of(counts)  # the number of each run's first window
         # A packed window whose one new token starts a document has no target, and its loss would be NaN.
         idle = (
             np.unique(offsets[(offsets >= length) & (offsets < offsets[-1])])

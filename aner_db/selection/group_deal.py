@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from aner_db.records.ragged import ranges
+from aner_db.records.ragged import offsets_of, ranges
 from aner_db.selection.arrays import LOW_HALF, Integers, blocks, stable_order, starts_of
 from aner_db.selection.generator import SplitMix64
 from aner_db.selection.group_table import SUBROWS, Allocation
@@ -16,7 +16,7 @@ _TURN = 2**24  # points on the circle that a hand is laid round
 def deal(allocation: Allocation, generator: SplitMix64) -> None:
     """Place every group. In each round every class deals a hand from the head of its queue."""
     queue, leads, loads = _queues(allocation)
-    load_before = np.append(0, loads.cumsum())
+    load_before = offsets_of(loads)
     search_keys = (leads << 32) - loads
     lengths = np.bincount(leads)
     classes = np.flatnonzero(lengths)

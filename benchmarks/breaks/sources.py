@@ -164,7 +164,7 @@ BREAKS += [
         {
             _VIEW_KEYS: [
                 swap("keys.take(order)", "keys"),
-                never("len(column) != len(rows) or not len(rows)"),
+                no_call("require_one_each"),
             ],
             _OUTSIDE: [cut(" or used is not keys")],
             "test_keys_that_look_alike_warn_at_load": [never("warn_of_lookalikes(used, title)")],
